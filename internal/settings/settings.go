@@ -1,0 +1,56 @@
+// Package settings describes coppice.yaml: what coppice needs to know about a
+// site beyond Sylva's values.
+package settings
+
+// The registry container that a Docker site gets when it names no registry.
+const (
+	// LocalRegistryHost is the container's name, which resolves on Docker's kind network.
+	LocalRegistryHost = "coppice-registry"
+	// LocalRegistryPull is its address for Flux.
+	LocalRegistryPull = LocalRegistryHost + ":5000"
+	// LocalRegistryPush is its address for coppice.
+	LocalRegistryPush = "127.0.0.1:5001"
+)
+
+// Settings is the content of coppice.yaml.
+type Settings struct {
+	Format   int      `json:"format"`
+	Registry Registry `json:"registry"`
+	Kind     Kind     `json:"kind"`
+}
+
+// Registry is where releases are kept.
+type Registry struct {
+	// Push is the host and optional path that coppice writes to.
+	Push string `json:"push"`
+	// Pull is the same place as the clusters reach it. It defaults to Push.
+	Pull string `json:"pull"`
+	// Username and Password serve both. Without them coppice pushes with
+	// Docker's credentials, and Flux pulls with none.
+	Username string `json:"username"`
+	Password string `json:"password"`
+	// CA is the PEM certificate of an authority to trust.
+	CA        string `json:"ca"`
+	PlainHTTP bool   `json:"plain_http"`
+	// Direct makes Flux reach Pull without the proxy.
+	Direct bool `json:"direct"`
+	// Local is set when the site names no registry and uses the registry container.
+	Local bool `json:"-"`
+}
+
+// Kind describes the bootstrap cluster.
+type Kind struct {
+	Name          string `json:"name"`
+	PodSubnet     string `json:"pod_subnet"`
+	ServiceSubnet string `json:"service_subnet"`
+	// Image is the node image. Empty means the one that kind was released with.
+	Image string `json:"image"`
+}
+
+// Default returns the settings of a site without coppice.yaml.
+func Default() Settings {
+	return Settings{
+		Format: 1,
+		Kind:   Kind{Name: "coppice", PodSubnet: "100.100.0.0/16", ServiceSubnet: "100.96.0.0/16"},
+	}
+}

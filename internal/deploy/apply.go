@@ -1,0 +1,121 @@
+// Package deploy writes releases to clusters: it bootstraps a management
+// cluster, and applies later releases to it. Flux and Cluster API do the work;
+// deploy hands it to them in a safe order, and waits.
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/pivot"
+	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/registry"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/watch"
+)
+
+// ApplyOptions describes an apply.
+type ApplyOptions struct {
+	// Config reaches the management cluster.
+	Config   *rest.Config
+	Registry *registry.Registry
+	Release  *release.Release
+	// DeletePools names the pools to delete. Any other pool that the release lacks is left as it is.
+	DeletePools []string
+	// Timeout bounds the whole apply. Zero means no limit.
+	Timeout  time.Duration
+	Progress *progress.Reporter
+}
+
+// Apply delivers a release, waits until its units are ready and its pools have
+// finished rolling, then removes what only earlier releases needed. It is safe to repeat.
+func Apply(ctx context.Context, opts ApplyOptions) error {
+	ctx, cancel := withTimeout(ctx, opts.Timeout)
+	defer cancel()
+	api, err := connect(opts.Config)
+	if err != nil {
+		return err
+	}
+	d, err := newDelivery(api, opts.Registry, opts.Release, opts.Progress)
+	if err != nil {
+		return err
+	}
+	for _, pool := range opts.DeletePools {
+		if d.holdsPool(pool) {
+			return fmt.Errorf("cannot delete the pool %s: the release holds it", pool)
+		}
+	}
+	if err := checkManagement(ctx, api, opts.Release); err != nil {
+		return err
+	}
+	opts.Progress.Step("Applying %s to %s", d.flux.Artifact.Name(), opts.Release.Cluster)
+	if err := d.run(ctx); err != nil {
+		return fmt.Errorf("%w\n%s Run the same command to continue", err, d.state())
+	}
+	if err := d.prune(ctx, opts.DeletePools); err != nil {
+		return fmt.Errorf("%w\nThe release is applied and ready, but some of what it replaces is left. Run the same command to continue", err)
+	}
+	return nil
+}
+
+// CheckManagement returns the error that Apply would for a cluster that
+// cannot be reached, or is not a finished management cluster. It changes nothing.
+func CheckManagement(ctx context.Context, config *rest.Config, r *release.Release) error {
+	api, err := connect(config)
+	if err != nil {
+		return err
+	}
+	return checkManagement(ctx, api, r)
+}
+
+func checkManagement(ctx context.Context, api client.Client, r *release.Release) error {
+	record, err := pivot.ReadRecord(ctx, api)
+	if err != nil {
+		return fmt.Errorf("cannot use the management cluster: %w", err)
+	}
+	if record != nil && record.Phase != pivot.Finished {
+		return errors.New("the pivot to this cluster is unfinished. Run `coppice bootstrap` to finish it")
+	}
+	if r.Context == release.Workload {
+		return nil
+	}
+	cluster, err := watch.ReadCluster(ctx, api, clusterKey(r))
+	if err != nil {
+		return err
+	}
+	owned, err := ownsItself(ctx, api, cluster)
+	if err == nil && !owned {
+		return fmt.Errorf("this cluster is not the management cluster %s, or does not own its Cluster object yet. Check the kubeconfig, or run `coppice bootstrap`", clusterKey(r))
+	}
+	return err
+}
+
+// ownsItself reports whether a cluster holds the Cluster object that its own
+// nodes belong to. The bootstrap cluster holds the object, but not the nodes.
+func ownsItself(ctx context.Context, api client.Client, cluster *watch.Cluster) (bool, error) {
+	if cluster == nil {
+		return false, nil
+	}
+	var nodes corev1.NodeList
+	if err := api.List(ctx, &nodes); err != nil {
+		return false, fmt.Errorf("cannot list the nodes: %w", err)
+	}
+	return slices.ContainsFunc(cluster.Machines, func(m clusterv1.Machine) bool {
+		return m.Spec.ProviderID != "" && slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return n.Spec.ProviderID == m.Spec.ProviderID })
+	}), nil
+}
+
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
+}

@@ -1,0 +1,188 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/watch"
+)
+
+func (d *delivery) revision() string { return d.flux.Artifact.Digest.String() }
+
+func (d *delivery) sourceReady(ctx context.Context) (string, error) {
+	source, err := reread(ctx, d.api, d.flux.Source)
+	if err != nil {
+		return "", err
+	}
+	switch state := watch.FluxAt(source, d.revision()); state.Phase {
+	case watch.Ready:
+		return "", nil
+	case watch.Suspended:
+		return "", suspended(source)
+	case watch.Failed:
+		return "", fmt.Errorf("the cluster cannot pull the release: %s", state.Message)
+	case watch.Retrying:
+		return "Flux to pull the release: " + state.Message, nil
+	default:
+		return "Flux to pull the release", nil
+	}
+}
+
+// awaitRelease waits until the units are ready and, if they include the cluster, its pools have settled.
+func (d *delivery) awaitRelease(ctx context.Context) error {
+	unitsReady := d.unitsReady(d.units)
+	if !slices.ContainsFunc(d.units, func(u release.Unit) bool { return u.Name == release.ClusterUnit }) {
+		return watch.Until(ctx, d.progress, unitsReady)
+	}
+	return watch.Until(ctx, d.progress, func(ctx context.Context) (string, error) {
+		// Pools are read second: only once the units are ready do they have their new spec.
+		units, err := unitsReady(ctx)
+		if err != nil {
+			return "", err
+		}
+		pools, err := d.readPools(ctx)
+		switch {
+		case err != nil:
+			return "", err
+		case units == "" && pools == nil:
+			return "Cluster " + clusterKey(d.release).String(), nil
+		case units == "":
+			return pools.Awaited(), nil
+		case pools.Awaited() != "":
+			return pools.Awaited() + " and " + units, nil
+		default:
+			return units, nil
+		}
+	})
+}
+
+// readPools returns the release's pools, or nil before the Cluster exists. A pause is an error.
+func (d *delivery) readPools(ctx context.Context) (watch.Pools, error) {
+	cluster, err := watch.ReadCluster(ctx, d.api, clusterKey(d.release))
+	if err != nil || cluster == nil {
+		return nil, err
+	}
+	if paused := cluster.Paused(); paused != "" {
+		return nil, fmt.Errorf("%s is paused, and coppice lifts no pause but its own: unpause it when its machines may change", paused)
+	}
+	return slices.DeleteFunc(cluster.Pools(), func(p watch.Pool) bool { return !d.holdsPool(p.Name) }), nil
+}
+
+// unitsReady awaits units at this release. Of those that are not ready, it
+// names the ones at work, and not the ones that only wait for them.
+func (d *delivery) unitsReady(units []release.Unit) watch.Check {
+	// reviving holds the units to try again once what they apply has recovered.
+	reviving := map[string]bool{}
+	return func(ctx context.Context) (string, error) {
+		live, err := d.liveUnits(ctx)
+		if err != nil {
+			return "", err
+		}
+		var working []string
+		var trouble string
+		unready := map[string]bool{}
+		for _, u := range units {
+			o := live[u.Name]
+			if err := d.checkStillOurs(u.Name, o); err != nil {
+				return "", err
+			}
+			state := watch.FluxAt(o, d.revision())
+			switch state.Phase {
+			case watch.Ready:
+				continue
+			case watch.Suspended:
+				return "", suspended(o)
+			case watch.Failed:
+				return "", fmt.Errorf("unit %s failed: %s", u.Name, strings.TrimSpace(state.Message))
+			case watch.Retrying:
+				if err := d.revive(ctx, u, o, reviving); err != nil {
+					return "", err
+				}
+				if trouble == "" {
+					trouble = fmt.Sprintf(" (%s: %s)", u.Name, strings.TrimSpace(state.Message))
+				}
+			}
+			unready[u.Name] = true
+			if !slices.ContainsFunc(u.DependsOn, func(name string) bool { return unready[name] }) {
+				working = append(working, u.Name)
+			}
+		}
+		if len(working) == 0 {
+			return "", nil
+		}
+		return watch.Plural("unit", working) + trouble, nil
+	}
+}
+
+// checkStillOurs ends a wait that can no longer succeed.
+func (d *delivery) checkStillOurs(name string, live *unstructured.Unstructured) error {
+	if live == nil {
+		return fmt.Errorf("someone has deleted the Kustomization of unit %s", name)
+	}
+	if source := sourceOf(live); source != d.flux.Artifact.Name() {
+		return fmt.Errorf("someone has switched unit %s to %s", name, source)
+	}
+	return nil
+}
+
+func sourceOf(kustomization *unstructured.Unstructured) string {
+	name, _, _ := unstructured.NestedString(kustomization.Object, "spec", "sourceRef", "name")
+	return name
+}
+
+// revive gives the Flux objects inside a failed unit one more try. A
+// HelmRelease that has used up its retries does nothing more by itself, even
+// when the cause is mended. Failing for good after that try is final.
+func (d *delivery) revive(ctx context.Context, u release.Unit, live *unstructured.Unstructured, reviving map[string]bool) error {
+	if u.Spec.KubeConfig != nil {
+		return nil
+	}
+	recovered := true
+	for _, rendered := range u.Objects {
+		if !strings.HasSuffix(rendered.GroupVersionKind().Group, ".toolkit.fluxcd.io") {
+			continue
+		}
+		inner, err := reread(ctx, d.api, rendered)
+		if apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		state := watch.Flux(inner)
+		recovered = recovered && state.Phase == watch.Ready
+		tried := inner.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation] == d.request
+		switch {
+		case state.Phase == watch.Suspended:
+			return suspended(inner)
+		case state.Phase == watch.Failed && tried:
+			return fmt.Errorf("unit %s failed: %s: %s", u.Name, describe(inner), strings.TrimSpace(state.Message))
+		case (state.Phase == watch.Failed || state.Phase == watch.Retrying) && !tried:
+			request := map[string]string{fluxmeta.ReconcileRequestAnnotation: d.request}
+			if inner.GetKind() == helmv2.HelmReleaseKind {
+				request[helmv2.ResetRequestAnnotation] = d.request
+			}
+			if err := annotate(ctx, d.api, inner, request); err != nil {
+				return err
+			}
+			reviving[u.Name] = true
+		}
+	}
+	if !recovered || !reviving[u.Name] {
+		return nil
+	}
+	delete(reviving, u.Name)
+	return annotate(ctx, d.api, live, map[string]string{fluxmeta.ReconcileRequestAnnotation: time.Now().Format(time.RFC3339Nano)})
+}
+
+func suspended(o *unstructured.Unstructured) error {
+	return fmt.Errorf("%s is suspended, and coppice does not resume it: unset its spec.suspend when it may run", describe(o))
+}

@@ -1,0 +1,264 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/pivot"
+	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/registry"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/watch"
+)
+
+// Host provides what a bootstrap needs before any cluster exists.
+type Host interface {
+	// FindBootstrap returns the bootstrap cluster, or nil if there is none.
+	FindBootstrap(ctx context.Context) (*rest.Config, error)
+	CreateBootstrap(ctx context.Context) (*rest.Config, error)
+	DeleteBootstrap(ctx context.Context) error
+	// Registry returns where releases go, having started it if it is the host's own.
+	Registry(ctx context.Context) (*registry.Registry, error)
+	// Mirror says where this machine gets a third party's artifact.
+	Mirror(ctx context.Context, source registry.Source) (registry.Source, error)
+	// Route makes the kubeconfig that Cluster API wrote for a cluster work from this machine.
+	Route(ctx context.Context, cluster string, kubeconfig []byte) ([]byte, error)
+}
+
+// Gate may refuse a release before it is delivered to a cluster that already
+// holds its Cluster object, where it could replace machines.
+type Gate func(ctx context.Context, holder *rest.Config, r *release.Release) error
+
+// BootstrapOptions describes a bootstrap.
+type BootstrapOptions struct {
+	Host Host
+	// Site tells this site from others that use the same host and cluster name.
+	Site string
+	// Bootstrap and Management are the management cluster's releases in those contexts.
+	Bootstrap, Management *release.Release
+	// KubeconfigPath is where the new cluster's kubeconfig is saved, and where a rerun looks for it.
+	KubeconfigPath string
+	// Gate may be nil.
+	Gate Gate
+	// Timeout bounds the whole bootstrap. Zero means no limit.
+	Timeout  time.Duration
+	Progress *progress.Reporter
+}
+
+// ErrBootstrapped says that Bootstrap had nothing to do, and changed nothing.
+var ErrBootstrapped = errors.New("the management cluster is already bootstrapped")
+
+// bootstrap is what a run has learnt so far.
+type bootstrap struct {
+	BootstrapOptions
+	flux     *fluxInstall
+	registry *registry.Registry
+	// source is the bootstrap cluster and target the management cluster. Each is nil until it is found or made.
+	source, target             client.Client
+	sourceConfig, targetConfig *rest.Config
+	// pivoting is set when an earlier run began the pivot.
+	pivoting bool
+	record   *pivot.Record
+}
+
+type step struct {
+	title  string
+	needed bool
+	run    func(context.Context) error
+}
+
+// Bootstrap creates the management cluster from a temporary one, and makes it
+// manage itself. Wherever it is interrupted, calling it again finishes the job.
+func Bootstrap(ctx context.Context, opts BootstrapOptions) error {
+	ctx, cancel := withTimeout(ctx, opts.Timeout)
+	defer cancel()
+	flux, err := readFluxUnit(opts.Bootstrap)
+	if err != nil {
+		return err
+	}
+	b := &bootstrap{BootstrapOptions: opts, flux: flux}
+	if err := b.observe(ctx); err != nil {
+		return err
+	}
+	unfinished := b.record == nil || b.record.Phase != pivot.Finished
+	steps := []step{
+		{"Checking the registry", unfinished, b.checkRegistry},
+		{"Creating the bootstrap cluster", !b.pivoting && b.source == nil, b.createSource},
+		{"Installing Flux on the bootstrap cluster", !b.pivoting, b.installFlux},
+		{"Creating the management cluster", !b.pivoting, b.createTarget},
+		{"Installing the providers on the management cluster", !b.pivoting, b.prepareTarget},
+		{"Moving the Cluster API objects", unfinished, b.move},
+		{"Handing the cluster over to its own Flux", unfinished, b.handOver},
+		{"Deleting the bootstrap cluster", !b.pivoting || b.source != nil, b.deleteSource},
+	}
+	for _, s := range steps {
+		if !s.needed {
+			continue
+		}
+		b.Progress.Step("%s", s.title)
+		if err := s.run(ctx); err != nil {
+			return fmt.Errorf("bootstrap stopped while %s: %w\n%s", strings.ToLower(s.title[:1])+s.title[1:], err, b.advice())
+		}
+	}
+	return nil
+}
+
+func (b *bootstrap) advice() string {
+	if b.source == nil {
+		return "Run the same command to continue."
+	}
+	return "Keep the bootstrap cluster. Run the same command to continue."
+}
+
+func (b *bootstrap) checkRegistry(ctx context.Context) (err error) {
+	if b.registry, err = b.Host.Registry(ctx); err != nil {
+		return err
+	}
+	return b.registry.Check(ctx, b.Management.Repository())
+}
+
+func (b *bootstrap) createSource(ctx context.Context) error {
+	config, err := b.Host.CreateBootstrap(ctx)
+	if err != nil {
+		return err
+	}
+	return b.claimSource(ctx, config)
+}
+
+// createTarget delivers the bootstrap release, which makes the machines and gives them a network and Flux.
+func (b *bootstrap) createTarget(ctx context.Context) error {
+	if err := b.gate(ctx, b.source, b.sourceConfig, b.Bootstrap); err != nil {
+		return err
+	}
+	d, err := newDelivery(b.source, b.registry, b.Bootstrap, b.Progress)
+	if err != nil {
+		return err
+	}
+	d.kubeconfig = b.routedKubeconfig
+	if err := d.run(ctx); err != nil {
+		return err
+	}
+	_, kubeconfig, err := reach(ctx, b.Progress, b.routedKubeconfig)
+	if err != nil {
+		return err
+	}
+	if err := b.retry(ctx, b.keepKubeconfig); err != nil {
+		return err
+	}
+	return b.adoptTarget(kubeconfig)
+}
+
+func (b *bootstrap) routedKubeconfig(ctx context.Context) ([]byte, error) {
+	kubeconfig, err := clusterKubeconfig(ctx, b.source, b.Bootstrap)
+	if err != nil {
+		return nil, err
+	}
+	return b.Host.Route(ctx, b.Bootstrap.Cluster, kubeconfig)
+}
+
+// prepareTarget delivers the management release without its cluster unit, which would describe the machines a second time.
+func (b *bootstrap) prepareTarget(ctx context.Context) error {
+	d, err := newDelivery(b.target, b.registry, b.Management, b.Progress)
+	if err != nil {
+		return err
+	}
+	d.holdBack(release.ClusterUnit)
+	return d.run(ctx)
+}
+
+func (b *bootstrap) move(ctx context.Context) (err error) {
+	b.record, err = pivot.Move(ctx, pivot.Options{Source: b.source, Target: b.target, Cluster: clusterKey(b.Management), Progress: b.Progress})
+	return err
+}
+
+// handOver delivers the whole management release, once the controllers have rebuilt the status that a move drops.
+func (b *bootstrap) handOver(ctx context.Context) error {
+	d, err := newDelivery(b.target, b.registry, b.Management, b.Progress)
+	if err != nil {
+		return err
+	}
+	if err := watch.Until(ctx, b.Progress, func(ctx context.Context) (string, error) {
+		// Once the unit is delivered, a pool may be stuck on something that this release mends.
+		if units, err := d.liveUnits(ctx); err != nil || units[release.ClusterUnit] != nil {
+			return "", err
+		}
+		pools, err := d.readPools(ctx)
+		if err == nil && pools == nil {
+			err = fmt.Errorf("the management cluster no longer holds Cluster %s", clusterKey(b.Management))
+		}
+		return pools.Awaited(), err
+	}); err != nil {
+		return err
+	}
+	if err := b.gate(ctx, b.target, b.targetConfig, b.Management); err != nil {
+		return err
+	}
+	if err := d.run(ctx); err != nil {
+		return err
+	}
+	if err := b.retry(ctx, b.verifyTarget); err != nil {
+		return err
+	}
+	return b.retry(ctx, func(ctx context.Context) error { return b.record.Finish(ctx, b.target) })
+}
+
+func (b *bootstrap) verifyTarget(ctx context.Context) error {
+	key := clusterKey(b.Management)
+	cluster, err := watch.ReadCluster(ctx, b.target, key)
+	if err != nil {
+		return err
+	}
+	if owned, err := ownsItself(ctx, b.target, cluster); err != nil {
+		return err
+	} else if !owned {
+		return fmt.Errorf("none of the management cluster's nodes is a machine of its Cluster %s", key)
+	}
+	gone := slices.DeleteFunc(b.record.Machines(), func(name string) bool {
+		return slices.ContainsFunc(cluster.Machines, func(m clusterv1.Machine) bool { return m.Name == name })
+	})
+	if len(gone) > 0 {
+		b.Progress.Note("warning: replaced or deleted since the move: %s", watch.Plural("machine", gone))
+	} else {
+		b.Progress.Note("%s, none replaced", cluster.Pools().Machines())
+	}
+	return nil
+}
+
+func (b *bootstrap) deleteSource(ctx context.Context) error {
+	if err := b.retry(ctx, func(ctx context.Context) error {
+		cluster, err := watch.ReadCluster(ctx, b.source, clusterKey(b.Bootstrap))
+		if cluster != nil {
+			return fmt.Errorf("it holds Cluster %s again, which may have made machines: look at them, then delete it yourself", clusterKey(b.Bootstrap))
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	return b.Host.DeleteBootstrap(ctx)
+}
+
+func (b *bootstrap) gate(ctx context.Context, api client.Client, config *rest.Config, r *release.Release) error {
+	if b.Gate == nil {
+		return nil
+	}
+	var cluster *watch.Cluster
+	if err := b.retry(ctx, func(ctx context.Context) (err error) {
+		cluster, err = watch.ReadCluster(ctx, api, clusterKey(r))
+		return err
+	}); err != nil || cluster == nil {
+		return err
+	}
+	return b.Gate(ctx, config, r)
+}
+
+func (b *bootstrap) retry(ctx context.Context, operation func(context.Context) error) error {
+	return watch.Retry(ctx, b.Progress, operation)
+}

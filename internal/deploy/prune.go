@@ -1,0 +1,135 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/watch"
+)
+
+// prune removes what only earlier releases needed, users before what they use.
+func (d *delivery) prune(ctx context.Context, deletePools []string) error {
+	if err := watch.Until(ctx, d.progress, d.removeUnits); err != nil {
+		return err
+	}
+	if err := watch.Until(ctx, d.progress, d.removePools(deletePools)); err != nil {
+		return err
+	}
+	if err := d.retry(ctx, d.removeUnused); err != nil {
+		return err
+	}
+	return d.retry(ctx, d.removeSources)
+}
+
+// removeUnits deletes the units that the release lacks. Flux ignores
+// dependencies on deletion, so each waits until its dependents are gone.
+func (d *delivery) removeUnits(ctx context.Context) (string, error) {
+	stale, err := d.liveUnits(ctx)
+	if err != nil {
+		return "", err
+	}
+	maps.DeleteFunc(stale, func(name string, _ *unstructured.Unstructured) bool {
+		return name == release.ClusterUnit || d.flux.Kustomizations[name] != nil
+	})
+	if len(stale) == 0 {
+		return "", nil
+	}
+	for _, name := range withoutDependents(stale) {
+		if stale[name].GetDeletionTimestamp() == nil {
+			if err := remove(ctx, d.api, stale[name]); err != nil {
+				return "", err
+			}
+			d.progress.Note("removing unit %s", name)
+		}
+	}
+	return watch.Plural("unit", slices.Sorted(maps.Keys(stale))) + " to be removed", nil
+}
+
+// withoutDependents names the Kustomizations that none of the others depends on.
+func withoutDependents(units map[string]*unstructured.Unstructured) []string {
+	needed := map[string]bool{}
+	for _, o := range units {
+		dependencies, _, _ := unstructured.NestedSlice(o.Object, "spec", "dependsOn")
+		for _, dependency := range dependencies {
+			fields, _ := dependency.(map[string]any)
+			name, _ := fields["name"].(string)
+			if namespace, _ := fields["namespace"].(string); namespace == "" || namespace == o.GetNamespace() {
+				needed[name] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(units)), func(name string) bool { return needed[name] })
+}
+
+// removePools deletes the named pools, and awaits the end of their machines.
+func (d *delivery) removePools(pools []string) watch.Check {
+	// deployments holds the names of the pools' MachineDeployments, which their machines may outlast.
+	deployments := map[string]bool{}
+	return func(ctx context.Context) (string, error) {
+		cluster, err := watch.ReadCluster(ctx, d.api, clusterKey(d.release))
+		if err != nil || cluster == nil {
+			return "", err
+		}
+		var going, kept []string
+		for _, md := range cluster.Deployments {
+			pool := watch.PoolName(&md)
+			if !slices.Contains(pools, pool) {
+				if !d.holdsPool(pool) {
+					kept = append(kept, pool)
+				}
+				continue
+			}
+			going, deployments[md.Name] = append(going, pool), true
+			if md.DeletionTimestamp == nil {
+				if err := d.api.Delete(ctx, &md); client.IgnoreNotFound(err) != nil {
+					return "", fmt.Errorf("cannot delete the pool %s: %w", pool, err)
+				}
+				d.progress.Note("deleting pool %s", pool)
+			}
+		}
+		machines := 0
+		for _, m := range cluster.Machines {
+			if deployments[m.Labels[clusterv1.MachineDeploymentNameLabel]] {
+				machines++
+			}
+		}
+		if len(going) > 0 || machines > 0 {
+			return fmt.Sprintf("%s to be deleted (machines left: %d)", watch.Plural("pool", pools), machines), nil
+		}
+		if len(kept) > 0 {
+			d.progress.Note("keeping %s, which the release does not describe", watch.Plural("pool", kept))
+		}
+		return "", nil
+	}
+}
+
+// removeSources deletes the sources of earlier releases that no unit reads.
+func (d *delivery) removeSources(ctx context.Context) error {
+	units, err := d.liveUnits(ctx)
+	if err != nil {
+		return err
+	}
+	read := map[string]bool{d.flux.Source.GetName(): true}
+	for _, o := range units {
+		read[sourceOf(o)] = true
+	}
+	sources, err := listOwn(ctx, d.api, d.flux.Source.GroupVersionKind(), d.release.Namespace, d.release.Cluster)
+	if err != nil {
+		return err
+	}
+	for _, source := range sources {
+		if !read[source.GetName()] {
+			if err := remove(ctx, d.api, source); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

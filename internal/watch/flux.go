@@ -1,0 +1,106 @@
+package watch
+
+import (
+	"cmp"
+	"strings"
+
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Phase is how far a Flux object has come with its current spec and its latest reconcile request.
+type Phase string
+
+// The phases of a Flux object.
+const (
+	// Progressing has no result yet, whatever an earlier spec or request came to.
+	Progressing Phase = "progressing"
+	// Blocked waits for a dependency.
+	Blocked Phase = "blocked"
+	// Retrying has failed, and may yet succeed.
+	Retrying Phase = "retrying"
+	// Failed cannot succeed until someone acts.
+	Failed    Phase = "failed"
+	Suspended Phase = "suspended"
+	Ready     Phase = "ready"
+)
+
+// State is the state of a Flux object.
+type State struct {
+	Phase Phase
+	// Message is the controller's, when the phase is Retrying or Failed.
+	Message string
+}
+
+// Flux returns the state of a Kustomization, a HelmRelease or a source.
+func Flux(o *unstructured.Unstructured) State {
+	if suspend, _, _ := unstructured.NestedBool(o.Object, "spec", "suspend"); suspend {
+		return State{Phase: Suspended}
+	}
+	if !Answered(o) {
+		return State{Phase: Progressing}
+	}
+	current := func(c metav1.Condition, status metav1.ConditionStatus) bool {
+		return c.Status == status && c.ObservedGeneration == o.GetGeneration()
+	}
+	ready, stalled := Condition(o, fluxmeta.ReadyCondition), Condition(o, fluxmeta.StalledCondition)
+	switch {
+	case ready.Status == metav1.ConditionTrue && observed(o):
+		return State{Phase: Ready}
+	case current(stalled, metav1.ConditionTrue):
+		return State{Failed, cmp.Or(ready.Message, stalled.Message)}
+	case !current(ready, metav1.ConditionFalse), ready.Reason == fluxmeta.HealthCheckCanceledReason:
+		return State{Phase: Progressing}
+	case ready.Reason == fluxmeta.DependencyNotReadyReason:
+		return State{Phase: Blocked}
+	case strings.Contains(ready.Message, "dry-run failed (Invalid)"):
+		// Flux would go on offering the same object to the same schema.
+		return State{Failed, ready.Message}
+	default:
+		return State{Retrying, ready.Message}
+	}
+}
+
+// FluxAt is Flux for a Kustomization or a source that is ready only at one revision.
+func FluxAt(o *unstructured.Unstructured, revision string) State {
+	state := Flux(o)
+	reached := cmp.Or(text(o, "status", "lastAppliedRevision"), text(o, "status", "artifact", "revision"))
+	if state.Phase == Ready && reached != revision {
+		return State{Phase: Progressing}
+	}
+	return state
+}
+
+// Answered reports whether a reconciliation that saw the object's latest
+// reconcile request has ended. So has every earlier one.
+func Answered(o *unstructured.Unstructured) bool {
+	request := o.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation]
+	return request == "" || request == text(o, "status", "lastHandledReconcileAt")
+}
+
+// Condition returns a condition of any object, or the zero value if it has none of that type.
+func Condition(o *unstructured.Unstructured, conditionType string) metav1.Condition {
+	field, _, _ := unstructured.NestedFieldNoCopy(o.Object, "status", "conditions")
+	list, _ := field.([]any)
+	for _, item := range list {
+		fields, _ := item.(map[string]any)
+		var c metav1.Condition
+		if fields["type"] == conditionType && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &c) == nil {
+			return c
+		}
+	}
+	return metav1.Condition{}
+}
+
+// observed reports whether the status describes the current spec.
+func observed(o *unstructured.Unstructured) bool {
+	generation, _, _ := unstructured.NestedInt64(o.Object, "status", "observedGeneration")
+	return generation == o.GetGeneration()
+}
+
+func text(o *unstructured.Unstructured, path ...string) string {
+	s, _, _ := unstructured.NestedString(o.Object, path...)
+	return s
+}

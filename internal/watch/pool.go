@@ -1,0 +1,159 @@
+package watch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+// ControlPlanePool is the name of the control plane's pool.
+const ControlPlanePool = "control-plane"
+
+// Pool is the state of a control plane or a machine deployment.
+type Pool struct {
+	Name    string
+	Desired int
+	// Ready counts the machines that are up to date, have a node and are available.
+	Ready int
+	// Leaving counts the machines that are outdated or being deleted.
+	Leaving int
+	// Settled is set once the pool has just the machines that its spec asks for, all ready.
+	Settled bool
+}
+
+// Pools is the state of several pools.
+type Pools []Pool
+
+// Pools returns the control plane, then the machine deployments.
+func (c *Cluster) Pools() Pools {
+	pools := Pools{c.controlPlanePool()}
+	for i := range c.Deployments {
+		pools = append(pools, c.deploymentPool(&c.Deployments[i]))
+	}
+	return pools
+}
+
+// PoolName returns the name of a machine deployment's pool.
+func PoolName(md metav1.Object) string {
+	return cmp.Or(md.GetLabels()[release.PoolLabel], md.GetName())
+}
+
+// Awaited names the pools that have not settled, or returns "".
+func (ps Pools) Awaited() string {
+	var names []string
+	for _, p := range ps {
+		if !p.Settled {
+			names = append(names, p.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s (%s)", Plural("pool", names), ps.Machines())
+}
+
+// Machines says how many machines are ready, out of how many.
+func (ps Pools) Machines() string {
+	var ready, desired, leaving int
+	for _, p := range ps {
+		ready, desired, leaving = ready+min(p.Ready, p.Desired), desired+p.Desired, leaving+p.Leaving
+	}
+	s := fmt.Sprintf("%d of %d machines ready", ready, desired)
+	if leaving > 0 {
+		s += fmt.Sprintf(", %d old to go", leaving)
+	}
+	return s
+}
+
+// Plural names things of one kind: "unit a", or "units a, b".
+func Plural(noun string, names []string) string {
+	if len(names) > 1 {
+		noun += "s"
+	}
+	return noun + " " + strings.Join(names, ", ")
+}
+
+func (c *Cluster) controlPlanePool() Pool {
+	p, cp := Pool{Name: ControlPlanePool}, c.ControlPlane
+	if cp == nil {
+		return p
+	}
+	p.Desired = number(cp, "spec", "replicas")
+	version := strings.TrimPrefix(text(cp, "spec", "version"), "v")
+	exact := p.count(c.Machines,
+		func(m *clusterv1.Machine) bool { return metav1.IsControlledBy(m, cp) },
+		func(m *clusterv1.Machine) bool {
+			return strings.TrimPrefix(m.Spec.Version, "v") != version ||
+				meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+		})
+	// Providers of the v1beta1 contract call it updatedReplicas.
+	upToDate := max(number(cp, "status", "upToDateReplicas"), number(cp, "status", "updatedReplicas"))
+	p.Settled = exact && observed(cp) && upToDate == p.Desired && number(cp, "status", "replicas") == p.Desired &&
+		Condition(cp, clusterv1.RollingOutCondition).Status != metav1.ConditionTrue
+	return p
+}
+
+// deploymentPool judges machines by their MachineSet. A deployment's own
+// counts are sums of its sets' status, so they can describe the previous
+// template even when its observed generation is current.
+func (c *Cluster) deploymentPool(md *clusterv1.MachineDeployment) Pool {
+	p := Pool{Name: PoolName(md), Desired: int(ptr.Deref(md.Spec.Replicas, 1))}
+	// With OnDelete, outdated machines stay until someone deletes them.
+	rolls := md.Spec.Rollout.Strategy.Type != clusterv1.OnDeleteMachineDeploymentStrategyType
+	exact := p.count(c.Machines,
+		func(m *clusterv1.Machine) bool { return m.Labels[clusterv1.MachineDeploymentNameLabel] == md.Name },
+		func(m *clusterv1.Machine) bool {
+			return rolls && !slices.ContainsFunc(c.Sets, func(set clusterv1.MachineSet) bool {
+				return metav1.IsControlledBy(m, &set) && currentSet(md, &set)
+			})
+		})
+	p.Settled = exact && md.Status.ObservedGeneration == md.Generation &&
+		int(ptr.Deref(md.Status.Replicas, 0)) == p.Desired && int(ptr.Deref(md.Status.AvailableReplicas, 0)) == p.Desired &&
+		(!rolls || !meta.IsStatusConditionTrue(md.Status.Conditions, clusterv1.RollingOutCondition))
+	return p
+}
+
+// count tallies a pool's machines, and reports whether they are just the desired number, all ready.
+func (p *Pool) count(machines []clusterv1.Machine, member, outdated func(*clusterv1.Machine) bool) bool {
+	total := 0
+	for i := range machines {
+		m := &machines[i]
+		if !member(m) {
+			continue
+		}
+		total++
+		switch {
+		case m.DeletionTimestamp != nil || outdated(m):
+			p.Leaving++
+		case m.Status.NodeRef.IsDefined() && meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineAvailableCondition):
+			p.Ready++
+		}
+	}
+	return total == p.Desired && p.Ready == p.Desired
+}
+
+// currentSet reports whether a deployment keeps the machines of one of its sets.
+func currentSet(md *clusterv1.MachineDeployment, set *clusterv1.MachineSet) bool {
+	if after := md.Spec.Rollout.After; !after.IsZero() && after.Time.Before(time.Now()) && set.CreationTimestamp.Before(&after) {
+		return false
+	}
+	want, have := md.Spec.Template.Spec, set.Spec.Template.Spec
+	return want.Version == have.Version && want.FailureDomain == have.FailureDomain &&
+		want.InfrastructureRef == have.InfrastructureRef && want.Bootstrap.ConfigRef == have.Bootstrap.ConfigRef &&
+		ptr.Equal(want.Bootstrap.DataSecretName, have.Bootstrap.DataSecretName)
+}
+
+func number(o *unstructured.Unstructured, path ...string) int {
+	n, _, _ := unstructured.NestedInt64(o.Object, path...)
+	return int(n)
+}

@@ -1,0 +1,97 @@
+// Package watch says whether Flux and Cluster API objects are ready, never
+// from a status that predates their spec, and waits for them.
+package watch
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"coppice.dev/coppice/internal/progress"
+)
+
+const (
+	// The pause between checks grows while nothing changes.
+	shortestPause = 50 * time.Millisecond
+	longestPause  = time.Second
+	// startupGrace is how long an error is tolerated that is usually final,
+	// but that an API server also gives while it starts.
+	startupGrace = 15 * time.Second
+)
+
+// Check names what is still awaited, or returns "" when nothing is.
+type Check func(ctx context.Context) (awaited string, err error)
+
+// Until repeats check until it awaits nothing, fails for good, or ctx ends.
+// It outlasts an API server that restarts or is overloaded.
+func Until(ctx context.Context, report *progress.Reporter, check Check) error {
+	defer report.Done()
+	last, pause, lastSound := "", shortestPause, time.Now()
+	for {
+		awaited, err := check(ctx)
+		switch {
+		case err == nil && awaited == "":
+			return nil
+		case ctx.Err() != nil:
+			return stopped(ctx, last)
+		case err == nil:
+			lastSound = time.Now()
+		case transient(err):
+			awaited, lastSound = "the API server: "+err.Error(), time.Now()
+		case seenAtStartup(err) && time.Since(lastSound) < startupGrace:
+			awaited = "the API server: " + err.Error()
+		default:
+			return err
+		}
+		if awaited == last {
+			pause = min(pause*5/4, longestPause)
+		} else {
+			last, pause = awaited, max(pause/2, shortestPause)
+		}
+		report.Waiting("waiting for %s", awaited)
+		select {
+		case <-ctx.Done():
+			return stopped(ctx, last)
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Retry runs an operation that is safe to repeat, through the errors that Until outlasts.
+func Retry(ctx context.Context, report *progress.Reporter, operation func(context.Context) error) error {
+	return Until(ctx, report, func(ctx context.Context) (string, error) { return "", operation(ctx) })
+}
+
+func stopped(ctx context.Context, awaited string) error {
+	if awaited == "" {
+		return context.Cause(ctx)
+	}
+	return fmt.Errorf("%w, waiting for %s", context.Cause(ctx), awaited)
+}
+
+func transient(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		code := status.ErrStatus.Code
+		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests ||
+			code == http.StatusRequestTimeout || code == http.StatusConflict
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return false
+	}
+	_, network := errors.AsType[net.Error](err)
+	// client-go has no type for a response that was cut short.
+	return network || errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "when reading response body")
+}
+
+func seenAtStartup(err error) bool {
+	return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || meta.IsNoMatchError(err)
+}

@@ -1,0 +1,101 @@
+package gotpl
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+	"sigs.k8s.io/yaml"
+)
+
+// UnknownFunctionError is a call of a function that does not exist.
+type UnknownFunctionError struct{ Name string }
+
+func (e *UnknownFunctionError) Error() string { return "there is no function " + e.Name }
+
+// FunctionNames lists the functions that a template may call, beyond Go's own.
+func FunctionNames() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(functions())), func(name string) bool { return name[0] == '_' })
+}
+
+func isBuiltIn(name string) bool {
+	return slices.Contains(strings.Fields("and or not len print printf println eq ne lt le gt ge html js urlquery"), name)
+}
+
+// isImpure reports whether a function of Helm's depends on more than its arguments.
+func isImpure(name string) bool {
+	for _, prefix := range []string{"rand", "gen", "date", "htmlDate", "mustDate", "os"} {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return slices.Contains(strings.Fields(
+		"now ago toDate mustToDate must_date_modify durationRound uuidv4 shuffle bcrypt htpasswd encryptAES env expandenv getHostByName lookup"), name)
+}
+
+var functions = sync.OnceValue(func() template.FuncMap {
+	f := sprig.TxtFuncMap()
+	maps.DeleteFunc(f, func(name string, _ any) bool { return isImpure(name) })
+	maps.Copy(f, template.FuncMap{
+		fieldFunction: field,
+		valueFunction: value,
+		"index":       index,
+		"dig":         dig,
+		"get":         func(m any, key string) (any, error) { return dig(key, "", m) },
+		"hasKey":      hasKey,
+		"include":     func(d Data, name string, argument any) (string, error) { return d.Include(name, argument) },
+		"required":    required,
+		// Sprig returns these in random order, which would replace machines at random.
+		"keys":          sortedKeys,
+		"values":        sortedValues,
+		"toYaml":        toYAML,
+		"fromYaml":      fromYAML[map[string]any],
+		"fromYamlArray": fromYAML[[]any],
+		"fromJson":      fromJSON[any],
+		"fromJsonArray": fromJSON[[]any],
+	})
+	return f
+})
+
+func required(message string, v any) (any, error) {
+	if v == nil || v == "" {
+		return nil, errors.New(message)
+	}
+	return v, nil
+}
+
+func sortedKeys(dicts ...map[string]any) []string {
+	keys := []string{}
+	for _, d := range dicts {
+		keys = append(keys, slices.Sorted(maps.Keys(d))...)
+	}
+	return keys
+}
+
+func sortedValues(dict map[string]any) []any {
+	values := []any{}
+	for _, key := range sortedKeys(dict) {
+		values = append(values, dict[key])
+	}
+	return values
+}
+
+func toYAML(v any) (string, error) {
+	text, err := yaml.Marshal(v)
+	return strings.TrimSuffix(string(text), "\n"), err
+}
+
+func fromYAML[T any](text string) (v T, err error) {
+	err = yaml.Unmarshal([]byte(text), &v)
+	return v, err
+}
+
+func fromJSON[T any](text string) (v T, err error) {
+	err = json.Unmarshal([]byte(text), &v)
+	return v, err
+}

@@ -1,0 +1,109 @@
+// Package gotpl runs Go templates with Helm's functions over data that is
+// computed only when it is read. Reading an undefined key is an error, and
+// nothing can reach the clock, the environment, a file or the network.
+package gotpl
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"text/template"
+	"text/template/parse"
+)
+
+// maxOutput is the most bytes that one template may produce.
+const maxOutput = 16 << 20
+
+// Lazy is a map whose values are computed as they are read.
+type Lazy interface {
+	// Get returns a plain value or another Lazy.
+	Get(key string) (value any, found bool, err error)
+	// Undefined returns the error for reading a key that Get did not find.
+	Undefined(key string) error
+	// Value computes the whole map.
+	Value() (any, error)
+}
+
+// Data is what a template sees as its dot.
+type Data interface {
+	Lazy
+	// Include runs the named helper.
+	Include(name string, argument any) (string, error)
+}
+
+// Engine parses each text once. The zero value is ready, and safe for concurrent use.
+type Engine struct {
+	parsed sync.Map // text to *template.Template
+}
+
+// IsTemplate reports whether text has anything to run.
+func IsTemplate(text string) bool { return strings.Contains(text, "{{") }
+
+// Run executes a template.
+func (e *Engine) Run(text string, data Data) (string, error) {
+	t, err := e.parse(text)
+	if err != nil {
+		return "", err
+	}
+	var out boundedBuilder
+	if err := t.Execute(&out, data); err != nil {
+		return "", cause(err)
+	}
+	return out.String(), nil
+}
+
+func (e *Engine) parse(text string) (*template.Template, error) {
+	if t, ok := e.parsed.Load(text); ok {
+		return t.(*template.Template), nil
+	}
+	tree, defined := parse.New("value"), map[string]*parse.Tree{}
+	tree.Mode = parse.SkipFuncCheck
+	if _, err := tree.Parse(text, "", "", defined); err != nil {
+		return nil, cause(err)
+	}
+	r := rewriter{functions: template.FuncMap{}}
+	r.list(tree.Root)
+	if len(defined) > 1 {
+		r.err = errDefine
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	// A template gets only the functions it calls: copying them all costs more than running it.
+	t, err := template.New("value").Option("missingkey=error").Funcs(r.functions).AddParseTree("value", tree)
+	if err != nil {
+		return nil, err
+	}
+	e.parsed.Store(text, t)
+	return t, nil
+}
+
+// location matches what text/template puts before a message, which refers to
+// the rewritten template and means nothing to its author.
+var location = regexp.MustCompile(`(?s)^template: value:[\d:]+ (executing "value" at <.*?>: )?`)
+
+// cause returns the error of the function that failed, or the bare message.
+func cause(err error) error {
+	if exec, ok := errors.AsType[template.ExecError](err); ok {
+		if inner := errors.Unwrap(exec.Err); inner != nil {
+			return inner
+		}
+	}
+	if !location.MatchString(err.Error()) {
+		return err
+	}
+	return errors.New(location.ReplaceAllString(err.Error(), ""))
+}
+
+type boundedBuilder struct{ text strings.Builder }
+
+func (b *boundedBuilder) String() string { return b.text.String() }
+
+func (b *boundedBuilder) Write(p []byte) (int, error) {
+	if b.text.Len()+len(p) > maxOutput {
+		return 0, fmt.Errorf("it produces more than %d MiB", maxOutput>>20)
+	}
+	return b.text.Write(p)
+}

@@ -1,0 +1,150 @@
+package gotpl
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"text/template"
+	"text/template/parse"
+)
+
+// text/template can only walk real maps. So each .a.b becomes a call that
+// walks a Lazy, and a Lazy is computed just before anything else would see it.
+const (
+	fieldFunction = "_field"
+	valueFunction = "_value"
+)
+
+var errDefine = errors.New("define, block and template cannot be used in a value")
+
+type rewriter struct {
+	// functions collects those that the template calls.
+	functions template.FuncMap
+	err       error
+}
+
+func (r *rewriter) list(list *parse.ListNode) {
+	if list == nil {
+		return
+	}
+	for _, node := range list.Nodes {
+		switch n := node.(type) {
+		case *parse.ActionNode:
+			r.pipe(n.Pipe, len(n.Pipe.Decl) > 0)
+		case *parse.IfNode:
+			r.branch(&n.BranchNode, true)
+		case *parse.WithNode:
+			r.branch(&n.BranchNode, true)
+		case *parse.RangeNode:
+			r.branch(&n.BranchNode, false)
+		case *parse.TemplateNode:
+			r.err = errDefine
+		}
+	}
+}
+
+func (r *rewriter) branch(b *parse.BranchNode, lazy bool) {
+	r.pipe(b.Pipe, lazy)
+	r.list(b.List)
+	r.list(b.ElseList)
+}
+
+// pipe rewrites a pipeline, whose result may stay a Lazy only if lazy is set.
+func (r *rewriter) pipe(p *parse.PipeNode, lazy bool) {
+	var commands []*parse.CommandNode
+	for i, c := range p.Cmds {
+		mayStayLazy := lazy
+		if i+1 < len(p.Cmds) {
+			mayStayLazy = isAccessor(p.Cmds[i+1])
+		}
+		commands = append(commands, c)
+		name, isCall := c.Args[0].(*parse.IdentifierNode)
+		if !isCall && len(c.Args) == 1 && i == 0 {
+			c.Args[0] = r.operand(c.Args[0], mayStayLazy)
+			continue
+		}
+		for j, arg := range c.Args[1:] {
+			c.Args[j+1] = r.operand(arg, isAccessor(c))
+		}
+		if !isCall {
+			r.method(c)
+			continue
+		}
+		r.use(name.Ident)
+		if name.Ident == "include" {
+			c.Args = slices.Insert(c.Args, 1, parse.Node(&parse.VariableNode{NodeType: parse.NodeVariable, Ident: []string{"$"}}))
+		}
+		if isAccessor(c) && !mayStayLazy {
+			commands = append(commands, r.call(valueFunction).Cmds[0])
+		}
+	}
+	p.Cmds = commands
+}
+
+// method handles a call such as (semver .x).Compare $y, whose receiver is no map.
+func (r *rewriter) method(c *parse.CommandNode) {
+	switch head := c.Args[0].(type) {
+	case *parse.ChainNode:
+		head.Node = r.operand(head.Node, false)
+	case *parse.PipeNode:
+		r.pipe(head, false)
+	}
+}
+
+func (r *rewriter) operand(node parse.Node, lazy bool) parse.Node {
+	var read parse.Node
+	switch n := node.(type) {
+	case *parse.PipeNode:
+		r.pipe(n, lazy)
+		return n
+	case *parse.IdentifierNode:
+		r.use(n.Ident)
+		return n
+	case *parse.DotNode:
+		read = n
+	case *parse.FieldNode:
+		read = r.fields(&parse.DotNode{NodeType: parse.NodeDot}, n.Ident)
+	case *parse.VariableNode:
+		read = r.fields(&parse.VariableNode{NodeType: parse.NodeVariable, Ident: n.Ident[:1]}, n.Ident[1:])
+	case *parse.ChainNode:
+		read = r.fields(r.operand(n.Node, true), n.Field)
+	default:
+		return node
+	}
+	if lazy {
+		return read
+	}
+	return r.call(valueFunction, read)
+}
+
+func (r *rewriter) fields(base parse.Node, keys []string) parse.Node {
+	args := []parse.Node{base}
+	for _, key := range keys {
+		args = append(args, &parse.StringNode{NodeType: parse.NodeString, Quoted: strconv.Quote(key), Text: key})
+	}
+	return r.call(fieldFunction, args...)
+}
+
+func (r *rewriter) call(name string, args ...parse.Node) *parse.PipeNode {
+	r.use(name)
+	command := &parse.CommandNode{NodeType: parse.NodeCommand, Args: append([]parse.Node{parse.NewIdentifier(name)}, args...)}
+	return &parse.PipeNode{NodeType: parse.NodePipe, Cmds: []*parse.CommandNode{command}}
+}
+
+func (r *rewriter) use(name string) {
+	switch f, ok := functions()[name]; {
+	case ok:
+		r.functions[name] = f
+	case isImpure(name):
+		r.err = fmt.Errorf("%s is not available: rendering must give the same result every time and everywhere", name)
+	case !isBuiltIn(name):
+		r.err = &UnknownFunctionError{Name: name}
+	}
+}
+
+// isAccessor reports whether a command's function can look into a Lazy.
+func isAccessor(c *parse.CommandNode) bool {
+	name, ok := c.Args[0].(*parse.IdentifierNode)
+	return ok && slices.Contains([]string{"index", "dig", "get", "hasKey"}, name.Ident)
+}

@@ -1,0 +1,215 @@
+package values
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// Limits on one file, far above real use.
+const (
+	// MaxFileSize is in bytes.
+	MaxFileSize = 8 << 20
+	maxDepth    = 100
+	// maxNodes counts what aliases expand to.
+	maxNodes = 1_000_000
+)
+
+// Parse reads one file of values. It reports every mistake that it can, and
+// returns nil if the file cannot be used at all. An empty file is an empty map.
+func Parse(source Source, content []byte, problems *Problems) *Node {
+	docs, ok := ParseDocuments(source, content, problems)
+	switch {
+	case !ok:
+		return nil
+	case len(docs) == 0:
+		return &Node{Kind: Map, Pos: Position{Source: &source}}
+	case len(docs) > 1:
+		problems.Errorf(docs[1].Pos, "Remove the --- above it, or put it in a file of its own.", "a second YAML document starts here")
+		return nil
+	case docs[0].Kind != Map:
+		what := docs[0].Describe()
+		if docs[0].Kind == Scalar {
+			what = "plain text"
+		}
+		problems.Errorf(docs[0].Pos, "Write lines of the form `key: value`.", "the file must hold a map, not %s", what)
+		return nil
+	}
+	return docs[0]
+}
+
+// ParseDocuments reads every document of a YAML file that is not empty.
+func ParseDocuments(source Source, content []byte, problems *Problems) (docs []*Node, ok bool) {
+	whole := Position{Source: &source}
+	if len(content) > MaxFileSize {
+		problems.Errorf(whole, "Split it, or keep large files out of the values.", "the file is larger than %d MiB", MaxFileSize>>20)
+		return nil, false
+	}
+	content, err := toUTF8(content)
+	if err != nil {
+		problems.Errorf(whole, "Save it as UTF-8.", "the file's encoding is broken: %v", err)
+		return nil, false
+	}
+	source.text = string(content)
+	p := &parser{source: &source, problems: problems}
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	for {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return docs, !p.overLimit
+		} else if err != nil {
+			p.syntaxError(err)
+			return nil, false
+		}
+		if n := p.node(doc.Content[0], p.at(doc.Content[0]), 0); !n.Absent() {
+			docs = append(docs, n)
+		}
+	}
+}
+
+func toUTF8(content []byte) ([]byte, error) {
+	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
+		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(content)
+	}
+	return bytes.TrimPrefix(content, []byte("\ufeff")), nil
+}
+
+type parser struct {
+	source    *Source
+	problems  *Problems
+	nodes     int
+	overLimit bool
+}
+
+var (
+	yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	quoted    = regexp.MustCompile("(?s)['`\"].*['`\"]")
+)
+
+func (p *parser) syntaxError(err error) {
+	pos, message := Position{Source: p.source}, err.Error()
+	if m := yamlError.FindStringSubmatch(message); m != nil {
+		pos.Line, _ = strconv.Atoi(m[1]) // no match leaves 0: no line
+		message = m[2]
+	}
+	hint := "Check the indentation on this line and those around it. Quote a value that holds `: ` or starts with one of { [ * & @ %."
+	switch {
+	case strings.Contains(message, "anchor"):
+		hint = "Quote a value that starts with *, or define the anchor above it."
+		if p.source.Secret {
+			message = quoted.ReplaceAllLiteralString(message, Hidden)
+		}
+	case strings.Contains(message, "UTF-8"), strings.Contains(message, "control characters"):
+		hint = "Save the file as UTF-8."
+	case strings.Contains(p.source.text, "\n\t"):
+		hint = "Indent with spaces: YAML does not allow tabs."
+	}
+	p.problems.Errorf(pos, hint, "invalid YAML: %s", message)
+}
+
+func (p *parser) at(n *yaml.Node) Position {
+	return Position{Source: p.source, Line: n.Line, Column: n.Column}
+}
+
+func (p *parser) node(y *yaml.Node, pos Position, depth int) *Node {
+	if p.nodes++; !p.overLimit && (p.nodes > maxNodes || depth > maxDepth) {
+		p.overLimit = true
+		p.problems.Errorf(pos, "Look for an alias that contains itself, or aliases of aliases.",
+			"the file nests deeper than %d levels or expands to more than %d values", maxDepth, maxNodes)
+	}
+	if p.overLimit {
+		return &Node{Pos: pos}
+	}
+	if y.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(y.Tag, "!!") {
+		p.problems.Errorf(pos, "Quote a value that starts with !.", "YAML tags are not supported")
+	}
+	switch y.Kind {
+	case yaml.AliasNode:
+		return p.node(y.Alias, pos, depth+1)
+	case yaml.SequenceNode:
+		n := &Node{Kind: List, Pos: pos}
+		for _, item := range y.Content {
+			n.Items = append(n.Items, p.node(item, p.at(item), depth+1))
+		}
+		return n
+	case yaml.MappingNode:
+		return p.mapping(y, pos, depth)
+	default:
+		return p.scalar(y, pos)
+	}
+}
+
+func (p *parser) mapping(y *yaml.Node, pos Position, depth int) *Node {
+	n := &Node{Kind: Map, Pos: pos, Fields: make(map[string]*Node, len(y.Content)/2)}
+	var merged []*Node
+	for i := 0; i+1 < len(y.Content); i += 2 {
+		key, keyPos := y.Content[i], p.at(y.Content[i])
+		if key.Kind == yaml.AliasNode {
+			key = key.Alias
+		}
+		if key.Kind != yaml.ScalarNode {
+			p.problems.Errorf(keyPos, "Quote a template: '{{ … }}'.", "a key must be text")
+			continue
+		}
+		value := p.node(y.Content[i+1], keyPos, depth+1)
+		switch first, duplicate := n.Fields[key.Value]; {
+		case key.Tag == "!!merge" && value.Kind == List:
+			merged = append(merged, value.Items...)
+		case key.Tag == "!!merge":
+			merged = append(merged, value)
+		case duplicate:
+			p.problems.Errorf(keyPos, "Keep one of them, or join their content.",
+				"duplicate key %s, first set on line %d", maskPasswords(key.Value), first.Pos.Line)
+		default:
+			n.Fields[key.Value] = value
+		}
+	}
+	// A map's own keys win over merged ones, and earlier merged maps over later.
+	for _, m := range merged {
+		if m.Kind != Map && !p.overLimit {
+			p.problems.Errorf(m.Pos, "Give << an alias of a map.", "cannot merge %s", m.Describe())
+		}
+		for key, value := range m.Fields {
+			if n.Fields[key] == nil {
+				n.Fields[key] = value
+			}
+		}
+	}
+	return n
+}
+
+// scalar types a value as Helm does, and keeps its text for where text is wanted.
+func (p *parser) scalar(y *yaml.Node, pos Position) *Node {
+	var value any = y.Value
+	switch y.ShortTag() {
+	case "!!null":
+		return &Node{Pos: pos}
+	case "!!bool":
+		value = strings.EqualFold(y.Value, "true")
+	case "!!int":
+		if i := int64(0); y.Decode(&i) == nil {
+			value = i
+		}
+	case "!!float":
+		if f := 0.0; y.Decode(&f) == nil && !math.IsInf(f, 0) && !math.IsNaN(f) {
+			value = f
+		}
+	case "!!str":
+		if y.Style == 0 {
+			switch y.Value {
+			case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
+				value = true
+			case "n", "N", "no", "No", "NO", "off", "Off", "OFF":
+				value = false
+			}
+		}
+	}
+	return newScalar(value, y.Value, pos, p.source.Secret)
+}

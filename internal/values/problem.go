@@ -1,0 +1,197 @@
+package values
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Source is a file, or another place that values come from.
+type Source struct {
+	// Name is how messages refer to it: a path relative to the site, or a flag.
+	Name string
+	// Secret makes every value in it a secret, and keeps its lines out of messages.
+	Secret bool
+	// BuiltIn is set on coppice's own defaults.
+	BuiltIn bool
+	text    string
+}
+
+// Position is a place in a Source. Line is 0 when the source has no lines.
+type Position struct {
+	Source       *Source
+	Line, Column int
+}
+
+// String returns file:line.
+func (p Position) String() string {
+	switch {
+	case p.Source == nil:
+		return ""
+	case p.Line == 0:
+		return p.Source.Name
+	}
+	return fmt.Sprintf("%s:%d", p.Source.Name, p.Line)
+}
+
+// BuiltIn reports whether the position is in none of the user's files.
+func (p Position) BuiltIn() bool { return p.Source == nil || p.Source.BuiltIn }
+
+// Problem is one mistake in the input, or a warning about it.
+type Problem struct {
+	Pos     Position
+	Message string
+	// Hint says what to do.
+	Hint    string
+	Warning bool
+}
+
+// Error formats the problem with the line that it is about.
+func (p *Problem) Error() string {
+	var b strings.Builder
+	if where := p.Pos.String(); where != "" {
+		b.WriteString(where)
+		if p.Pos.Column > 0 {
+			fmt.Fprintf(&b, ":%d", p.Pos.Column)
+		}
+		b.WriteString(": ")
+	}
+	if p.Warning {
+		b.WriteString("warning: ")
+	}
+	b.WriteString(printable(p.Message))
+	if line := p.quote(); line != "" {
+		number := fmt.Sprintf("  %d ", p.Pos.Line)
+		fmt.Fprintf(&b, "\n%s| %s", number, line)
+		if p.Pos.Column > 0 && p.Pos.Column <= len(line) {
+			fmt.Fprintf(&b, "\n%*s| %*s", len(number), "", p.Pos.Column, "^")
+		}
+	}
+	if p.Hint != "" {
+		b.WriteString("\n  " + printable(p.Hint))
+	}
+	return b.String()
+}
+
+func (p *Problem) quote() string {
+	s := p.Pos.Source
+	if p.Warning || s == nil || s.Secret || s.BuiltIn {
+		return ""
+	}
+	number := 0
+	for line := range strings.Lines(s.text) {
+		if number++; number == p.Pos.Line {
+			const widest = 120
+			shown := []rune(printable(maskLine(strings.TrimRight(line, "\r\n"))))
+			if len(shown) > widest {
+				return string(shown[:widest]) + "…"
+			}
+			return string(shown)
+		}
+	}
+	return ""
+}
+
+// printable keeps a user's text from driving the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// Problems collects all the mistakes of one run. The zero value is ready to use.
+type Problems struct {
+	list     []*Problem
+	seen     map[problemKey]bool
+	rejected map[*Node]bool
+}
+
+type problemKey struct {
+	where, message string
+}
+
+// Add records problems, each one once.
+func (ps *Problems) Add(problems ...*Problem) {
+	for _, p := range problems {
+		key := problemKey{p.Pos.String(), p.Message}
+		if ps.seen[key] {
+			continue
+		}
+		if ps.seen == nil {
+			ps.seen = map[problemKey]bool{}
+		}
+		ps.seen[key] = true
+		ps.list = append(ps.list, p)
+	}
+}
+
+// Errorf records a mistake, and what to do about it.
+func (ps *Problems) Errorf(pos Position, hint, format string, args ...any) {
+	ps.Add(&Problem{Pos: pos, Hint: hint, Message: fmt.Sprintf(format, args...)})
+}
+
+// Warnf records a warning.
+func (ps *Problems) Warnf(pos Position, hint, format string, args ...any) {
+	ps.Add(&Problem{Pos: pos, Hint: hint, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// Failed reports whether there is anything worse than a warning.
+func (ps *Problems) Failed() bool {
+	return slices.ContainsFunc(ps.list, func(p *Problem) bool { return !p.Warning })
+}
+
+// Reject records a mistake in a value, unless the value is known to be wrong
+// already: one mistake gives one message, however many places the value reaches.
+func (ps *Problems) Reject(n *Node, hint, format string, args ...any) {
+	if ps.Rejected(n) {
+		return
+	}
+	if ps.rejected == nil {
+		ps.rejected = map[*Node]bool{}
+	}
+	ps.rejected[n] = true
+	ps.Errorf(n.Pos, hint, format, args...)
+}
+
+// Rejected reports whether a value is known to be wrong.
+func (ps *Problems) Rejected(n *Node) bool { return n != nil && (n.Broken || ps.rejected[n]) }
+
+// All returns the problems in the order of their files and lines.
+func (ps *Problems) All() []*Problem {
+	name := func(p *Problem) string { return Position{Source: p.Pos.Source}.String() }
+	// An error in the built-in defaults follows from a user's, if there is one.
+	inDefaults := func(p *Problem) bool { return p.Pos.Source != nil && p.Pos.Source.BuiltIn }
+	list := ps.list
+	if slices.ContainsFunc(list, func(p *Problem) bool { return !p.Warning && !inDefaults(p) }) {
+		list = slices.DeleteFunc(slices.Clone(list), inDefaults)
+	}
+	return slices.SortedStableFunc(slices.Values(list), func(a, b *Problem) int {
+		return cmp.Or(cmp.Compare(name(a), name(b)), cmp.Compare(a.Pos.Line, b.Pos.Line),
+			cmp.Compare(a.Pos.Column, b.Pos.Column), cmp.Compare(a.Message, b.Message))
+	})
+}
+
+// Err returns the mistakes as one error, without the warnings, or nil.
+func (ps *Problems) Err() error {
+	errs := slices.DeleteFunc(ps.All(), func(p *Problem) bool { return p.Warning })
+	if len(errs) == 0 {
+		return nil
+	}
+	return Mistakes(errs)
+}
+
+// Mistakes is the error of a run that found some.
+type Mistakes []*Problem
+
+func (m Mistakes) Error() string {
+	texts := make([]string, len(m))
+	for i, p := range m {
+		texts[i] = p.Error()
+	}
+	return strings.Join(texts, "\n")
+}

@@ -1,0 +1,250 @@
+// Package resolve evaluates the templates in a tree of values. A template sees
+// the other values already resolved and typed. Each is computed once, when it
+// is first read, and is a secret if it read one.
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/gotpl"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Scope is what a template belongs to. Values outside any unit have the zero
+// Scope wherever they are read from, so nothing of a unit's can leak into them.
+type Scope struct {
+	Unit string
+	// OnKind is set when the unit runs on the bootstrap cluster.
+	OnKind bool
+}
+
+// Options configures a Resolver.
+type Options struct {
+	Engine *gotpl.Engine
+	// Namespace is what templates see as .Release.Namespace.
+	Namespace string
+	// Helpers are what include can call, beyond the typing helpers.
+	Helpers  map[string]Helper
+	Problems *values.Problems
+}
+
+// Resolver resolves one tree. It is not safe for concurrent use.
+type Resolver struct {
+	Options
+	root *values.Node
+	// done holds each template's result, and each map with its keys resolved.
+	done    map[task]*values.Node
+	running []ref
+}
+
+type task struct {
+	node  *values.Node
+	scope Scope
+}
+
+// ref is a value, and what is needed to resolve it.
+type ref struct {
+	task
+	path values.Path
+	// final is set inside a template's result, which is never evaluated again.
+	final bool
+}
+
+// ErrReported is returned for a value whose problem is already recorded.
+var ErrReported = errors.New("a value that it reads is wrong")
+
+// New returns a Resolver for root.
+func New(root *values.Node, opts Options) *Resolver {
+	return &Resolver{Options: opts, root: root, done: map[task]*values.Node{}}
+}
+
+// Value returns the resolved value at a path, or nil. What cannot be resolved
+// is recorded as a problem and marked Broken.
+func (r *Resolver) Value(path ...string) *values.Node { return r.deep(r.find(path)) }
+
+// Shallow is Value, but leaves what is inside a map for later.
+func (r *Resolver) Shallow(path ...string) *values.Node { return r.shallow(r.find(path)).node }
+
+// In is Value, for a part of a unit's definition.
+func (r *Resolver) In(scope Scope, path ...string) *values.Node {
+	at := r.find(path)
+	at.scope = scope
+	return r.deep(at)
+}
+
+func (r *Resolver) find(path []string) ref {
+	at := ref{task: task{node: r.root}}
+	for _, key := range path {
+		if at = r.shallow(at); at.node != nil && at.node.Broken {
+			break
+		}
+		at = at.child(key)
+	}
+	return at
+}
+
+func (at ref) child(key string) ref {
+	if len(at.path) == 1 && at.path[0] == "units" {
+		at.scope = Scope{Unit: key}
+	}
+	at.node, at.path = at.node.At(key), at.path.Child(key)
+	return at
+}
+
+func (r *Resolver) deep(at ref) *values.Node {
+	at = r.shallow(at)
+	n := at.node
+	if n == nil || at.final {
+		return n
+	}
+	// What holds no template stays the same node, which keeps its identity in messages.
+	if n.Kind == values.List {
+		items := make([]*values.Node, 0, len(n.Items))
+		for i, item := range n.Items {
+			if resolved := r.deep(ref{task: task{item, at.scope}, path: at.path.Index(i)}); resolved == item || !resolved.Absent() || resolved.Broken {
+				items = append(items, resolved)
+			}
+		}
+		if !slices.Equal(items, n.Items) {
+			return &values.Node{Kind: values.List, Pos: n.Pos, Items: items}
+		}
+	}
+	result := n
+	for _, key := range n.AllKeys() {
+		if resolved := r.deep(at.child(key)); resolved != n.Fields[key] {
+			if result == n {
+				result = n.Pick(n.AllKeys()...)
+			}
+			result.Fields[key] = resolved
+		}
+	}
+	return result
+}
+
+// rawKey is Sylva's way to write text that is no template: {(raw): "{{ x }}"}.
+const rawKey = "(raw)"
+
+// shallow evaluates a template, or the keys of a map.
+func (r *Resolver) shallow(at ref) ref {
+	n := at.node
+	if n == nil || at.final {
+		return at
+	}
+	if raw := n.Fields[rawKey]; raw != nil && len(n.Fields) == 1 {
+		at.node, at.final = raw, true
+		return at
+	}
+	isTemplate := n.Kind == values.Scalar && gotpl.IsTemplate(n.Text)
+	if !isTemplate && !hasTemplateKey(n) {
+		return at
+	}
+	result, ok := r.done[at.task]
+	if !ok {
+		if first := slices.IndexFunc(r.running, func(o ref) bool { return o.task == at.task }); first >= 0 {
+			if isTemplate {
+				at.node = r.cycle(r.running[first:])
+			}
+			// A key's template may read the plain keys beside it.
+			return at
+		}
+		r.running = append(r.running, at)
+		if isTemplate {
+			result = r.evaluate(at)
+		} else {
+			result = r.keys(at)
+		}
+		r.running = r.running[:len(r.running)-1]
+		r.done[at.task] = result
+	}
+	at.node, at.final = result, isTemplate
+	return at
+}
+
+func hasTemplateKey(n *values.Node) bool {
+	for key := range n.Fields {
+		if gotpl.IsTemplate(key) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Resolver) cycle(loop []ref) *values.Node {
+	start := max(0, slices.IndexFunc(loop, func(at ref) bool { return !at.node.Pos.BuiltIn() }))
+	names := make([]string, len(loop)+1)
+	for i := range names {
+		names[i] = loop[(start+i)%len(loop)].path.String()
+	}
+	r.Problems.Reject(loop[start].node, "Give one of them a plain value, or read only the key that is needed.",
+		"values refer to each other in a cycle: %s", strings.Join(names, " -> "))
+	return &values.Node{Broken: true, Pos: loop[start].node.Pos}
+}
+
+func (r *Resolver) keys(at ref) *values.Node {
+	result := at.node.Pick()
+	for _, key := range at.node.AllKeys() {
+		value := at.node.Fields[key]
+		if gotpl.IsTemplate(key) {
+			text := &values.Node{Kind: values.Scalar, Value: key, Text: key, Pos: value.Pos}
+			name := r.evaluate(ref{task: task{text, at.scope}, path: at.path.Child(key)})
+			if name.Absent() {
+				continue
+			}
+			if name.Kind != values.Scalar || name.Secret {
+				r.Problems.Errorf(value.Pos, "A key must be text, and cannot be a secret.", "a key of %s is %s", at.path, name.Describe())
+				continue
+			}
+			key = strings.TrimSpace(name.Text)
+		}
+		switch other := result.Fields[key]; {
+		case other == nil || other.Pos.BuiltIn():
+			result.Fields[key] = values.Merge(other, value)
+		case value.Pos.BuiltIn():
+			result.Fields[key] = values.Merge(value, other)
+		default:
+			r.Problems.Errorf(value.Pos, "Keep one of them.", "this key and the one at %s both come to %s", other.Pos, at.path.Child(key))
+		}
+	}
+	return result
+}
+
+func (r *Resolver) evaluate(at ref) *values.Node {
+	call := &Call{resolver: r, Scope: at.scope, secret: at.node.Secret}
+	output, err := r.Engine.Run(at.node.Text, call)
+	var result *values.Node
+	if err == nil {
+		result, err = call.result(output, at.node.Pos)
+	}
+	if err != nil {
+		r.report(at, call, err)
+		return &values.Node{Broken: true, Pos: at.node.Pos}
+	}
+	return result
+}
+
+func (r *Resolver) report(at ref, call *Call, err error) {
+	const literal = `For text that is no template, write {(raw): "…"} in its place.`
+	problem, isProblem := errors.AsType[*values.Problem](err)
+	unknown, isUnknown := errors.AsType[*gotpl.UnknownFunctionError](err)
+	switch {
+	case errors.Is(err, ErrReported):
+	case at.node.Secret, call.secret && !isProblem:
+		// The message could quote any part of the secret.
+		r.Problems.Reject(at.node, literal, "%s: its template fails; the cause is not shown because it involves a secret", at.path)
+	case isProblem && problem.Pos.Source != nil:
+		r.Problems.Add(problem)
+	case isProblem:
+		r.Problems.Reject(at.node, problem.Hint, "%s: %s", at.path, problem.Message)
+	case isUnknown:
+		hint := literal
+		if nearest, ok := values.Nearest(unknown.Name, gotpl.FunctionNames()); ok {
+			hint = fmt.Sprintf("Did you mean %s? %s", nearest, literal)
+		}
+		r.Problems.Reject(at.node, hint, "%s: %v", at.path, err)
+	default:
+		r.Problems.Reject(at.node, "Correct the template. "+literal, "%s: %v", at.path, err)
+	}
+}

@@ -1,0 +1,180 @@
+// Package site reads a directory into layers of values: a plain site, or one
+// of Sylva's kustomize environments.
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"coppice.dev/coppice/internal/settings"
+	"coppice.dev/coppice/internal/values"
+)
+
+const (
+	managementNamespace = "sylva-system"
+	workloadsDir        = "workload-clusters"
+)
+
+// Site is what the user wrote.
+type Site struct {
+	Settings   settings.Settings
+	Management *Cluster
+	Workloads  []*Cluster
+}
+
+// Cluster is the user's input for one cluster.
+type Cluster struct {
+	// Namespace holds the cluster's objects. A workload cluster's is its directory's name.
+	Namespace string
+	// Sylva is set when the cluster comes from a kustomize environment.
+	Sylva bool
+	// Layers are lowest first.
+	Layers []*values.Node
+	// Home is the file in which to ask for a value that is missing.
+	Home values.Position
+	// Incomplete is set when a layer could not be read, so that the rest is not judged without it.
+	Incomplete bool
+}
+
+// Options says what to read beyond the site's directory.
+type Options struct {
+	// Workloads are directories of workload clusters kept elsewhere.
+	Workloads []string
+}
+
+// Load reads a site. Mistakes in its files go to problems; the error is for a
+// directory that is no site at all.
+func Load(ctx context.Context, dir string, opts Options, problems *values.Problems) (*Site, error) {
+	root, err := siteDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{ctx: ctx, root: root, problems: problems}
+	s := &Site{Settings: r.settings(), Management: r.cluster(root, nil)}
+	if s.Management == nil {
+		return nil, fmt.Errorf("%s is no site: it has neither values.yaml nor kustomization.yaml", dir)
+	}
+
+	dirs, err := workloadDirs(filepath.Join(root, workloadsDir))
+	if err != nil {
+		return nil, err
+	}
+	for _, extra := range opts.Workloads {
+		abs, err := siteDir(extra)
+		if err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, abs)
+	}
+	shared := &Cluster{}
+	r.addFiles(shared, filepath.Join(root, workloadsDir))
+	taken := map[string]bool{s.Management.Namespace: true}
+	for _, dir := range dirs {
+		at, name := r.position(dir), filepath.Base(dir)
+		switch c := r.cluster(dir, shared); {
+		case c == nil:
+			problems.Errorf(at, "Add a values.yaml, or move the directory out.", "this workload cluster has neither values.yaml nor kustomization.yaml")
+		case len(validation.IsDNS1123Label(name)) > 0:
+			problems.Errorf(at, "Rename it with lower-case letters, digits and dashes.", "%q cannot name a namespace", name)
+		case taken[c.Namespace]:
+			problems.Errorf(at, "Rename the directory.", "another cluster has the namespace %s", c.Namespace)
+		default:
+			taken[c.Namespace] = true
+			s.Workloads = append(s.Workloads, c)
+		}
+	}
+	return s, nil
+}
+
+func siteDir(dir string) (string, error) {
+	switch info, err := os.Stat(dir); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("%s: no such directory", dir)
+	case err != nil:
+		return "", err
+	case !info.IsDir():
+		return "", fmt.Errorf("%s is a file: give the directory that holds values.yaml", dir)
+	}
+	return filepath.Abs(dir)
+}
+
+func workloadDirs(parent string) ([]string, error) {
+	entries, err := os.ReadDir(parent)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var dirs []string
+	for _, e := range entries {
+		path := filepath.Join(parent, e.Name())
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		if info.IsDir() && !strings.HasPrefix(e.Name(), ".") {
+			dirs = append(dirs, path)
+		}
+	}
+	return dirs, nil
+}
+
+// cluster reads one cluster's directory, or returns nil if it holds none.
+// shared is nil for the management cluster.
+func (r *reader) cluster(dir string, shared *Cluster) *Cluster {
+	c := &Cluster{Namespace: managementNamespace, Home: r.position(filepath.Join(dir, "values.yaml"))}
+	if shared != nil {
+		c.Namespace, c.Incomplete = filepath.Base(dir), shared.Incomplete
+		c.Layers = append(c.Layers, shared.Layers...)
+	}
+	if file, ok := kustomizationFile(dir); ok {
+		r.environment(c, file, shared != nil)
+		return c
+	}
+	if !r.addFiles(c, dir) {
+		return nil
+	}
+	return c
+}
+
+// addFiles adds a directory's secrets.yaml and values.yaml, and reports whether it has the latter.
+func (r *reader) addFiles(c *Cluster, dir string) (hasValues bool) {
+	for _, name := range []string{"secrets.yaml", "values.yaml"} {
+		path := filepath.Join(dir, name)
+		if r.misnamed(path) {
+			c.Incomplete, hasValues = true, true
+		} else if exists(path) {
+			c.add(r.file(path, r.name(path), name == "secrets.yaml"))
+			hasValues = hasValues || name == "values.yaml"
+		}
+	}
+	return hasValues
+}
+
+func (c *Cluster) add(layer *values.Node) {
+	if layer == nil {
+		c.Incomplete = true
+		return
+	}
+	c.Layers = append(c.Layers, layer)
+}
+
+// Override adds the layers of -f and then --set. dir is the site's.
+func (c *Cluster) Override(ctx context.Context, dir string, files, sets []string, problems *values.Problems) {
+	r := &reader{ctx: ctx, problems: problems}
+	for _, path := range files {
+		name := filepath.Clean(path)
+		if inside, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(inside) {
+			name = inside
+		}
+		c.add(r.file(path, filepath.ToSlash(name), strings.HasPrefix(filepath.Base(path), "secrets.")))
+	}
+	for _, expression := range sets {
+		c.add(values.ParseSet(values.Source{Name: "--set"}, expression, values.Merge(c.Layers...), problems))
+	}
+}

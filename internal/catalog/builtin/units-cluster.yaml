@@ -1,0 +1,64 @@
+# The cluster itself, and what it needs to run pods.
+
+source_templates:
+  flux-manifests:
+    kind: OCIRepository
+    spec:
+      url: oci://ghcr.io/fluxcd/flux-manifests
+      ref:
+        tag: '{{ index .Values.units "flux-system" "version" }}'
+
+units:
+  cluster:
+    info: {description: "The Cluster API objects. Ready once the API answers."}
+    enabled: true
+    bootstrap: local
+    runs_on: management
+
+  cluster-ready:
+    info: {description: "Ready once the control plane is whole and up to date."}
+    enabled: true
+    bootstrap: local
+    runs_on: management
+    depends_on: {cluster: true}
+
+  cluster-machines-ready:
+    info: {description: "Ready once every machine is there and up to date."}
+    enabled: true
+    bootstrap: local
+    runs_on: management
+    depends_on: {cluster-ready: true}
+
+  calico:
+    info: {description: "The pod network."}
+    enabled: true
+    bootstrap: remote
+    depends_on: {cluster: true}
+    version: v3.31.7
+    helm_repo_url: https://docs.tigera.io/calico/charts
+    helmrelease_spec:
+      chart:
+        spec: {chart: tigera-operator}
+      targetNamespace: tigera-operator
+      values: '{{ dig "calico_helm_values" dict .Values | include "preserve-type" }}'
+
+  flux-system:
+    info: {description: "Flux, from its published manifests."}
+    bootstrap: local
+    version: v2.9.4
+    repo: flux-manifests
+    kustomization_spec:
+      path: ./
+      # Flux must outlive the Kustomization that installs it.
+      prune: false
+      deletionPolicy: Orphan
+      wait: true
+      _patches: '{{ include "coppice.flux-patches" . }}'
+
+  management-cluster-flux:
+    info: {description: "Puts flux-system on the new management cluster, during bootstrap."}
+    bootstrap: remote
+    stands_for: flux-system
+    depends_on:
+      cluster: true
+      calico: '{{ tuple . "calico" | include "unit-enabled" }}'

@@ -1,0 +1,85 @@
+// Package catalog turns a cluster's values into its releases: which units are
+// enabled, in what order, and the objects of each. The built-in units are the
+// YAML under builtin/.
+package catalog
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/gotpl"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/resolve"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Input is one cluster's values, and the little else that its releases depend on.
+type Input struct {
+	// Values has all layers merged, the defaults included.
+	Values    *values.Node
+	Namespace string
+	Workload  bool
+	// Home is where to ask for a value that is missing.
+	Home values.Position
+	// KindRanges are the bootstrap cluster's. They are no value, so that only
+	// the units that run on that cluster can ever see them.
+	KindRanges []string
+	// Direct are hosts that the management cluster's controllers reach without the proxy.
+	Direct    []string
+	Providers cluster.Providers
+	Engine    *gotpl.Engine
+	Problems  *values.Problems
+}
+
+// Catalog is one cluster's values, resolved. It is not safe for concurrent use.
+// What it returns is only whole if no problem was recorded.
+type Catalog struct {
+	Values Values
+	// Cluster is compiled once and serves every context, so the pivot cannot change it.
+	Cluster *cluster.Compiled
+
+	in       Input
+	resolver *resolve.Resolver
+	enabled  map[string]bool
+	// secrets are those that a unit's templates have asked for.
+	secrets map[resolve.Scope][]*unstructured.Unstructured
+}
+
+// New resolves and checks the top-level values, and compiles the cluster.
+func New(in Input) *Catalog {
+	c := &Catalog{in: in, enabled: map[string]bool{}, secrets: map[resolve.Scope][]*unstructured.Unstructured{}}
+	c.resolver = resolve.New(in.Values, resolve.Options{Engine: in.Engine, Namespace: in.Namespace, Helpers: c.helpers(), Problems: in.Problems})
+	c.decodeValues()
+	c.Cluster = cluster.Compile(cluster.Input{
+		Values: c.resolver.Value("cluster"), Namespace: in.Namespace, Home: in.Home, Providers: in.Providers, Problems: in.Problems,
+	})
+	return c
+}
+
+// Value returns a resolved value, or nil.
+func (c *Catalog) Value(path ...string) *values.Node { return c.resolver.Value(path...) }
+
+// Release renders the units of one context.
+func (c *Catalog) Release(context release.Context) *release.Release {
+	units := map[string]*unit{}
+	for _, name := range c.unitNames() {
+		if c.isEnabled(name) {
+			if u := c.define(name, context); u != nil {
+				units[name] = u
+			}
+		}
+	}
+	if !c.isEnabled(release.ClusterUnit) {
+		c.in.Problems.Errorf(c.whereDisabled(release.ClusterUnit), "Remove the line. Only `coppice delete` removes a cluster.", "the unit cluster cannot be disabled")
+	}
+	r := &release.Release{Cluster: c.Cluster.Spec.Name, Namespace: c.in.Namespace, Context: context}
+	for _, u := range c.order(units, context) {
+		r.Units = append(r.Units, c.render(u))
+	}
+	return r
+}
+
+// KindProxy is the proxy of the bootstrap cluster's own nodes.
+func (c *Catalog) KindProxy() cluster.Proxies {
+	return c.controllerProxy(resolve.Scope{OnKind: true})
+}

@@ -1,0 +1,119 @@
+package catalog
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/apis/kustomize"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"coppice.dev/coppice/internal/values"
+)
+
+const operatorVersion = "operator.cluster.x-k8s.io/v1alpha2"
+
+// Provider is a Cluster API provider for the operator to install, at the unit's version.
+type Provider struct {
+	Name      string            `json:"name" doc:"Its name in clusterctl."`
+	Namespace string            `json:"namespace"`
+	Env       map[string]string `json:"env" doc:"Variables for its controller, beside the proxy's."`
+	Spec      *values.Node      `json:"spec" doc:"More of the operator resource's spec, such as fetchConfig."`
+}
+
+type providerSpec struct {
+	Version    string              `json:"version"`
+	Deployment *providerDeployment `json:"deployment,omitempty"`
+}
+
+type providerDeployment struct {
+	Containers []providerContainer `json:"containers"`
+}
+
+type providerContainer struct {
+	Name string          `json:"name"`
+	Env  []corev1.EnvVar `json:"env"`
+}
+
+func (c *Catalog) providers(u *unit) {
+	kinds := []string{"CoreProvider", "BootstrapProvider", "ControlPlaneProvider", "InfrastructureProvider", "IPAMProvider", "AddonProvider"}
+	for _, kind := range slices.Sorted(maps.Keys(u.Providers)) {
+		p := u.Providers[kind]
+		if _, err := version.ParseSemantic(u.Version); err != nil || !strings.HasPrefix(u.Version, "v") {
+			c.reject(u, "Pin a release, such as v1.14.0.", "is no version of a provider", "version")
+		}
+		if !slices.Contains(kinds, kind) {
+			c.reject(u, values.Suggest(kind, kinds), "is no kind of provider", "providers", kind)
+		} else if p.Name == "" || p.Namespace == "" {
+			c.reject(u, "Set both.", "needs a name and a namespace", "providers", kind)
+		}
+		env := c.proxyEnv(u.scope, p.Namespace)
+		for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+			env = append(env, corev1.EnvVar{Name: name, Value: p.Env[name]})
+		}
+		spec := providerSpec{Version: u.Version}
+		if len(env) > 0 {
+			spec.Deployment = &providerDeployment{[]providerContainer{{Name: "manager", Env: env}}}
+		}
+		c.add(u, "v1", "Namespace", "", p.Namespace, nil)
+		o := c.add(u, operatorVersion, kind, p.Namespace, p.Name, &spec)
+		if p.Spec != nil && c.decoder().Public(slices.Concat(u.path, values.Path{"providers", kind, "spec"}), p.Spec) {
+			o.Object["spec"] = values.Merge(values.From(o.Object["spec"], p.Spec.Pos, false), p.Spec).Plain()
+		}
+		// Without a status, Flux would take a new provider for ready.
+		u.out.Spec.HealthCheckExprs = append(u.out.Spec.HealthCheckExprs, kustomize.CustomHealthCheck{
+			APIVersion: operatorVersion, Kind: kind,
+			HealthCheckExpressions: kustomize.HealthCheckExpressions{
+				Current: "has(status.installedVersion) && status.installedVersion == spec.version && " + conditionIs("Ready", "True"),
+			},
+		})
+	}
+}
+
+func conditionIs(name, status string) string {
+	return "has(status.conditions) && status.conditions.exists(c, c.type == '" + name + "' && c.status == '" + status + "')"
+}
+
+// objects adds the objects that a unit spells out. A Secret among them stays out of the artifact.
+func (c *Catalog) objects(u *unit) {
+	if u.remote && u.out.Spec.KubeConfig == nil && len(u.Objects)+len(u.Providers) > 0 {
+		c.reject(u, "Move its objects to a unit of their own.", "cannot have both objects and a source when it installs on another cluster")
+	}
+	for _, key := range slices.Sorted(maps.Keys(u.Objects)) {
+		n := u.Objects[key]
+		fields, _ := n.Plain().(map[string]any)
+		o := &unstructured.Unstructured{Object: fields}
+		group := o.GroupVersionKind().Group
+		switch {
+		case o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "":
+			c.reject(u, "Give it apiVersion, kind and metadata.name.", "is no Kubernetes object", "objects", key)
+		case strings.HasSuffix(group, "cluster.x-k8s.io") && !strings.HasPrefix(group, "addons."), group == "metal3.io":
+			c.reject(u, "Describe machines under cluster, and providers under providers.", "could replace machines without a plan", "objects", key)
+		case o.GetAPIVersion() == "v1" && o.GetKind() == "Secret":
+			c.secretObject(u, key, o)
+		case c.decoder().Public(slices.Concat(u.path, values.Path{"objects", key}), n):
+			u.out.Objects = append(u.out.Objects, o)
+		}
+	}
+}
+
+func (c *Catalog) secretObject(u *unit, key string, o *unstructured.Unstructured) {
+	n, data := u.Objects[key], map[string]any{}
+	for _, name := range n.At("data").Keys() {
+		data[name] = n.At("data", name).Text
+	}
+	for _, name := range n.At("stringData").Keys() {
+		data[name] = base64.StdEncoding.EncodeToString([]byte(n.At("stringData", name).Text))
+	}
+	// Only a Secret's data is hidden when it is printed.
+	c.decoder().Public(slices.Concat(u.path, values.Path{"objects", key}), n.With(values.Path{"data"}, nil).With(values.Path{"stringData"}, nil))
+	o.Object["data"] = data
+	delete(o.Object, "stringData")
+	if o.GetNamespace() == "" {
+		o.SetNamespace(c.in.Namespace)
+	}
+	c.addSecret(u, o, u.remote)
+}

@@ -1,0 +1,98 @@
+package catalog
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/sylva"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Values is the top level of a cluster's values.
+type Values struct {
+	VirtualIP         string          `json:"cluster_virtual_ip" doc:"The address of the cluster's API. Docker clusters get one from their provider instead."`
+	Domain            string          `json:"cluster_domain" doc:"The domain of the cluster's services. It is part of no_proxy."`
+	KubernetesShort   string          `json:"k8s_version_short" doc:"Sylva's short form of cluster.k8s_version: 1.29, 1.30 or 1.31."`
+	DockerHost        string          `json:"capd_docker_host" doc:"Where the Docker provider reaches Docker: unix://PATH or tcp://HOST:PORT."`
+	Proxies           cluster.Proxies `json:"proxies" doc:"The proxy of nodes and controllers."`
+	NoProxyAdditional map[string]bool `json:"no_proxy_additional" doc:"true adds an entry to no_proxy. false removes it, wherever it came from."`
+	NTP               cluster.NTP     `json:"ntp"`
+	Mirrors           cluster.Mirrors `json:"registry_mirrors"`
+	Flux              struct {
+		Source    FluxController `json:"source"`
+		Kustomize FluxController `json:"kustomize"`
+		Helm      FluxController `json:"helm"`
+	} `json:"flux" doc:"Settings of Flux's controllers."`
+	Calico *values.Node `json:"calico_helm_values" doc:"Values for Calico's chart."`
+
+	UnitsEnabledDefault  bool     `json:"units_enabled_default" doc:"Whether a unit that does not say so is enabled."`
+	UnitsOverrideEnabled []string `json:"units_override_enabled" doc:"If set, the only units to enable."`
+}
+
+// FluxController is the settings of one of Flux's controllers.
+type FluxController struct {
+	Concurrent   int             `json:"concurrent"`
+	LogLevel     string          `json:"log_level"`
+	FeatureGates map[string]bool `json:"features_gates"`
+}
+
+// Deferred is the rest of the top level. It is resolved only where it is used,
+// since a unit's templates may need values that exist only when it is enabled.
+type Deferred struct {
+	Cluster         cluster.Spec          `json:"cluster" doc:"The machines, and the Kubernetes on them."`
+	Units           map[string]Definition `json:"units" doc:"The software to install, by name."`
+	UnitTemplates   map[string]Definition `json:"unit_templates" doc:"Parts of a unit that others can start from."`
+	UnitDefaults    Definition            `json:"unit_definition_defaults" doc:"What every unit starts from."`
+	Sources         map[string]Source     `json:"source_templates" doc:"Git and OCI sources, for a unit's repo."`
+	Kustomization   *values.Node          `json:"unit_kustomization_spec_default" doc:"Defaults of each kustomization_spec."`
+	HelmRelease     *values.Node          `json:"unit_helmrelease_spec_default" doc:"Defaults of each helmrelease_spec."`
+	GitRepository   *values.Node          `json:"git_repo_spec_default" doc:"Defaults of each GitRepository's spec."`
+	OCIRepository   *values.Node          `json:"oci_repo_spec_default" doc:"Defaults of each OCIRepository's spec."`
+	HelmRepository  *values.Node          `json:"helm_repo_spec_default" doc:"Defaults of each HelmRepository's spec."`
+	UserDefinedData *values.Node          `json:"_internal" doc:"Values of your own, for templates to read."`
+}
+
+// decodeValues checks the top level, and resolves what is not deferred.
+func (c *Catalog) decodeValues() {
+	eager, deferred := values.Fields(reflect.TypeFor[Values]()), values.Fields(reflect.TypeFor[Deferred]())
+	root := c.resolver.Shallow()
+	resolved := root.Pick()
+	for _, key := range root.AllKeys() {
+		_, isEager := eager[key]
+		switch field, isDeferred := deferred[key]; {
+		case isEager:
+			resolved.Fields[key] = c.resolver.Value(key)
+		case isDeferred && field.Type.Kind() == reflect.Map:
+			if n := c.resolver.Shallow(key); !n.Absent() && n.Kind != values.Map {
+				c.in.Problems.Reject(n, "Write its keys on the lines below it, indented.", "%s must be a map, not %s", key, n.Describe())
+			}
+		case !isDeferred:
+			resolved.Fields[key] = root.Fields[key]
+		}
+	}
+	values.Decoder{Problems: c.in.Problems, Unknown: func(path values.Path, n *values.Node) (bool, []string) {
+		if len(path) > 1 {
+			return false, nil
+		}
+		if sylva.Knows(path...) {
+			if !n.Absent() {
+				sylva.Ignore(path, n, c.in.Problems)
+			}
+			return true, nil
+		}
+		others := slices.Clone(sylva.Keys())
+		for key := range deferred {
+			others = append(others, key)
+		}
+		return false, others
+	}}.Decode(nil, resolved, &c.Values)
+
+	if at := resolved.At("cluster_domain"); !at.Absent() && (!cluster.IsHost(c.Values.Domain)) {
+		c.in.Problems.Reject(at, "Write a domain such as sylva.example.net.", "cluster_domain is no domain")
+	}
+	if at := resolved.At("capd_docker_host"); !at.Absent() && !strings.HasPrefix(c.Values.DockerHost, "unix:///") && !cluster.IsURL(c.Values.DockerHost, "tcp") {
+		c.in.Problems.Reject(at, "Write unix:///var/run/docker.sock or tcp://HOST:PORT.", "capd_docker_host is no address of Docker")
+	}
+}

@@ -1,0 +1,161 @@
+package cluster
+
+import (
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"coppice.dev/coppice/internal/sylva"
+	"coppice.dev/coppice/internal/values"
+)
+
+var versionPattern = regexp.MustCompile(`^v1\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})([-+][0-9A-Za-z][0-9A-Za-z.-]*)?$`)
+
+// check judges the values that do not depend on a provider or a pool.
+func (b *Build) check() {
+	root, s := b.Root(), &b.Spec
+	// The control plane's name must fit in a label.
+	longest := validation.DNS1123LabelMaxLength - len("-"+ControlPlanePool)
+	if len(validation.IsDNS1123Label(s.Name)) > 0 || len(s.Name) > longest {
+		root.At("name").Rejectf("Use lower-case letters, digits and dashes, at most 49.", "cannot name a cluster")
+	}
+	if versionPattern.MatchString("v" + s.KubernetesVersion) {
+		s.KubernetesVersion = "v" + s.KubernetesVersion
+	}
+	if at := root.At("k8s_version"); s.KubernetesVersion == "" {
+		at.Rejectf("Pin a full version, such as v1.34.3. It has no default, since a new default would replace machines.", "is missing")
+	} else if !versionPattern.MatchString(s.KubernetesVersion) {
+		at.Rejectf("Write a full version, such as v1.34.3.", "cannot be %s", at.Node.Describe())
+	}
+	if s.ControlPlaneReplicas < 1 {
+		root.At("control_plane_replicas").Rejectf("Use 1, 3 or 5.", "must be at least 1")
+	}
+	if s.VirtualIP != "" && !IsAddress(s.VirtualIP) {
+		root.At("cluster_virtual_ip").Rejectf("Write an address such as 192.0.2.2.", "is no IP address")
+	}
+	if t := s.NodeDeletionTimeout; t != nil && (t.Duration < 0 || t.Hours() > 24*365) {
+		root.At("nodeDeletionTimeout").Rejectf("Write a duration such as 5m.", "is out of range")
+	}
+	b.checkRanges()
+	for i, name := range s.ExtraSANs {
+		if !IsHost(strings.TrimPrefix(name, "*.")) {
+			root.At("cluster_api_cert_extra_SANs").Item(i).Rejectf("Write a host name or an address.", "is neither a host name nor an address")
+		}
+	}
+	for key, address := range map[string]values.Text{"http_proxy": s.Proxies.HTTP, "https_proxy": s.Proxies.HTTPS} {
+		if address.Value != "" && !IsURL(address.Value, "http", "https", "socks5") {
+			root.At("proxies", key).Rejectf("Write it as http://host:port, and percent-encode a password's special characters.", "is no proxy URL")
+		}
+	}
+	if strings.ContainsFunc(s.Proxies.NoProxy.Value, unicode.IsControl) {
+		root.At("proxies", "no_proxy").Rejectf("Write its entries on one line.", "holds a line break or a control character")
+	}
+	if s.NTP.Enabled && len(s.NTP.Servers) == 0 {
+		root.At("ntp", "servers").Rejectf("List the servers, or set ntp.enabled to false.", "is empty while NTP is enabled")
+	}
+	for i, server := range s.NTP.Servers {
+		if !IsHost(server) {
+			root.At("ntp", "servers").Item(i).Rejectf("Write a host name or an address.", "is neither a host name nor an address")
+		}
+	}
+	CheckArguments(root.At("etcd"), s.Etcd)
+}
+
+func (b *Build) checkRanges() {
+	var seen []netip.Prefix
+	for _, key := range []string{"cluster_pods_cidrs", "cluster_services_cidrs"} {
+		at := b.Root().At(key)
+		if at.Node.Absent() || len(at.Node.Items) == 0 {
+			at.Rejectf("List at least one range, such as 100.72.0.0/16.", "is empty")
+			continue
+		}
+		for i, item := range at.Node.Items {
+			prefix, err := netip.ParsePrefix(item.Text)
+			if err != nil {
+				at.Item(i).Rejectf("Write a range such as 100.72.0.0/16.", "is no address range")
+			} else if slices.ContainsFunc(seen, prefix.Overlaps) {
+				at.Item(i).Rejectf("Give pods and services ranges of their own.", "overlaps another of the cluster's ranges")
+			}
+			seen = append(seen, prefix)
+		}
+	}
+}
+
+var argumentName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
+
+// CheckArguments judges a map of command-line arguments.
+func CheckArguments(at Place, arguments map[string]string) {
+	for name, value := range arguments {
+		if !argumentName.MatchString(name) {
+			at.At(name).Rejectf("Write the name without its leading dashes.", "is no argument's name")
+		} else if strings.ContainsFunc(value, unicode.IsControl) {
+			at.At(name).Rejectf("Write it on one line.", "holds a line break or a control character")
+		}
+	}
+}
+
+// IsAddress reports whether text is an IP address.
+func IsAddress(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && address.Zone() == ""
+}
+
+// IsHost reports whether text is a host name or an IP address.
+func IsHost(text string) bool {
+	return IsAddress(text) || len(validation.IsDNS1123Subdomain(strings.ToLower(strings.TrimSuffix(text, ".")))) == 0
+}
+
+// IsURL reports whether text is a URL with a host and one of the schemes.
+func IsURL(text string, schemes ...string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Hostname() != "" && slices.Contains(schemes, u.Scheme) && !strings.ContainsFunc(text, unicode.IsSpace)
+}
+
+// unknownKey deals with a key that Sylva has and coppice lacks. It is an error
+// if ignoring it would make other machines than Sylva does, and else a warning.
+func (b *Build) unknownKey(path values.Path, n *values.Node) (bool, []string) {
+	if !sylva.Knows(path...) {
+		return false, sylva.Keys(path[:len(path)-1]...)
+	}
+	if n.Absent() {
+		return true, nil
+	}
+	if b.reachesNoMachine(path) {
+		sylva.Ignore(path, n, b.Problems)
+	} else {
+		b.Problems.Reject(n, "Remove it, or get its effect with additional_files and additional_commands.",
+			"coppice does not implement Sylva's %s, and ignoring it would change the machines", path)
+	}
+	return true, nil
+}
+
+func (b *Build) reachesNoMachine(path values.Path) bool {
+	// Sylva's keys for a provider, by the provider's name.
+	providerKeys := map[string]string{
+		"capd": "capd", "capo": "capo", "capm3": "capm3", "capv": "capv", "baremetal_hosts": "capm3", "baremetal_host_default": "capm3",
+		"kubeadm": "cabpk", "rke2": "cabpr", "ck8s": "cabpck", "openshift": "cabpoa",
+	}
+	if provider, ok := providerKeys[path[len(path)-1]]; ok {
+		chosen := b.Values.At("capi_providers")
+		return provider != chosen.At("infra_provider").AsText() && provider != chosen.At("bootstrap_provider").AsText()
+	}
+	// These steer Sylva's own chart and jobs, or add-ons that are units here.
+	return slices.Contains(strings.Fields(`capm3_os_image_server_images check_cluster_name cni freeze_first_node_files
+		generateUnitTestData helm_extra_ca_certs helm_oci_url helm_versions metallb metallb_helm_values mgmt_cluster_ip
+		prevent_deletion resource_groups sylva-capi-cluster-base sylva-library timeouts unset_cluster_paused`), path[1])
+}
+
+// Check judges a taint.
+func (t Taint) Check(at Place) {
+	if len(validation.IsQualifiedName(t.Key))+len(validation.IsValidLabelValue(t.Value)) > 0 {
+		at.Rejectf("Write its key and value as a label's.", "is no valid taint")
+	}
+	if effects := []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}; !slices.Contains(effects, t.Effect) {
+		at.At("effect").Rejectf(values.Suggest(t.Effect, effects), "is no taint's effect")
+	}
+}

@@ -1,0 +1,140 @@
+// Package cluster compiles the typed values under cluster: to Cluster API
+// objects. What differs between providers is behind Infrastructure and Bootstrap.
+//
+// All that it writes into a template or a control plane reaches machines, so
+// any change to its output replaces every user's nodes. Golden tests pin it.
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"coppice.dev/coppice/internal/values"
+)
+
+// Infrastructure is a provider of machines.
+type Infrastructure interface {
+	// Cluster returns the provider's cluster object.
+	Cluster(b *Build) *unstructured.Unstructured
+	// MachineTemplate returns a pool's template. It may add to the pool's Node.
+	MachineTemplate(b *Build, p *Pool) *unstructured.Unstructured
+}
+
+// Bootstrap is a provider that turns machines into Kubernetes nodes.
+type Bootstrap interface {
+	// ControlPlane returns the control plane, made of machines from the template.
+	ControlPlane(b *Build, p *Pool, machines *unstructured.Unstructured) *unstructured.Unstructured
+	// ConfigTemplate returns a machine deployment's bootstrap template.
+	ConfigTemplate(b *Build, p *Pool) *unstructured.Unstructured
+}
+
+// Providers are the providers on offer, by their names in Sylva.
+type Providers struct {
+	Infrastructure map[string]Infrastructure
+	Bootstrap      map[string]Bootstrap
+}
+
+// Input is a cluster to compile.
+type Input struct {
+	// Values is the resolved tree under cluster:.
+	Values    *values.Node
+	Namespace string
+	// Home is where to ask for a value that is missing.
+	Home      values.Position
+	Providers Providers
+	Problems  *values.Problems
+}
+
+// Compiled is a cluster as Cluster API objects. It is only whole if no problem was recorded.
+type Compiled struct {
+	Spec    Spec
+	Objects []*unstructured.Unstructured
+	Secrets []*unstructured.Unstructured
+	// Cluster, ControlPlane and Workers are among Objects.
+	Cluster, ControlPlane *unstructured.Unstructured
+	Workers               []*unstructured.Unstructured
+}
+
+// Compile checks a cluster's values and turns them into objects.
+func Compile(in Input) *Compiled {
+	b := &Build{Input: in}
+	values.Decoder{Problems: in.Problems, Unknown: b.unknownKey}.Decode(values.Path{"cluster"}, in.Values, &b.Spec)
+	b.check()
+	pools := b.pools()
+
+	result := &Compiled{Spec: b.Spec}
+	infrastructure, hasInfrastructure := choose(b, "infra_provider", in.Providers.Infrastructure)
+	bootstrap, hasBootstrap := choose(b, "bootstrap_provider", in.Providers.Bootstrap)
+	if !hasInfrastructure || !hasBootstrap {
+		return result
+	}
+	infraCluster := infrastructure.Cluster(b)
+	b.Add(infraCluster)
+	for _, p := range pools {
+		machines := infrastructure.MachineTemplate(b, p)
+		b.Add(machines)
+		if p.IsControlPlane() {
+			result.ControlPlane = bootstrap.ControlPlane(b, p, machines)
+			b.Add(result.ControlPlane)
+			continue
+		}
+		config := bootstrap.ConfigTemplate(b, p)
+		deployment := b.machineDeployment(p, config, machines)
+		b.Add(config, deployment)
+		result.Workers = append(result.Workers, deployment)
+	}
+	result.Cluster = b.Object(clusterv1.GroupVersion.WithKind(clusterv1.ClusterKind), b.Spec.Name, &clusterv1.ClusterSpec{
+		ClusterNetwork: clusterv1.ClusterNetwork{
+			Pods:     clusterv1.NetworkRanges{CIDRBlocks: b.Spec.PodRanges},
+			Services: clusterv1.NetworkRanges{CIDRBlocks: b.Spec.ServiceRanges},
+		},
+		InfrastructureRef: Reference(infraCluster),
+		ControlPlaneRef:   Reference(result.ControlPlane),
+	})
+	result.Objects = append([]*unstructured.Unstructured{result.Cluster}, b.objects...)
+	result.Secrets = b.secrets
+	return result
+}
+
+func choose[T any](b *Build, key string, offered map[string]T) (T, bool) {
+	at := b.Root().At("capi_providers", key)
+	provider, ok := offered[at.Node.AsText()]
+	if !ok {
+		at.Rejectf(values.Suggest(at.Node.AsText(), slices.Collect(maps.Keys(offered))), "must be a provider that coppice has, not %s", at.Node.Describe())
+	}
+	return provider, ok
+}
+
+func (b *Build) machineDeployment(p *Pool, config, machines *unstructured.Unstructured) *unstructured.Unstructured {
+	name := b.PoolName(p)
+	selector := map[string]string{clusterv1.ClusterNameLabel: b.Spec.Name, clusterv1.MachineDeploymentNameLabel: name}
+	labels := maps.Clone(selector)
+	maps.Copy(labels, p.Spec.Metadata.Labels)
+
+	strategy := clusterv1.MachineDeploymentRolloutStrategy{Type: clusterv1.MachineDeploymentRolloutStrategyType(p.Strategy.Type)}
+	if strategy.Type != clusterv1.OnDeleteMachineDeploymentStrategyType {
+		strategy.RollingUpdate.MaxSurge, strategy.RollingUpdate.MaxUnavailable = p.Strategy.MaxSurge, p.Strategy.MaxUnavailable
+	}
+	return b.PoolObject(p, clusterv1.GroupVersion.WithKind("MachineDeployment"), &clusterv1.MachineDeploymentSpec{
+		ClusterName: b.Spec.Name,
+		Replicas:    &p.Replicas,
+		Rollout:     clusterv1.MachineDeploymentRolloutSpec{Strategy: strategy},
+		Selector:    metav1.LabelSelector{MatchLabels: selector},
+		Template: clusterv1.MachineTemplateSpec{
+			ObjectMeta: clusterv1.ObjectMeta{Labels: labels, Annotations: p.Spec.Metadata.Annotations},
+			Spec: clusterv1.MachineSpec{
+				ClusterName:       b.Spec.Name,
+				Version:           b.Spec.KubernetesVersion,
+				Bootstrap:         clusterv1.Bootstrap{ConfigRef: Reference(config)},
+				InfrastructureRef: Reference(machines),
+				FailureDomain:     p.FailureDomain,
+				MinReadySeconds:   p.MinReadySeconds,
+				Deletion:          clusterv1.MachineDeletionSpec{NodeDeletionTimeoutSeconds: b.NodeDeletionSeconds()},
+			},
+		},
+	})
+}

@@ -1,0 +1,98 @@
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/values"
+)
+
+// ProxyDropIn returns a systemd drop-in that gives a service the cluster's proxy, if there is one.
+func (b *Build) ProxyDropIn(path string) []File {
+	variables := b.Spec.Proxies.Environment()
+	if len(variables) == 0 {
+		return nil
+	}
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%")
+	content := values.Text{Value: "[Service]\n"}
+	for _, v := range variables {
+		content.Value += `Environment="` + v.Name + "=" + escape.Replace(v.Value) + "\"\n"
+		content.Secret = content.Secret || v.Secret
+	}
+	return []File{{Path: path, Content: content}}
+}
+
+var registryHost = regexp.MustCompile(`^(_default|[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]+)?)$`)
+
+// MirrorFiles returns a hosts.toml under dir for each registry that has mirrors.
+func (b *Build) MirrorFiles(dir string) []File {
+	var files []File
+	for _, host := range slices.Sorted(maps.Keys(b.Spec.Mirrors.Hosts)) {
+		at := b.Root().At("registry_mirrors", "hosts_config", host)
+		if !registryHost.MatchString(host) {
+			at.Rejectf("Use the registry's host name, or _default.", "is no registry")
+		}
+		var server, hosts string
+		var secret bool
+		for i, m := range b.Spec.Mirrors.Hosts[host] {
+			if m.URL.Value == "" {
+				// Sylva's way to switch a mirror off.
+				continue
+			}
+			if !IsURL(m.URL.Value, "http", "https") {
+				at.Item(i).At("mirror_url").Rejectf("Write it as https://host/path.", "is no URL")
+			}
+			settings := at.Item(i).At("registry_settings")
+			settings.Node = values.Merge(b.Spec.Mirrors.Defaults, m.Settings)
+			table := hostSettings(settings)
+			secret = secret || m.URL.Secret || settings.Node.HasSecret()
+			hosts += fmt.Sprintf("[host.%s]\n%s", toml(m.URL.Value), table)
+			if m.IsDefault && server == "" {
+				server = fmt.Sprintf("server = %s\n%s\n", toml(m.URL.Value), table)
+			}
+		}
+		if hosts != "" {
+			files = append(files, File{Path: dir + "/" + host + "/hosts.toml", Content: values.Text{Value: server + hosts, Secret: secret}})
+		}
+	}
+	return files
+}
+
+// hostSettings writes the settings of one host, which containerd would ignore if misspelt.
+func hostSettings(at Place) string {
+	if !at.Node.Absent() && at.Node.Kind != values.Map {
+		at.Rejectf("Write its keys on the lines below it, indented.", "must be a map")
+	}
+	known := []string{"ca", "capabilities", "client", "dial_timeout", "header", "override_path", "skip_verify"}
+	var text strings.Builder
+	for _, key := range at.Node.Keys() {
+		if !slices.Contains(known, key) {
+			at.At(key).Rejectf(values.Suggest(key, known), "is no setting of containerd's hosts.toml")
+		}
+		fmt.Fprintf(&text, "%s = %s\n", key, toml(at.Node.Fields[key].Plain()))
+	}
+	return text.String()
+}
+
+// toml writes a value inline. JSON's scalars are TOML's too.
+func toml(v any) string {
+	var parts []string
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			parts = append(parts, toml(item))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			parts = append(parts, toml(key)+" = "+toml(v[key]))
+		}
+		return "{" + strings.Join(parts, ", ") + "}"
+	}
+	text, _ := json.Marshal(v) // a scalar from YAML always marshals
+	return string(text)
+}

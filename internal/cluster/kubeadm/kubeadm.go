@@ -1,0 +1,106 @@
+// Package kubeadm compiles a cluster for Cluster API's kubeadm providers, cabpk.
+package kubeadm
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"coppice.dev/coppice/internal/cluster"
+)
+
+// Provider implements cluster.Bootstrap.
+type Provider struct{}
+
+// ControlPlane returns a KubeadmControlPlane.
+func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstructured.Unstructured) *unstructured.Unstructured {
+	if strings.Contains(b.Spec.KubernetesVersion, "+rke2") {
+		b.Root().At("k8s_version").Rejectf("Remove the +rke2 suffix.", "is an RKE2 version, and the cluster uses kubeadm")
+	}
+	config := configSpec(b, p)
+	if config.JoinConfiguration.NodeRegistration.Taints == nil {
+		// As in Sylva, pods may run on the control plane: a cluster need have no workers.
+		config.JoinConfiguration.NodeRegistration.Taints = &[]corev1.Taint{}
+	}
+	// With equal settings for the first machine and the others, an edit replaces all or none.
+	config.InitConfiguration.NodeRegistration = config.JoinConfiguration.NodeRegistration
+	config.ClusterConfiguration.APIServer.CertSANs = slices.Compact(slices.Sorted(slices.Values(p.Node.SANs)))
+	config.ClusterConfiguration.Etcd.Local.ExtraArgs = arguments(b.Spec.Etcd)
+
+	spec := &controlplanev1.KubeadmControlPlaneSpec{Replicas: &p.Replicas, Version: b.Spec.KubernetesVersion, KubeadmConfigSpec: config}
+	spec.MachineTemplate.ObjectMeta = clusterv1.ObjectMeta{Labels: p.Spec.Metadata.Labels, Annotations: p.Spec.Metadata.Annotations}
+	spec.MachineTemplate.Spec.InfrastructureRef = cluster.Reference(machines)
+	spec.MachineTemplate.Spec.Deletion.NodeDeletionTimeoutSeconds = b.NodeDeletionSeconds()
+	spec.Rollout.Strategy.Type = controlplanev1.KubeadmControlPlaneRolloutStrategyType(p.Strategy.Type)
+	spec.Rollout.Strategy.RollingUpdate.MaxSurge = p.Strategy.MaxSurge
+	return b.PoolObject(p, controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"), spec)
+}
+
+// ConfigTemplate returns a KubeadmConfigTemplate.
+func (Provider) ConfigTemplate(b *cluster.Build, p *cluster.Pool) *unstructured.Unstructured {
+	return b.Template(p, bootstrapv1.GroupVersion.WithKind("KubeadmConfigTemplate"), new(configSpec(b, p)))
+}
+
+const mirrorDir = "/etc/containerd/registry.d"
+
+// useMirrorDir points containerd at mirrorDir. Its setting is in another table from version 3 of its configuration.
+const useMirrorDir = `f=/etc/containerd/config.toml; mkdir -p /etc/containerd; [ -s $f ] || echo 'version = 2' > $f; ` +
+	`t=io.containerd.grpc.v1.cri; grep -Eq '^version *= *[3-9]' $f && t=io.containerd.cri.v1.images; ` +
+	`h="^ *\[plugins\..$t.\.registry\]"; grep -q "$h" $f || printf '\n[plugins."%s".registry]\n' $t >> $f; ` +
+	`sed -i -e "/$h/,/^ *\[/ { /^ *config_path *=/d }" -e "/$h/a config_path = \"` + mirrorDir + `\"" $f`
+
+func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec {
+	proxy := b.ProxyDropIn("/etc/systemd/system/containerd.service.d/proxy.conf")
+	mirrors := b.MirrorFiles(mirrorDir)
+	var setup []string
+	if len(mirrors) > 0 {
+		setup = append(setup, useMirrorDir)
+	}
+	if len(proxy)+len(mirrors) > 0 {
+		setup = append(setup, "systemctl daemon-reload", "systemctl restart containerd")
+	}
+
+	spec := bootstrapv1.KubeadmConfigSpec{
+		PreKubeadmCommands:  slices.Concat(setup, cluster.SafeCommands(p.Node.PreCommands)),
+		PostKubeadmCommands: cluster.SafeCommands(p.Node.PostCommands),
+		Users:               users(b, p),
+	}
+	for _, f := range b.Files(p, slices.Concat(proxy, mirrors)...) {
+		file := bootstrapv1.File{Path: f.Path, Owner: f.Owner, Permissions: f.Permissions, Encoding: bootstrapv1.Encoding(f.Encoding), Content: f.Content.Value}
+		if f.FromSecret != nil {
+			file.ContentFrom.Secret = bootstrapv1.SecretFileSource{Name: f.FromSecret.Name, Key: f.FromSecret.Key}
+		}
+		spec.Files = append(spec.Files, file)
+	}
+	if b.Spec.NTP.Enabled {
+		spec.NTP = bootstrapv1.NTP{Enabled: new(true), Servers: b.Spec.NTP.Servers}
+	}
+	spec.JoinConfiguration.NodeRegistration = bootstrapv1.NodeRegistrationOptions{KubeletExtraArgs: arguments(p.Node.KubeletArgs), Taints: taints(p)}
+	return spec
+}
+
+func arguments(byName map[string]string) []bootstrapv1.Arg {
+	var args []bootstrapv1.Arg
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		args = append(args, bootstrapv1.Arg{Name: name, Value: new(byName[name])})
+	}
+	return args
+}
+
+func taints(p *cluster.Pool) *[]corev1.Taint {
+	var list []corev1.Taint
+	for i, t := range p.Spec.Kubeadm.NodeRegistration.Taints {
+		t.Check(p.Place.At("kubeadm", "nodeRegistration", "taints").Item(i))
+		list = append(list, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
+	}
+	if list == nil {
+		return nil
+	}
+	return &list
+}

@@ -1,0 +1,48 @@
+package kubeadm
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/cluster"
+)
+
+var userName = regexp.MustCompile(`^[a-z_][a-z0-9_.-]{0,31}$`)
+
+func users(b *cluster.Build, p *cluster.Pool) []bootstrapv1.User {
+	var list []bootstrapv1.User
+	for i, u := range p.Spec.Kubeadm.Users {
+		if !userName.MatchString(u.Name) {
+			p.Place.At("kubeadm", "users").Item(i).At("name").Rejectf("Use lower-case letters, digits and _.- and at most 32.", "is no user name")
+		}
+		user := bootstrapv1.User{
+			Name: scalar(u.Name), Gecos: scalar(u.Gecos), Groups: scalar(u.Groups), HomeDir: scalar(u.HomeDir), Inactive: u.Inactive,
+			Shell: scalar(u.Shell), PrimaryGroup: scalar(u.PrimaryGroup), LockPassword: u.LockPassword, Sudo: scalar(u.Sudo),
+		}
+		if password := scalar(u.Password.Value); u.Password.Secret {
+			secret := b.Secret(password)
+			user.PasswdFrom.Secret = bootstrapv1.SecretPasswdSource{Name: secret.Name, Key: secret.Key}
+		} else {
+			user.Passwd = password
+		}
+		for _, key := range u.SSHAuthorizedKeys {
+			user.SSHAuthorizedKeys = append(user.SSHAuthorizedKeys, scalar(strings.TrimSpace(key)))
+		}
+		list = append(list, user)
+	}
+	return list
+}
+
+// scalar quotes text that would not read back as itself: the provider pastes
+// a user's fields into cloud-init's YAML as they are, and Jinja then reads that.
+func scalar(text string) string {
+	var read map[string]any
+	if text == "" || !strings.ContainsAny(text, "{\n") && yaml.Unmarshal([]byte("key: "+text), &read) == nil && read["key"] == text {
+		return text
+	}
+	return strings.ReplaceAll(strconv.QuoteToASCII(text), "{", `\x7b`)
+}

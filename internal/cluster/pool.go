@@ -1,0 +1,121 @@
+package cluster
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"coppice.dev/coppice/internal/values"
+)
+
+// ControlPlanePool is the name of the control plane among the pools.
+const ControlPlanePool = "control-plane"
+
+// Pool is the control plane or one machine deployment, with all that it inherits.
+type Pool struct {
+	Name     string
+	Spec     PoolSpec
+	Replicas int32
+	Strategy Strategy
+	// Place is where the pool's merged values are.
+	Place           Place
+	Node            Node
+	MinReadySeconds *int32
+	// FailureDomain is for the infrastructure provider to set.
+	FailureDomain string
+}
+
+// Strategy is how a pool's machines are replaced.
+type Strategy struct {
+	Type                     string
+	MaxSurge, MaxUnavailable *intstr.IntOrString
+}
+
+// IsControlPlane reports whether the pool is the control plane.
+func (p *Pool) IsControlPlane() bool { return p.Name == ControlPlanePool }
+
+// pools returns the control plane, then the machine deployments by name.
+func (b *Build) pools() []*Pool {
+	root := b.Root()
+	var controlPlane ControlPlaneSpec
+	place := b.inherit(root.At("control_plane"), nil, &controlPlane)
+	pools := []*Pool{{
+		Name: ControlPlanePool, Spec: controlPlane.PoolSpec, Replicas: b.Spec.ControlPlaneReplicas, Place: place,
+		Strategy: Strategy{Type: controlPlane.Strategy.Type, MaxSurge: controlPlane.Strategy.RollingUpdate.MaxSurge},
+	}}
+	for _, name := range root.At("machine_deployments").Node.AllKeys() {
+		at := root.At("machine_deployments", name)
+		if at.Node.Absent() {
+			continue
+		}
+		var worker WorkerSpec
+		place := b.inherit(at, root.At("machine_deployment_default").Node, &worker)
+		switch {
+		case name == ControlPlanePool:
+			at.Rejectf("Give the pool another name.", "has the control plane's name")
+		case len(validation.IsDNS1123Label(name)) > 0 || len(b.Spec.Name+"-"+name) > validation.DNS1123LabelMaxLength:
+			at.Rejectf("Use lower-case letters, digits and dashes, and at most 62 with the cluster's name.", "cannot name a machine deployment")
+		case worker.Replicas == nil:
+			place.At("replicas").Rejectf("Say how many machines the pool has.", "is missing")
+		case *worker.Replicas < 0:
+			place.At("replicas").Rejectf("Use 0 or more.", "is negative")
+		case worker.Infrastructure != "" && worker.Infrastructure != b.Spec.Providers.Infrastructure:
+			place.At("infra_provider").Rejectf("Remove it: a cluster has one infrastructure provider.", "differs from the cluster's")
+		}
+		strategy := worker.Deployment.Strategy
+		p := &Pool{
+			Name: name, Spec: worker.PoolSpec, Place: place, MinReadySeconds: worker.Deployment.MinReadySeconds,
+			Strategy: Strategy{strategy.Type, strategy.RollingUpdate.MaxSurge, strategy.RollingUpdate.MaxUnavailable},
+		}
+		if worker.Replicas != nil {
+			p.Replicas = *worker.Replicas
+		}
+		pools = append(pools, p)
+	}
+	shared := b.sharedNode()
+	for _, p := range pools {
+		if p.Strategy.Type == "" {
+			p.Strategy.Type = "RollingUpdate"
+		}
+		p.checkMetadata()
+		p.Node = b.node(p, shared)
+	}
+	return pools
+}
+
+// inherit decodes a pool over its defaults, and over what the cluster sets for all pools.
+func (b *Build) inherit(pool Place, defaults *values.Node, target any) Place {
+	var shared []string
+	for key := range values.Fields(reflect.TypeFor[PoolSpec]()) {
+		// Commands are added to the cluster's, not laid over them.
+		if key != "additional_commands" {
+			shared = append(shared, key)
+		}
+	}
+	layers := slices.DeleteFunc([]*values.Node{b.Values.Pick(shared...), defaults, pool.Node}, (*values.Node).Absent)
+	if !b.Problems.Rejected(pool.Node) {
+		pool.Node = values.Merge(layers...)
+	}
+	// Each layer has been decoded by itself, so its mistakes are recorded.
+	values.Decoder{Problems: &values.Problems{}}.Decode(nil, pool.Node, target)
+	return pool
+}
+
+func (p *Pool) checkMetadata() {
+	for key, value := range p.Spec.Metadata.Labels {
+		at := p.Place.At("metadata", "labels", key)
+		if wrong := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)); len(wrong) > 0 {
+			at.Rejectf("Use letters, digits, dots, dashes and underscores, at most 63, and an optional DNS prefix in the key.", "is no valid label")
+		} else if strings.HasPrefix(key, "cluster.x-k8s.io/") || key == "machine-template-hash" {
+			at.Rejectf("Choose another key.", "is a label that Cluster API sets")
+		}
+	}
+	for key := range p.Spec.Metadata.Annotations {
+		if len(validation.IsQualifiedName(key)) > 0 {
+			p.Place.At("metadata", "annotations", key).Rejectf("Use letters, digits, dots, dashes and underscores, and an optional DNS prefix.", "is no valid key")
+		}
+	}
+}

@@ -1,0 +1,29 @@
+package release
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Manifest returns a unit as objects: its Kustomization, its Secrets and its content.
+func (d *Delivery) Manifest(u Unit) []*unstructured.Unstructured {
+	objects := []*unstructured.Unstructured{d.Kustomizations[u.Name]}
+	for _, s := range u.Secrets {
+		objects = append(objects, s.Object)
+	}
+	return append(objects, u.Objects...)
+}
+
+// Masked returns an object fit to print: a Secret keeps its keys and loses their values.
+func Masked(o *unstructured.Unstructured) *unstructured.Unstructured {
+	data, ok := o.Object["data"].(map[string]any)
+	if !ok || o.GetKind() != "Secret" {
+		return o
+	}
+	hidden := map[string]any{}
+	for key := range data {
+		hidden[key] = "(secret)"
+	}
+	masked := o.DeepCopy()
+	masked.Object["data"] = hidden
+	return masked
+}

@@ -1,0 +1,219 @@
+// Package render turns a site into its clusters' releases. It is a pure
+// function of the site: no network, no clock and no randomness.
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"coppice.dev/coppice/internal/catalog"
+	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/cluster/docker"
+	"coppice.dev/coppice/internal/cluster/kubeadm"
+	"coppice.dev/coppice/internal/gotpl"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/settings"
+	"coppice.dev/coppice/internal/site"
+	"coppice.dev/coppice/internal/values"
+)
+
+func providers() cluster.Providers {
+	return cluster.Providers{
+		Infrastructure: map[string]cluster.Infrastructure{"capd": docker.Provider{}},
+		Bootstrap:      map[string]cluster.Bootstrap{"cabpk": kubeadm.Provider{}},
+	}
+}
+
+// Site is a site, rendered.
+type Site struct {
+	// Settings has the default registry filled in, if the site has one.
+	Settings settings.Settings
+	// Clusters has the management cluster first.
+	Clusters []*Cluster
+
+	base   *catalog.Base
+	engine gotpl.Engine
+}
+
+// Cluster is one cluster, rendered.
+type Cluster struct {
+	Name, Namespace   string
+	KubernetesVersion string
+	Providers         cluster.ProviderNames
+	// Layers are the cluster's values, lowest first, and Values is their merge. Templates are not evaluated in either.
+	Layers []*values.Node
+	Values *values.Node
+	// Release is for the management or the workload context.
+	Release *release.Release
+
+	// Bootstrap is the release for kind. It and the rest are only set on the management cluster.
+	Bootstrap *release.Release
+	// Proxy is for kind's own nodes.
+	Proxy Proxy
+	// DockerSocket is the socket to mount in kind, if a provider there needs one.
+	DockerSocket string
+
+	site     *Site
+	input    *site.Cluster
+	workload bool
+}
+
+// Proxy is the content of the proxy variables. It may hold a password.
+type Proxy struct{ HTTP, HTTPS, NoProxy string }
+
+// Render renders every cluster of a site. The result is only whole if no problem is recorded.
+func Render(input *site.Site, problems *values.Problems) (*Site, error) {
+	base, err := catalog.LoadBase()
+	if err != nil {
+		return nil, err
+	}
+	s := &Site{Settings: input.Settings, base: base}
+	management := s.newCluster(input.Management, false)
+	if s.Settings.Registry.Push == "" && management.Value("cluster", "capi_providers", "infra_provider").AsText() == "capd" {
+		s.Settings.Registry = settings.Registry{Push: settings.LocalRegistryPush, Pull: settings.LocalRegistryPull, PlainHTTP: true, Direct: true, Local: true}
+	}
+	management.render(problems)
+
+	s.Clusters = append(s.Clusters, management)
+	found := make([]values.Problems, len(input.Workloads))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, workload := range input.Workloads {
+		c := s.newCluster(workload, true)
+		s.Clusters = append(s.Clusters, c)
+		group.Go(func() error {
+			c.render(&found[i])
+			return nil
+		})
+	}
+	err = group.Wait()
+	for i := range found {
+		problems.Add(found[i].All()...)
+	}
+	s.checkFleet(problems)
+	return s, err
+}
+
+func (s *Site) newCluster(input *site.Cluster, workload bool) *Cluster {
+	layers := append([]*values.Node{s.base.Defaults(workload, input.Sylva)}, input.Layers...)
+	return &Cluster{Namespace: input.Namespace, Layers: layers, Values: values.Merge(layers...), site: s, input: input, workload: workload}
+}
+
+// catalog resolves values as this cluster's.
+func (c *Cluster) catalog(tree *values.Node, problems *values.Problems) *catalog.Catalog {
+	s := c.site
+	in := catalog.Input{
+		Values: tree, Namespace: c.Namespace, Workload: c.workload, Home: c.input.Home,
+		KindRanges: []string{s.Settings.Kind.PodSubnet, s.Settings.Kind.ServiceSubnet},
+		Providers:  providers(), Engine: &s.engine, Problems: problems,
+	}
+	if s.Settings.Registry.Direct && !c.workload {
+		host, _, _ := strings.Cut(s.Settings.Registry.Pull, "/")
+		if name, _, err := net.SplitHostPort(host); err == nil {
+			host = name
+		}
+		in.Direct = []string{host}
+	}
+	return catalog.New(in)
+}
+
+// Value returns one of the cluster's values with its templates evaluated, or nil.
+func (c *Cluster) Value(path ...string) *values.Node {
+	return c.catalog(c.Values, &values.Problems{}).Value(path...)
+}
+
+func (c *Cluster) render(problems *values.Problems) {
+	if c.input.Incomplete {
+		return
+	}
+	units := c.catalog(c.Values, problems)
+	spec := units.Cluster.Spec
+	c.Name, c.KubernetesVersion, c.Providers = spec.Name, spec.KubernetesVersion, spec.Providers
+	if c.workload {
+		c.Release = units.Release(release.Workload)
+		return
+	}
+	c.Release, c.Bootstrap = units.Release(release.Management), units.Release(release.Bootstrap)
+	p := units.KindProxy()
+	c.Proxy = Proxy{HTTP: p.HTTP.Value, HTTPS: p.HTTPS.Value, NoProxy: p.NoProxy.Value}
+	if _, ok := c.Bootstrap.Unit("capd"); ok {
+		c.DockerSocket = spec.Docker.HostSocket
+	}
+	if err := c.TooOld(); err != nil {
+		at := units.Value("cluster", "k8s_version").Where()
+		if at.BuiltIn() {
+			at = c.input.Home
+		}
+		problems.Warnf(at, "A real bootstrap refuses it. Offline commands and the sandbox work.", "%v", err)
+	}
+}
+
+// TooOld returns an error if the cluster's Kubernetes cannot run Flux and Cluster API.
+func (c *Cluster) TooOld() error {
+	if v, err := version.ParseSemantic(c.KubernetesVersion); err == nil && v.LessThan(version.MajorMinor(1, 33)) {
+		return fmt.Errorf("cluster.k8s_version is %s, and Flux and Cluster API need 1.33 or later on the management cluster", c.KubernetesVersion)
+	}
+	return nil
+}
+
+// checkFleet judges what only shows between clusters.
+func (s *Site) checkFleet(problems *values.Problems) {
+	management := s.Management()
+	owners := map[string]*Cluster{}
+	for _, c := range s.Clusters {
+		if c.Release == nil || management.Release == nil {
+			continue
+		}
+		where := func(path ...string) values.Position {
+			if at := c.Values.Where(path...); !at.BuiltIn() {
+				return at
+			}
+			return c.input.Home
+		}
+		for _, name := range []string{c.Name, c.Namespace} {
+			if other := owners[name]; other != nil && other != c && name != "" {
+				problems.Errorf(where("cluster", "name"), "Give each cluster a name of its own.", "%s also names the cluster in namespace %s", name, other.Namespace)
+			}
+			owners[name] = c
+		}
+		for key, provider := range map[string]string{"infra_provider": c.Providers.Infrastructure, "bootstrap_provider": c.Providers.Bootstrap} {
+			_, runs := management.Release.Unit(provider)
+			if exists := management.Values.At("units", provider, "providers") != nil; c.workload && exists && !runs {
+				problems.Errorf(where("cluster", "capi_providers", key), fmt.Sprintf("Set units.%s.enabled to true in the management cluster's values.", provider),
+					"cluster %s needs the provider %s, which the management cluster does not run", c.Name, provider)
+			}
+		}
+	}
+}
+
+// Management returns the management cluster.
+func (s *Site) Management() *Cluster { return s.Clusters[0] }
+
+// Find returns the cluster with this name or directory. No name means the management cluster.
+func (s *Site) Find(name string) (*Cluster, error) {
+	if name == "" {
+		return s.Management(), nil
+	}
+	if i := slices.IndexFunc(s.Clusters, func(c *Cluster) bool { return c.Name == name || c.Namespace == name }); i >= 0 {
+		return s.Clusters[i], nil
+	}
+	var names []string
+	for _, c := range s.Clusters {
+		names = append(names, cmp.Or(c.Name, c.Namespace))
+	}
+	return nil, fmt.Errorf("the site has no cluster %s. %s", name, values.Suggest(name, names))
+}
+
+// Origin is where Flux pulls the site's releases from. A site without a
+// registry gets an address that cannot resolve, which is enough to render.
+func (s *Site) Origin() release.Origin {
+	r := s.Settings.Registry
+	return release.Origin{Address: cmp.Or(r.Pull, "registry.invalid"), PlainHTTP: r.PlainHTTP, CA: r.CA, Username: r.Username, Password: r.Password}
+}

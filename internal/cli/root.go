@@ -51,6 +51,8 @@ func newRootCommand(streams Streams) *cobra.Command {
 		return fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newRenderCommand(streams),
+		newSandboxCommand(streams),
 	)
 	return root
 }

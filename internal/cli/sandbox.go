@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/sandbox"
+)
+
+func newSandboxCommand(streams Streams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sandbox",
+		Short: "Manage the local sandbox",
+		Long: `The sandbox runs the whole lifecycle on this machine, with no Docker and no
+cloud. Its API servers, Flux and Cluster API are real; its machines, Helm
+releases and third-party sources are simulated.
+
+It keeps its state in $COPPICE_HOME (by default ~/.local/state/coppice), and
+runs until "coppice sandbox down".`,
+		Example: `  coppice bootstrap site/ --sandbox
+  coppice sandbox kubeconfig > management.kubeconfig
+  coppice sandbox down`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	// action completes a subcommand that takes no arguments.
+	action := func(sub *cobra.Command, run func(ctx context.Context, home string, report *progress.Reporter) error) *cobra.Command {
+		sub.Args = cobra.NoArgs
+		sub.RunE = func(cmd *cobra.Command, _ []string) error {
+			home, err := sandbox.Home()
+			if err != nil {
+				return err
+			}
+			report := progress.New(streams.Err)
+			defer report.Done()
+			return run(cmd.Context(), home, report)
+		}
+		cmd.AddCommand(sub)
+		return sub
+	}
+
+	action(&cobra.Command{
+		Use:   "up",
+		Short: "Start the sandbox, with no cluster in it",
+		Long: `Build the sandbox's programs if this is the first time, and start it in the
+background. It does nothing if the sandbox is running.`,
+		Example: "  COPPICE_HOME=/tmp/trial coppice sandbox up",
+	}, func(ctx context.Context, home string, report *progress.Reporter) error {
+		return sandbox.Open(home).Up(ctx, report)
+	})
+
+	action(&cobra.Command{
+		Use:     "down",
+		Short:   "Stop the sandbox, and delete its clusters and logs",
+		Example: "  coppice sandbox down",
+	}, func(ctx context.Context, home string, report *progress.Reporter) error {
+		if err := sandbox.Open(home).Down(ctx); err != nil {
+			return err
+		}
+		report.Step("The sandbox in %s is down", home)
+		return nil
+	})
+
+	var cluster string
+	action(&cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Print the kubeconfig of a cluster in the sandbox",
+		Example: `  coppice sandbox kubeconfig > management.kubeconfig
+  coppice sandbox kubeconfig --cluster bootstrap > bootstrap.kubeconfig`,
+	}, func(ctx context.Context, home string, _ *progress.Reporter) error {
+		kubeconfig, err := sandbox.Open(home).Kubeconfig(ctx, cluster)
+		if err == nil {
+			_, err = streams.Out.Write(kubeconfig)
+		}
+		return err
+	}).Flags().StringVar(&cluster, "cluster", "", "`NAME` of a cluster, or \"bootstrap\" (default: the management cluster)")
+
+	action(&cobra.Command{Use: "build", Short: "Prepare the sandbox's programs", Hidden: true},
+		func(ctx context.Context, _ string, report *progress.Reporter) error {
+			return sandbox.Build(ctx, report)
+		})
+
+	action(&cobra.Command{Use: "serve", Short: "Run the sandbox's daemon in the foreground", Hidden: true},
+		func(ctx context.Context, home string, _ *progress.Reporter) error { return sandbox.Serve(ctx, home) })
+
+	return cmd
+}

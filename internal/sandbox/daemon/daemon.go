@@ -1,0 +1,162 @@
+// Package daemon puts the sandbox together: etcd, the registry, admission, and
+// each cluster with the programs that it can run.
+package daemon
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/sandbox/admission"
+	"coppice.dev/coppice/internal/sandbox/control"
+	"coppice.dev/coppice/internal/sandbox/controlplane"
+	"coppice.dev/coppice/internal/sandbox/pki"
+	"coppice.dev/coppice/internal/sandbox/process"
+	"coppice.dev/coppice/internal/sandbox/programs"
+	"coppice.dev/coppice/internal/sandbox/simulator/helm"
+	"coppice.dev/coppice/internal/sandbox/standin"
+)
+
+type daemon struct {
+	// life ends when the daemon stops. Clusters live by it, not by the request that made them.
+	life      context.Context
+	state     string
+	programs  *programs.Set
+	manifests map[programs.Component]*programs.Manifests
+	group     *process.Group
+	ports     process.Ports
+	host      *controlplane.Host
+	registry  *standin.Registry
+
+	// webhookPair, signed by webhookAuthority, serves every webhook.
+	webhookAuthority, webhookPair pki.Pair
+	admission                     *admissionv1.MutatingWebhookConfiguration
+
+	// bootstrapTurn is held while the bootstrap cluster is created, looked up or deleted.
+	bootstrapTurn sync.Mutex
+
+	mu         sync.Mutex
+	clusters   map[client.ObjectKey]*cluster
+	management client.ObjectKey
+}
+
+// Run serves the sandbox from the directory state until ctx ends. Once it is
+// ready, controlFile says how to reach it.
+func Run(ctx context.Context, state, controlFile string, set *programs.Set) error {
+	group, err := process.NewGroup()
+	if err != nil {
+		return err
+	}
+	defer group.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	d := &daemon{life: ctx, state: state, programs: set, group: group, clusters: map[client.ObjectKey]*cluster{}}
+	if err := d.loadManifests(); err != nil {
+		return err
+	}
+	if d.host, err = controlplane.NewHost(ctx, group, &d.ports, set, filepath.Join(state, "etcd")); err != nil {
+		return err
+	}
+	registry, err := d.serve(nil, func(address string) (http.Handler, error) {
+		crds := append(d.manifests[programs.Source].CRDs, d.manifests[programs.Kustomize].CRDs...)
+		d.registry = standin.NewRegistry(address, append(crds, helm.CRD()))
+		return d.registry, nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := d.serveAdmission(); err != nil {
+		return err
+	}
+	if _, err := d.serve(nil, func(address string) (http.Handler, error) {
+		return control.Publish(controlFile, address, d.operations(registry))
+	}); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func (d *daemon) loadManifests() error {
+	d.manifests = map[programs.Component]*programs.Manifests{}
+	for _, component := range []programs.Component{programs.Core, programs.KubeadmBootstrap, programs.KubeadmControlPlane, programs.Source, programs.Kustomize} {
+		manifests, err := d.programs.Manifests(component)
+		if err != nil {
+			return err
+		}
+		d.manifests[component] = manifests
+	}
+	return nil
+}
+
+func (d *daemon) operations(registry string) control.Operations {
+	return control.Operations{
+		control.FindBootstrap:   func(control.Request) (string, error) { return d.findBootstrap(), nil },
+		control.CreateBootstrap: func(control.Request) (string, error) { return d.createBootstrap() },
+		control.DeleteBootstrap: func(control.Request) (string, error) { d.deleteBootstrap(); return "", nil },
+		control.Kubeconfig:      func(r control.Request) (string, error) { return d.kubeconfig(r.Cluster) },
+		control.Registry:        func(control.Request) (string, error) { return registry, nil },
+		control.Mirror:          func(r control.Request) (string, error) { return d.registry.Mirror(d.life, r.URL, r.Tag) },
+	}
+}
+
+func (d *daemon) serveAdmission() error {
+	deadEnd, err := d.serve(nil, func(string) (http.Handler, error) {
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "the sandbox contacts no cluster but its own", http.StatusForbidden)
+		}), nil
+	})
+	if err != nil {
+		return err
+	}
+	if d.webhookAuthority, err = pki.NewAuthority("webhooks"); err != nil {
+		return err
+	}
+	if d.webhookPair, err = d.webhookAuthority.Issue("webhook"); err != nil {
+		return err
+	}
+	certificate, err := tls.X509KeyPair(d.webhookPair.Cert, d.webhookPair.Key)
+	if err != nil {
+		return err
+	}
+	rules := admission.Rules{IsOwnServer: func(url string) bool { return d.clusterAt(url) != nil }, DeadEnd: "http://" + deadEnd}
+	_, err = d.serve(&tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13}, func(address string) (http.Handler, error) {
+		d.admission = rules.Configuration("https://"+address, d.webhookAuthority.Cert)
+		return rules.Handler(), nil
+	})
+	return err
+}
+
+// serve listens on a new loopback address for as long as the daemon lives.
+func (d *daemon) serve(secure *tls.Config, newHandler func(address string) (http.Handler, error)) (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	address := listener.Addr().String()
+	handler, err := newHandler(address)
+	if err != nil {
+		return "", errors.Join(err, listener.Close())
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(d.life, func() { _ = server.Close() })
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			slog.Error("a server stopped", "address", address, "error", err)
+		}
+	}()
+	return address, nil
+}

@@ -1,0 +1,143 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/sandbox/admission"
+	"coppice.dev/coppice/internal/sandbox/process"
+	"coppice.dev/coppice/internal/sandbox/programs"
+	"coppice.dev/coppice/internal/sandbox/simulator"
+	"coppice.dev/coppice/internal/sandbox/simulator/docker"
+	"coppice.dev/coppice/internal/sandbox/simulator/helm"
+	"coppice.dev/coppice/internal/sandbox/simulator/operator"
+	"coppice.dev/coppice/internal/sandbox/simulator/pods"
+	"coppice.dev/coppice/internal/sandbox/simulator/source"
+)
+
+// images is what the Deployments of one cluster can run.
+type images struct {
+	daemon  *daemon
+	cluster *cluster
+	api     *api
+}
+
+// provider is a Cluster API provider and the program of its manager.
+type provider struct {
+	operator.Provider
+	program pods.Program
+}
+
+func (i images) providers() []provider {
+	upstream := func(component programs.Component, kind, name, label, manager string) provider {
+		return provider{
+			operator.Provider{Kind: kind, Name: name, Label: label, Manager: manager, CRDs: i.daemon.manifests[component].CRDs},
+			func(ctx context.Context) error { return i.clusterAPI(ctx, component) },
+		}
+	}
+	planes := controlPlanes{daemon: i.daemon, manager: i.cluster.key}
+	return []provider{
+		upstream(programs.Core, operator.Core, "cluster-api", "cluster-api", "capi-controller-manager"),
+		upstream(programs.KubeadmBootstrap, operator.Bootstrap, "kubeadm", "bootstrap-kubeadm", "capi-kubeadm-bootstrap-controller-manager"),
+		upstream(programs.KubeadmControlPlane, operator.ControlPlane, "kubeadm", "control-plane-kubeadm", "capi-kubeadm-control-plane-controller-manager"),
+		{
+			operator.Provider{Kind: operator.Infrastructure, Name: "docker", Label: "infrastructure-docker", Manager: "capd-controller-manager", CRDs: docker.CRDs()},
+			func(ctx context.Context) error { return docker.Start(ctx, i.api.Cluster, planes) },
+		},
+	}
+}
+
+func (i images) programs() map[string]pods.Program {
+	byImage := map[string]pods.Program{
+		"source-controller":    i.sourceController,
+		"kustomize-controller": i.kustomizeController,
+		"helm-controller": func(ctx context.Context) error {
+			return helm.Start(ctx, i.api.Cluster, func(server string) client.Client { return i.daemon.clusterAt(server).client() })
+		},
+	}
+	var providers []operator.Provider
+	for _, p := range i.providers() {
+		providers = append(providers, p.Provider)
+		byImage[p.Manager] = p.program
+	}
+	byImage[operator.Image] = func(ctx context.Context) error { return operator.Start(ctx, i.api.Cluster, providers) }
+	return byImage
+}
+
+// controller runs a real controller against the cluster, as its administrator.
+func (i images) controller(ctx context.Context, name, program string, args ...string) error {
+	health, err := i.daemon.ports.Next()
+	if err != nil {
+		return err
+	}
+	return i.daemon.group.Start(ctx, process.Spec{
+		Name: name, Program: program, Dir: i.api.dir,
+		Args:  append([]string{"--health-addr=" + health.String()}, args...),
+		Env:   []string{"KUBECONFIG=" + i.api.access.KubeconfigFile, "RUNTIME_NAMESPACE=flux-system"},
+		Ready: process.Probe(http.DefaultClient, "http://"+health.String()+"/readyz"),
+	})
+}
+
+func fluxFlags(more ...string) []string {
+	return append([]string{
+		"--metrics-addr=0", "--enable-leader-election=false", "--log-encoding=console",
+		"--requeue-dependency=300ms", "--min-retry-delay=200ms", "--max-retry-delay=5s",
+	}, more...)
+}
+
+func (i images) sourceController(ctx context.Context) error {
+	storage, err := i.daemon.ports.Next()
+	if err != nil {
+		return err
+	}
+	artifacts := filepath.Join(i.api.dir, "artifacts")
+	if err := os.MkdirAll(artifacts, 0o700); err != nil {
+		return err
+	}
+	if err := source.Start(ctx, i.api.Cluster, i.daemon.registry); err != nil {
+		return err
+	}
+	return i.controller(ctx, "source-controller", i.daemon.programs.SourceController, fluxFlags(
+		"--watch-label-selector="+admission.FetchLabel,
+		"--storage-path="+artifacts, "--storage-addr="+storage.String(), "--storage-adv-addr="+storage.String(),
+	)...)
+}
+
+func (i images) kustomizeController(ctx context.Context) error {
+	// A Kustomization keeps its worker for as long as it waits for health.
+	return i.controller(ctx, "kustomize-controller", i.daemon.programs.KustomizeController, fluxFlags("--concurrent=64", "--no-remote-bases")...)
+}
+
+func (i images) clusterAPI(ctx context.Context, component programs.Component) error {
+	address, err := i.daemon.ports.Next()
+	if err != nil {
+		return err
+	}
+	certificates := filepath.Join(i.api.dir, string(component))
+	if err := i.daemon.webhookPair.Save(certificates, i.daemon.webhookAuthority); err != nil {
+		return err
+	}
+	redirect := func(config *admissionv1.WebhookClientConfig) {
+		*config = admissionv1.WebhookClientConfig{URL: new("https://" + address.String() + *config.Service.Path), CABundle: i.daemon.webhookAuthority.Cert}
+	}
+	manifests := i.daemon.manifests[component]
+	mutating, validating := manifests.Mutating.DeepCopy(), manifests.Validating.DeepCopy()
+	mutating.Name, validating.Name = "capi-"+string(component), "capi-"+string(component)
+	for n := range mutating.Webhooks {
+		redirect(&mutating.Webhooks[n].ClientConfig)
+	}
+	for n := range validating.Webhooks {
+		redirect(&validating.Webhooks[n].ClientConfig)
+	}
+	if err := simulator.Apply(ctx, i.api.Client, mutating, validating); err != nil {
+		return err
+	}
+	return i.controller(ctx, string(component), i.daemon.programs.ClusterAPI,
+		fmt.Sprintf("--webhook-port=%d", address.Port()), "--webhook-cert-dir="+certificates, string(component))
+}

@@ -1,0 +1,77 @@
+package helm
+
+import (
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/sandbox/simulator"
+	"coppice.dev/coppice/internal/sandbox/simulator/operator"
+	"coppice.dev/coppice/internal/sandbox/simulator/pods"
+)
+
+const certManager = "cert-manager"
+
+// chart is what installing a chart does to a cluster.
+type chart struct {
+	// needs names a Deployment without which the installation fails.
+	needs   string
+	crds    []*apiextensionsv1.CustomResourceDefinition
+	objects []client.Object
+}
+
+// chartNamed returns an empty chart for a name that the sandbox does not know.
+func chartNamed(name, namespace string) chart {
+	switch name {
+	case certManager:
+		group := schema.GroupVersion{Group: "cert-manager.io", Version: "v1"}
+		return chart{
+			crds:    []*apiextensionsv1.CustomResourceDefinition{simulator.CRD(group.WithKind("Certificate")), simulator.CRD(group.WithKind("Issuer"))},
+			objects: []client.Object{pods.Deployment(namespace, certManager, "cert-manager-controller")},
+		}
+	case "cluster-api-operator":
+		return chart{needs: certManager, crds: operator.CRDs(), objects: []client.Object{operator.Deployment(namespace)}}
+	case "tigera-operator":
+		return chart{objects: []client.Object{pods.NetworkPlugin(namespace, "calico-node")}}
+	}
+	return chart{}
+}
+
+func (c chart) install(ctx context.Context, target client.Client) error {
+	if c.needs != "" {
+		if err := pods.Runs(ctx, target, c.needs); err != nil {
+			return err
+		}
+	}
+	if err := simulator.InstallCRDs(ctx, target, c.crds); err != nil {
+		return err
+	}
+	return simulator.Apply(ctx, target, c.objects...)
+}
+
+func (c chart) await(ctx context.Context, target client.Client) error {
+	if err := pods.AwaitNetwork(ctx, target); err != nil {
+		return err
+	}
+	for _, object := range c.objects {
+		if _, ok := object.(*appsv1.Deployment); ok {
+			if err := pods.Await(ctx, target, object.GetNamespace(), object.GetName()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// uninstall leaves the CRDs, as Helm does.
+func (c chart) uninstall(ctx context.Context, target client.Client) error {
+	for _, object := range c.objects {
+		if err := target.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -140,10 +140,12 @@ func list(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, 
 func listOwn(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, namespace, cluster string) ([]*unstructured.Unstructured, error) {
 	objects, err := list(ctx, api, kind, client.InNamespace(namespace), client.MatchingLabels{release.ClusterLabel: cluster})
 	return slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool {
-		return !slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-			return e.Manager == fieldManager && e.Operation == metav1.ManagedFieldsOperationApply
-		})
+		return !slices.ContainsFunc(o.GetManagedFields(), appliedByCoppice)
 	}), err
+}
+
+func appliedByCoppice(e metav1.ManagedFieldsEntry) bool {
+	return e.Manager == fieldManager && e.Operation == metav1.ManagedFieldsOperationApply
 }
 
 func remove(ctx context.Context, api client.Writer, o *unstructured.Unstructured) error {

@@ -79,8 +79,9 @@ func (d *delivery) removeUnused(ctx context.Context) error {
 	for _, o := range d.flux.SourceSecrets {
 		held[describe(o)] = true
 	}
+	idle := d.idle()
 	for _, o := range slices.Concat(templates, ownSecrets) {
-		if !held[describe(o)] && !used[o.GetName()] {
+		if !held[describe(o)] && !used[o.GetName()] && !idle[o.GetLabels()[release.UnitLabel]] {
 			if err := remove(ctx, d.api, o); err != nil {
 				return err
 			}

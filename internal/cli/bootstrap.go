@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"coppice.dev/coppice/internal/deploy"
+	"coppice.dev/coppice/internal/kind"
+	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/sandbox"
+	"coppice.dev/coppice/internal/settings"
+)
+
+type bootstrapOptions struct {
+	dir        string
+	site       siteFlags
+	sandbox    bool
+	kubeconfig string
+	// timeout is unlimited when zero.
+	timeout time.Duration
+}
+
+func newBootstrapCommand(streams Streams) *cobra.Command {
+	var opts bootstrapOptions
+	cmd := &cobra.Command{
+		Use:   "bootstrap SITE",
+		Short: "Create the management cluster, and make it manage itself",
+		Long: `Create the management cluster, and make it manage itself:
+
+  1. Check the site and its registry.
+  2. Create a temporary kind cluster, with Flux and Cluster API.
+  3. From there, create the machines and give them a network and Flux.
+  4. Install the providers on the new cluster.
+  5. Move the Cluster API objects to it, and delete the kind cluster.
+
+Wherever it is interrupted, the same command finishes the job.`,
+		Example: `  # With simulated machines, and no Docker
+  coppice bootstrap site/ --sandbox
+
+  # For real
+  coppice bootstrap site/ --kubeconfig ~/.kube/sylva`,
+		Args: oneSite,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opts.dir = args[0]
+			return runBootstrap(cmd.Context(), streams, opts)
+		},
+	}
+	opts.site.register(cmd)
+	cmd.Flags().BoolVar(&opts.sandbox, "sandbox", false, "use local control planes and simulated machines")
+	cmd.Flags().StringVar(&opts.kubeconfig, "kubeconfig", "", "where to save the new cluster's kubeconfig (default ./"+defaultKubeconfig+", or in the sandbox)")
+	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Hour, "how long to wait in all; 0 for no limit")
+	return cmd
+}
+
+func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) error {
+	site, err := opts.site.load(ctx, streams, opts.dir)
+	if err != nil {
+		return err
+	}
+	cluster := site.Management()
+	report := progress.New(streams.Err)
+	run := deploy.BootstrapOptions{Bootstrap: cluster.Bootstrap, Management: cluster.Release, Timeout: opts.timeout, Progress: report}
+	if run.Site, err = siteIdentity(opts.dir); err != nil {
+		return err
+	}
+	if opts.sandbox {
+		box, err := startSandbox(ctx, report)
+		if err != nil {
+			return err
+		}
+		run.Host, run.KubeconfigPath = sandboxHost{box}, cmp.Or(opts.kubeconfig, box.ManagementKubeconfigPath())
+	} else {
+		if run.Host, err = dockerHost(ctx, site.Settings, cluster); err != nil {
+			return err
+		}
+		run.KubeconfigPath = cmp.Or(opts.kubeconfig, defaultKubeconfig)
+	}
+
+	switch err := deploy.Bootstrap(ctx, run); {
+	case errors.Is(err, deploy.ErrBootstrapped):
+		fmt.Fprintf(streams.Out, "%s is already bootstrapped, so nothing was changed. Use `coppice apply` to change it.\n", cluster.Release.Cluster)
+	case err != nil:
+		return err
+	default:
+		fmt.Fprintf(streams.Out, "%s is ready and manages itself.\n", cluster.Release.Cluster)
+	}
+	fmt.Fprintf(streams.Out, "Its kubeconfig is %s\n", run.KubeconfigPath)
+	return nil
+}
+
+// siteIdentity is the same however the directory is spelt.
+func siteIdentity(dir string) (string, error) {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func startSandbox(ctx context.Context, report *progress.Reporter) (*sandbox.Sandbox, error) {
+	home, err := sandbox.Home()
+	if err != nil {
+		return nil, err
+	}
+	box := sandbox.Open(home)
+	return box, box.Up(ctx, report)
+}
+
+func dockerHost(ctx context.Context, s settings.Settings, cluster *render.Cluster) (deploy.Host, error) {
+	host, err := kind.Connect(ctx, kind.Options{
+		Settings:     s,
+		Proxy:        kind.Proxy{HTTP: cluster.Proxy.HTTP, HTTPS: cluster.Proxy.HTTPS, NoProxy: cluster.Proxy.NoProxy},
+		DockerSocket: cluster.DockerSocket,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return host, cluster.TooOld()
+}

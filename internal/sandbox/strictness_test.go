@@ -36,6 +36,7 @@ func TestAsStrictAsReality(t *testing.T) {
 	boot.installFlux(s)
 
 	thirdPartySourcesAreMadeUp(boot)
+	onlyLoopbackIsFetched(boot, s)
 	providersNeedWhatTheyDependOn(boot)
 	boot.apply("cluster.yaml")
 	nothingRunsWithoutANetwork(boot, connect(t, s, ""))
@@ -59,6 +60,18 @@ func TestAsStrictAsReality(t *testing.T) {
 func thirdPartySourcesAreMadeUp(boot cluster) {
 	boot.apply("sources.yaml")
 	boot.awaitStatus(kustomization, "own", "")
+}
+
+func onlyLoopbackIsFetched(boot cluster, s *Sandbox) {
+	url, err := s.Mirror(boot.t.Context(), "oci://registry.example.invalid/some/thing", "v1")
+	check(boot.t, err)
+	const source = "OCIRepository.v1.source.toolkit.fluxcd.io"
+	boot.apply("artifact.yaml", "URL", url, "TAG", "absent")
+	boot.awaitStatus(source, "artifact", "MANIFEST_UNKNOWN")
+	boot.apply("artifact.yaml", "URL", url, "TAG", "v1")
+	boot.awaitStatus(source, "artifact", "")
+	boot.apply("artifact.yaml", "URL", "oci://registry.example.invalid/some/thing", "TAG", "absent")
+	boot.awaitStatus(source, "artifact", "")
 }
 
 func providersNeedWhatTheyDependOn(boot cluster) {
@@ -116,7 +129,7 @@ func etcdArgumentsRollTheControlPlane(boot cluster) {
 	}
 
 	first := boot.awaitMachines(nil, 0)
-	boot.apply("cluster.yaml", "  kubeadmConfigSpec:\n", "  kubeadmConfigSpec:\n    clusterConfiguration: {etcd: {local: {extraArgs: [{name: log-level, value: debug}]}}}\n")
+	boot.apply("cluster.yaml", "clusterConfiguration:\n", "clusterConfiguration:\n      etcd: {local: {extraArgs: [{name: log-level, value: debug}]}}\n")
 	second := boot.awaitMachines(first, 2)
 	var configs bootstrapv1.KubeadmConfigList
 	check(t, boot.List(t.Context(), &configs, client.HasLabels{clusterv1.MachineControlPlaneLabel}))

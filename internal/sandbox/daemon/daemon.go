@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -68,7 +69,7 @@ func Run(ctx context.Context, state, controlFile string, set *programs.Set) erro
 		return err
 	}
 	registry, err := d.serve(nil, func(address string) (http.Handler, error) {
-		crds := append(d.manifests[programs.Source].CRDs, d.manifests[programs.Kustomize].CRDs...)
+		crds := slices.Concat(d.manifests[programs.Source].CRDs, d.manifests[programs.Kustomize].CRDs)
 		d.registry = standin.NewRegistry(address, append(crds, helm.CRD()))
 		return d.registry, nil
 	})

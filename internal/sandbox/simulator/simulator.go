@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,7 +64,9 @@ type Loop struct {
 	// Reconcile is given a copy of an object that exists. It is called again
 	// shortly if it returns Pending, and with a backoff for other errors.
 	Reconcile func(context.Context, client.Object) error
-	Watches   []Watch
+	// Gone, if set, is called after an object has been deleted.
+	Gone    func(context.Context) error
+	Watches []Watch
 }
 
 // Watch wakes a loop when an object of another kind changes.
@@ -124,11 +127,13 @@ func (l Loop) register(ctx context.Context, m manager.Manager) error {
 	}
 	return b.Complete(reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		object := l.For.DeepCopyObject().(client.Object)
-		if err := m.GetClient().Get(ctx, request.NamespacedName, object); err != nil {
+		if err := m.GetClient().Get(ctx, request.NamespacedName, object); apierrors.IsNotFound(err) && l.Gone != nil {
+			return reconcile.Result{}, l.Gone(ctx)
+		} else if err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 		err := l.Reconcile(ctx, object)
-		if _, pending := errors.AsType[Pending](err); pending {
+		if _, pending := errors.AsType[Pending](err); pending || apierrors.IsConflict(err) {
 			return reconcile.Result{RequeueAfter: recheck}, nil
 		}
 		return reconcile.Result{}, err

@@ -25,7 +25,8 @@ spec:
     spec:
       infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: DevMachineTemplate, name: one}
   kubeadmConfigSpec:
-    preKubeadmCommands: ["true"]
+    clusterConfiguration:
+      apiServer: {certSANs: [localhost]}
 ---
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate

@@ -16,8 +16,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,16 +42,8 @@ func Start(ctx context.Context, cluster simulator.Cluster, programs map[string]P
 					deployment := o.(*appsv1.Deployment)
 					return k.reconcile(request, deployment, func() error { return k.run(ctx, deployment, programs) })
 				},
+				Gone:    k.stopUnwanted,
 				Watches: []simulator.Watch{{Kind: &corev1.Node{}}},
-			},
-			{
-				// Any Deployment's removal may be what frees a program.
-				For:       &corev1.Namespace{},
-				Reconcile: func(ctx context.Context, _ client.Object) error { return k.stopUnwanted(ctx) },
-				Watches: []simulator.Watch{{
-					Kind:  &appsv1.Deployment{},
-					Wakes: func(_, namespace client.Object) bool { return namespace.GetName() == metav1.NamespaceSystem },
-				}},
 			},
 		}
 	})
@@ -75,6 +65,9 @@ func (k *kubelet) reconcile(ctx context.Context, deployment *appsv1.Deployment, 
 	if Available(deployment) {
 		return nil
 	}
+	if err := k.stopUnwanted(ctx); err != nil {
+		return err
+	}
 	var outcome error
 	if replicas(deployment) > 0 {
 		if outcome = k.admit(ctx, deployment); outcome == nil {
@@ -83,13 +76,12 @@ func (k *kubelet) reconcile(ctx context.Context, deployment *appsv1.Deployment, 
 	}
 	if status := statusOf(deployment, outcome); !equality.Semantic.DeepEqual(status, deployment.Status) {
 		deployment.Status = status
-		// A conflict means that a newer version is on its way to this loop.
-		if err := k.client.Status().Update(ctx, deployment); err != nil && !apierrors.IsConflict(err) {
+		if err := k.client.Status().Update(ctx, deployment); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 	}
 	if errors.Is(outcome, errNoNode) {
-		return nil
+		return nil // Nodes are watched.
 	}
 	return outcome
 }
@@ -160,6 +152,7 @@ func (k *kubelet) run(ctx context.Context, deployment *appsv1.Deployment, progra
 	return nil
 }
 
+// stopUnwanted stops the programs that no Deployment asks for any more.
 func (k *kubelet) stopUnwanted(ctx context.Context) error {
 	var deployments appsv1.DeploymentList
 	var err error

@@ -65,6 +65,22 @@ func (d *delivery) awaitRelease(ctx context.Context) error {
 	})
 }
 
+// awaitCreation waits for the units that create the cluster. Its pools cannot settle yet, and are only shown.
+func (d *delivery) awaitCreation(ctx context.Context, units []release.Unit) error {
+	unitsReady := d.unitsReady(units)
+	return watch.Until(ctx, d.progress, func(ctx context.Context) (string, error) {
+		awaited, err := unitsReady(ctx)
+		if err != nil || awaited == "" {
+			return "", err
+		}
+		pools, err := d.readPools(ctx)
+		if pools.Awaited() != "" {
+			awaited += " (" + pools.Machines() + ")"
+		}
+		return awaited, err
+	})
+}
+
 // readPools returns the release's pools, or nil before the Cluster exists. A pause is an error.
 func (d *delivery) readPools(ctx context.Context) (watch.Pools, error) {
 	cluster, err := watch.ReadCluster(ctx, d.api, clusterKey(d.release))

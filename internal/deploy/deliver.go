@@ -177,7 +177,7 @@ func (d *delivery) applyRemoteSecrets(ctx context.Context, early, late []release
 			creators = append(creators, u)
 		}
 	}
-	if err := watch.Until(ctx, d.progress, d.unitsReady(creators)); err != nil {
+	if err := d.awaitCreation(ctx, creators); err != nil {
 		return err
 	}
 	remote, _, err := reach(ctx, d.progress, d.kubeconfig)

@@ -1,0 +1,4 @@
+cluster:
+  additional_files:
+    /etc/example/token:
+      content: marker-node-file

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -36,6 +37,7 @@ type Definition struct {
 	HelmRepoURL       string          `json:"helm_repo_url" doc:"A Helm repository, https:// or oci://."`
 	HelmRepo          *values.Node    `json:"helm_repo_spec" doc:"The spec of its HelmRepository."`
 	HelmRelease       *values.Node    `json:"helmrelease_spec" doc:"The spec of a Flux HelmRelease. Secrets among its values are moved to a Secret."`
+	HelmBaseValues    *values.Node    `json:"helm_base_values" doc:"Chart values that those of helmrelease_spec are laid over."`
 	HelmSecretValues  *values.Node    `json:"helm_secret_values" doc:"Chart values to keep in a Secret."`
 	HelmChartVersions map[string]bool `json:"helm_chart_versions" doc:"Chart versions, of which one is true."`
 
@@ -65,12 +67,18 @@ type unit struct {
 
 // unitNames lists the units that coppice can render, and reports the others.
 func (c *Catalog) unitNames() []string {
+	c.checkSections()
 	var names []string
 	units := c.resolver.Shallow("units")
-	for _, name := range units.Keys() {
+	for _, name := range units.AllKeys() {
 		n := c.resolver.Shallow("units", name)
+		owner, generated := strings.CutSuffix(name, contentSuffix)
 		switch {
+		case n.Absent() && isBuiltIn(name):
+			c.in.Problems.Reject(n, "Write enabled: false below it, or remove the line.", "units.%s is blank, which would remove the unit", name)
 		case n.Absent():
+		case generated && c.isDefined(owner):
+			c.in.Problems.Reject(n, "Give it another name.", "%s names a Kustomization of the unit %s", name, owner)
 		case n.Kind != values.Map:
 			c.in.Problems.Reject(n, "To switch a unit on or off, write enabled: true or false below it.", "units.%s must be a map, not %s", name, n.Describe())
 		case len(validation.IsDNS1123Label(name)) > 0 || len(name) > 53:
@@ -85,18 +93,44 @@ func (c *Catalog) unitNames() []string {
 			if nearest, ok := values.Nearest(name, c.knownUnits()); ok {
 				hint = "Did you mean " + nearest + "?"
 			}
+			// A misspelt key may be why the unit has no content.
+			c.checkKeys(values.Path{"units", name}, n)
 			c.in.Problems.Reject(n, hint, "unknown unit %s", name)
 		}
 	}
 	for _, name := range c.resolver.Shallow("unit_templates").Keys() {
 		c.checkKeys(values.Path{"unit_templates", name}, c.resolver.Shallow("unit_templates", name))
+		if nested := c.resolver.Shallow("unit_templates", name, "unit_templates"); !nested.Absent() {
+			c.in.Problems.Reject(nested, "List both in the unit.", "the unit template %s cannot start from another", name)
+		}
 	}
+	c.checkKeys(values.Path{"unit_definition_defaults"}, c.resolver.Shallow("unit_definition_defaults"))
 	for i, name := range c.Values.UnitsOverrideEnabled {
 		if !c.isKnown(name) {
 			c.in.Problems.Reject(c.Value("units_override_enabled").Items[i], values.Suggest(name, c.knownUnits()), "unknown unit %s", name)
 		}
 	}
 	return names
+}
+
+// checkSections judges the top-level maps that every unit needs. One whose
+// lines are all commented out is null, and would take the defaults with it.
+func (c *Catalog) checkSections() {
+	for _, key := range []string{
+		"units", "unit_templates", "source_templates", "unit_kustomization_spec_default", "unit_helmrelease_spec_default",
+		"git_repo_spec_default", "oci_repo_spec_default", "helm_repo_spec_default",
+	} {
+		if n := c.resolver.Shallow(key); n.Absent() {
+			c.in.Problems.Reject(n, "Put something below it, or remove the line.", "%s is blank, which would remove all that the catalog has there", key)
+		} else if n.Kind != values.Map {
+			c.in.Problems.Reject(n, "Write its keys on the lines below it, indented.", "%s must be a map, not %s", key, n.Describe())
+		}
+	}
+}
+
+func isBuiltIn(name string) bool {
+	base, _ := LoadBase() // a Catalog's values come from it, so it has loaded
+	return base.management.At("units", name) != nil
 }
 
 // knownUnits are the catalog's, the user's and Sylva's.
@@ -112,17 +146,25 @@ func (c *Catalog) isDefined(name string) bool {
 	if exists := !c.resolver.Shallow("units", name).Absent(); !exists || isClusterUnit(name) {
 		return exists
 	}
-	for _, part := range c.parts(name) {
-		if n := c.resolver.Shallow(part...); len(n.Pick("repo", "helm_repo_url", "providers", "objects", "stands_for").Keys()) > 0 ||
-			n.At("helmrelease_spec", "chart", "spec", "sourceRef") != nil || n.At("helmrelease_spec", "chartRef") != nil || n.At("kustomization_spec", "sourceRef") != nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(c.parts(name), func(part values.Path) bool { return hasContent(c.resolver.Shallow(part...)) })
+}
+
+// onlySylvaHas tells settings for a unit of Sylva's, which may name Sylva's templates.
+func (c *Catalog) onlySylvaHas(name string) bool {
+	return sylva.Knows("units", name) && !hasContent(c.resolver.Shallow("units", name))
+}
+
+// hasContent reports whether a part of a unit says what to install.
+func hasContent(n *values.Node) bool {
+	return len(n.Pick("repo", "helm_repo_url", "providers", "objects", "stands_for").Keys()) > 0 ||
+		n.At("helmrelease_spec", "chart", "spec", "sourceRef") != nil || n.At("helmrelease_spec", "chartRef") != nil || n.At("kustomization_spec", "sourceRef") != nil
 }
 
 // checkKeys finds misspelt keys without resolving anything, so that it works on a disabled unit.
 func (c *Catalog) checkKeys(path values.Path, n *values.Node) {
+	if !n.Absent() && n.Kind != values.Map {
+		c.in.Problems.Reject(n, "Write its keys on the lines below it, indented.", "%s must be a map, not %s", path, n.Describe())
+	}
 	fields := values.Fields(reflect.TypeFor[Definition]())
 	for _, key := range n.AllKeys() {
 		if _, ok := fields[key]; !ok && !c.sylvaUnitKey(path.Child(key), n.Fields[key]) {
@@ -150,7 +192,7 @@ func (c *Catalog) parts(name string) []values.Path {
 		list := c.resolver.In(resolve.Scope{Unit: name}, path...)
 		c.decoder().Decode(path, list, &templates)
 		for i, template := range templates {
-			if c.resolver.Shallow("unit_templates", template).Absent() {
+			if c.resolver.Shallow("unit_templates", template).Absent() && !c.onlySylvaHas(name) {
 				c.in.Problems.Reject(list.Items[i], values.Suggest(template, c.resolver.Shallow("unit_templates").Keys()), "unit %s starts from %s, which is not among unit_templates", name, template)
 			}
 			parts = append(parts, values.Path{"unit_templates", template})
@@ -193,7 +235,9 @@ func (c *Catalog) define(name string, context release.Context) *unit {
 	}
 	u.node = c.merged(u.scope)
 	if !standsFor.Absent() {
-		if !c.isEnabled(standsFor.Text) {
+		if c.inDoubt(standsFor.Text) {
+			return nil
+		} else if !c.isEnabled(standsFor.Text) {
 			c.in.Problems.Reject(standsFor, "Name an enabled unit.", "unit %s stands for %s, which is not enabled", name, standsFor.Describe())
 			return nil
 		}
@@ -202,8 +246,9 @@ func (c *Catalog) define(name string, context release.Context) *unit {
 		u.node = values.MergeAppend(model.With(values.Path{"depends_on"}, nil), u.node)
 	}
 	checked := u.node.With(values.Path{"enabled"}, nil).With(values.Path{"enabled_conditions"}, nil)
-	values.Decoder{Problems: c.in.Problems, Unknown: func(path values.Path, n *values.Node) (bool, []string) {
-		return len(path) == 3 && c.sylvaUnitKey(path, n), nil
+	values.Decoder{Problems: c.in.Problems, Unknown: func(path values.Path, _ *values.Node) (bool, []string) {
+		// checkKeys has judged the unit's own keys, where each was written.
+		return len(path) == 3, nil
 	}}.Decode(u.path, checked, &u.Definition)
 	return u
 }

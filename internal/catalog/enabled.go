@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
 )
@@ -16,14 +17,26 @@ func (c *Catalog) isEnabled(name string) bool {
 	return enabled
 }
 
+// inDoubt reports whether a unit is only off because of a mistake that is already reported.
+func (c *Catalog) inDoubt(name string) bool {
+	if c.isEnabled(name) {
+		return false
+	}
+	rejected := c.in.Problems.Rejected
+	if name == release.ClusterUnit || rejected(c.resolver.Shallow("units")) || rejected(c.resolver.Shallow("units", name)) {
+		return true
+	}
+	return c.isDefined(name) && rejected(c.merged(resolve.Scope{Unit: name}, "enabled"))
+}
+
 func (c *Catalog) switchedOn(name string) bool {
-	if only := c.Value("units_override_enabled"); !only.Absent() {
+	if only := c.Value("units_override_enabled"); !only.Absent() && only.Kind == values.List {
 		return slices.ContainsFunc(only.Items, func(n *values.Node) bool { return n.Text == name })
 	}
 	n := c.merged(resolve.Scope{Unit: name}, "enabled")
 	if n == nil {
 		n = c.Value("units_enabled_default")
-		if base, _ := LoadBase(); !c.truth(nil, n) && base.management.At("units", name) == nil {
+		if !c.truth(values.Path{"units_enabled_default"}, n) && !isBuiltIn(name) {
 			c.in.Problems.Warnf(c.resolver.Shallow("units", name).Pos, "Set enabled to true or false.", "unit %s is not installed: units are off unless enabled", name)
 		}
 	}
@@ -44,7 +57,7 @@ func (c *Catalog) conditionsHold(name string) bool {
 			continue
 		}
 		for i := range list.Items {
-			if n := c.resolver.In(scope, path.Index(i)...); !n.Absent() && !c.truth(path.Index(i), n) {
+			if n := c.resolver.In(scope, path.Index(i)...); !n.Absent() && !c.truth(path.Index(i), n) && !c.in.Problems.Rejected(n) {
 				return false
 			}
 		}

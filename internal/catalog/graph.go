@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
@@ -45,9 +47,13 @@ func (c *Catalog) link(u *unit, units map[string]*unit, context release.Context)
 		at := u.node.Where("depends_on", name)
 		switch wanted := u.DependsOn[name]; {
 		case strings.Contains(name, "/"):
-			if wanted {
+			namespace, other, _ := strings.Cut(name, "/")
+			if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(other)) > 0 {
+				c.reject(u, "Name a unit, or NAMESPACE/KUSTOMIZATION.", "names no Kustomization", "depends_on", name)
+			} else if wanted {
 				u.external = append(u.external, name)
 			}
+		case c.inDoubt(name):
 		case !c.isKnown(name):
 			c.in.Problems.Errorf(at, values.Suggest(name, c.knownUnits()), "unit %s depends on %s, which does not exist", u.name, name)
 		case !wanted:

@@ -2,10 +2,13 @@ package catalog
 
 import (
 	"cmp"
+	"encoding/json"
+	"slices"
 	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 
 	"coppice.dev/coppice/internal/cluster"
@@ -16,23 +19,20 @@ import (
 // helmRelease puts a HelmRelease and its source in the unit's folder.
 func (c *Catalog) helmRelease(u *unit) {
 	n := c.spec(u, "unit_helmrelease_spec_default", u.HelmRelease, "postRenderers")
-	for key, chartValues := range map[string]*values.Node{"helmrelease_spec.values": n.At("values"), "helm_secret_values": u.HelmSecretValues} {
-		if !chartValues.Absent() && chartValues.Kind != values.Map {
-			c.reject(u, "Write its keys on the lines below it, indented.", "must be a map", strings.Split(key, ".")...)
+	// Flux ignores a remediation beside the default strategy, which retries without end.
+	for _, action := range []string{"install", "upgrade"} {
+		if name := n.At(action, "strategy", "name"); name != nil && name.Pos.BuiltIn() && !n.At(action, "remediation").Absent() {
+			n = n.With(values.Path{action, "strategy"}, nil)
+		} else if name.AsText() != string(helmv2.ActionStrategyRetryOnFailure) && n.Where(action, "strategy", "retryInterval").BuiltIn() {
+			n = n.With(values.Path{action, "strategy", "retryInterval"}, nil)
 		}
 	}
-	public, hidden := n.At("values").SplitSecrets()
 	var spec helmv2.HelmReleaseSpec
-	c.decoder().Decode(u.path.Child("helmrelease_spec"), n.With(values.Path{"values"}, public), &spec)
-
-	if hidden = values.Merge(hidden, u.HelmSecretValues); hidden != nil {
-		content, _ := yaml.Marshal(hidden.Plain()) // maps, lists and scalars always marshal
-		secret := release.NewSecret(c.in.Namespace, u.name+"-values", map[string]string{"values.yaml": string(content)})
-		c.addSecret(u, secret, false)
-		spec.ValuesFrom = append(spec.ValuesFrom, helmv2.ValuesReference{Kind: "Secret", Name: secret.GetName()})
-		// Flux lets inline values win, so a default among them would hide a secret value.
-		u.HelmSecretValues.Leaves(func(path values.Path, _ *values.Node) { public = public.With(path, nil) })
-		c.decoder().Decode(nil, public, &spec.Values)
+	c.decoder().Decode(u.path.Child("helmrelease_spec"), n.With(values.Path{"values"}, nil), &spec)
+	c.chartValues(u, n.At("values"), &spec)
+	if u.remote {
+		// Flux only creates a namespace that is named as the target.
+		spec.TargetNamespace = cmp.Or(spec.TargetNamespace, c.in.Namespace)
 	}
 	// With the same name and storage, the management cluster adopts what bootstrap installed.
 	spec.ReleaseName = cmp.Or(spec.ReleaseName, u.StandsFor, u.name)
@@ -46,6 +46,44 @@ func (c *Catalog) helmRelease(u *unit) {
 	c.add(u, helmv2.GroupVersion.String(), helmv2.HelmReleaseKind, c.in.Namespace, u.name, &spec)
 	if len(u.out.Spec.HealthChecks) > 0 {
 		u.out.Spec.HealthChecks = append(u.out.Spec.HealthChecks, healthCheck(u.out.Objects[len(u.out.Objects)-1]))
+	}
+}
+
+// chartValues gives a HelmRelease its values. As in Sylva, they are, lowest
+// first, helm_secret_values, valuesFrom and the inline values. Of these last,
+// the secrets go through a Secret.
+func (c *Catalog) chartValues(u *unit, inline *values.Node, spec *helmv2.HelmReleaseSpec) {
+	for _, keys := range [][]string{{"helm_base_values"}, {"helm_secret_values"}, {"helmrelease_spec", "values"}} {
+		if n := u.node.At(keys...); !n.Absent() && n.Kind != values.Map {
+			c.reject(u, "Write its keys on the lines below it, indented.", "must be a map", keys...)
+			return
+		}
+	}
+	inline = values.Merge(u.HelmBaseValues, inline)
+	u.HelmSecretValues.Leaves(func(path values.Path, secret *values.Node) {
+		switch over := inline.At(path...); {
+		case over == nil || secret.Kind == values.Map:
+		case over.Pos.BuiltIn():
+			// A default must not hide what the user wrote.
+			inline = inline.With(path, nil)
+		case !over.Absent():
+			c.in.Problems.Warnf(secret.Pos, "Keep one of them.", "%s is ignored: the value at %s wins", slices.Concat(u.path.Child("helm_secret_values"), path), over.Pos)
+		}
+	})
+	reference := func(suffix string, n *values.Node) []helmv2.ValuesReference {
+		if len(n.AllKeys()) == 0 {
+			return nil
+		}
+		content, _ := yaml.Marshal(n.ForHelm()) // maps, lists and scalars always marshal
+		secret := release.NewSecret(c.in.Namespace, u.name+suffix, map[string]string{"values.yaml": string(content)})
+		c.addSecret(u, secret, false)
+		return []helmv2.ValuesReference{{Kind: "Secret", Name: secret.GetName()}}
+	}
+	public, hidden := inline.SplitSecrets()
+	spec.ValuesFrom = slices.Concat(reference("-secret-values", u.HelmSecretValues), spec.ValuesFrom, reference("-values", hidden))
+	if !public.Absent() {
+		content, _ := json.Marshal(public.ForHelm()) // as above
+		spec.Values = &apiextensionsv1.JSON{Raw: content}
 	}
 }
 
@@ -67,8 +105,14 @@ func (c *Catalog) chart(u *unit, chart *helmv2.HelmChartTemplate) {
 
 	switch source := &chart.Spec.SourceRef; {
 	case source.Name != "":
-	case u.HelmRepoURL != "":
+	case !u.node.At("helm_repo_url").Absent():
+		if chart.Spec.Version == "" {
+			c.in.Problems.Warnf(u.node.Where("version"), "Set its version.", "unit %s follows the latest version of its chart, which no plan can show", u.name)
+		}
 		source.Kind, source.Name = sourcev1.HelmRepositoryKind, c.helmRepository(u)
+		if repo := u.node.At("repo"); !repo.Absent() && !repo.Pos.BuiltIn() {
+			c.in.Problems.Warnf(repo.Pos, "Set helm_repo_url to null to use it.", "%s is ignored: the unit has a helm_repo_url", u.path.Child("repo"))
+		}
 	default:
 		source.Kind, source.Name = c.source(u)
 		chart.Spec.ReconcileStrategy = cmp.Or(chart.Spec.ReconcileStrategy, "Revision")

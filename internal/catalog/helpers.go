@@ -50,6 +50,9 @@ func (c *Catalog) unitEnabled(_ *resolve.Call, args []any) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if c.inDoubt(name) {
+		return "", resolve.ErrReported
+	}
 	if !c.isKnown(name) {
 		return "", &values.Problem{Message: "it asks whether an unknown unit is enabled", Hint: values.Suggest(name, c.knownUnits())}
 	}
@@ -207,6 +210,9 @@ func (c *Catalog) fluxPatches(call *resolve.Call, _ []any) (string, error) {
 	for _, name := range []string{"helm", "kustomize", "source"} {
 		var settings FluxController
 		c.decoder().Decode(values.Path{"flux", name}, c.Value("flux", name), &settings)
+		if levels := []string{"trace", "debug", "info", "error"}; settings.LogLevel != "" && !slices.Contains(levels, settings.LogLevel) {
+			c.in.Problems.Reject(c.Value("flux", name, "log_level"), values.Suggest(settings.LogLevel, levels), "flux.%s.log_level cannot be %q", name, settings.LogLevel)
+		}
 		var operations []any
 		for _, argument := range settings.arguments() {
 			operations = append(operations, map[string]string{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": argument})

@@ -58,7 +58,11 @@ func (c *Catalog) providers(u *unit) {
 		if len(env) > 0 {
 			spec.Deployment = &providerDeployment{[]providerContainer{{Name: "manager", Env: env}}}
 		}
-		c.add(u, "v1", "Namespace", "", p.Namespace, nil)
+		if !slices.ContainsFunc(u.out.Objects, func(o *unstructured.Unstructured) bool {
+			return o.GetKind() == "Namespace" && o.GetName() == p.Namespace
+		}) {
+			c.add(u, "v1", "Namespace", "", p.Namespace, nil)
+		}
 		o := c.add(u, operatorVersion, kind, p.Namespace, p.Name, &spec)
 		if p.Spec != nil && c.decoder().Public(slices.Concat(u.path, values.Path{"providers", kind, "spec"}), p.Spec) {
 			o.Object["spec"] = values.Merge(values.From(o.Object["spec"], p.Spec.Pos, false), p.Spec).Plain()
@@ -77,10 +81,31 @@ func conditionIs(name, status string) string {
 	return "has(status.conditions) && status.conditions.exists(c, c.type == '" + name + "' && c.status == '" + status + "')"
 }
 
+// mixedTargets is what is wrong with a folder that one Kustomization cannot apply.
+const mixedTargets = "cannot be beside a chart or a repo in a unit that installs on another cluster"
+
+// isNamespaced knows the common kinds. Only a cluster knows the others.
+func isNamespaced(o *unstructured.Unstructured) bool {
+	return slices.Contains([]string{"apps", "batch"}, o.GroupVersionKind().Group) ||
+		slices.Contains([]string{"ConfigMap", "Service", "ServiceAccount", "PersistentVolumeClaim", "Role", "RoleBinding", "Ingress"}, o.GetKind())
+}
+
+// checkUnique finds an object that is twice in a folder, which Flux cannot build.
+func (c *Catalog) checkUnique(u *unit) {
+	seen := map[[4]string]bool{}
+	for _, o := range u.out.Objects {
+		id := [4]string{o.GroupVersionKind().Group, o.GetKind(), o.GetNamespace(), o.GetName()}
+		if seen[id] && len(u.Objects) > 0 {
+			c.in.Problems.Errorf(u.node.Where("objects"), "Keep one of them.", "unit %s has the %s %s twice", u.name, o.GetKind(), o.GetName())
+		}
+		seen[id] = true
+	}
+}
+
 // objects adds the objects that a unit spells out. A Secret among them stays out of the artifact.
 func (c *Catalog) objects(u *unit) {
-	if u.remote && u.out.Spec.KubeConfig == nil && len(u.Objects)+len(u.Providers) > 0 {
-		c.reject(u, "Move its objects to a unit of their own.", "cannot have both objects and a source when it installs on another cluster")
+	if u.remote && u.out.Spec.KubeConfig == nil && len(u.Providers) > 0 {
+		c.reject(u, "Move them to a unit of their own.", mixedTargets, "providers")
 	}
 	for _, key := range slices.Sorted(maps.Keys(u.Objects)) {
 		n := u.Objects[key]
@@ -94,6 +119,10 @@ func (c *Catalog) objects(u *unit) {
 			c.reject(u, "Describe machines under cluster, and providers under providers.", "could replace machines without a plan", "objects", key)
 		case o.GetAPIVersion() == "v1" && o.GetKind() == "Secret":
 			c.secretObject(u, key, o)
+		case u.remote && u.out.Spec.KubeConfig == nil:
+			c.reject(u, "Move it to a unit of its own.", mixedTargets, "objects", key)
+		case o.GetNamespace() == "" && u.out.Spec.TargetNamespace == "" && isNamespaced(o):
+			c.reject(u, "Set its metadata.namespace.", "has no namespace, without which Flux refuses it", "objects", key)
 		case c.decoder().Public(slices.Concat(u.path, values.Path{"objects", key}), n):
 			u.out.Objects = append(u.out.Objects, o)
 		}
@@ -102,14 +131,21 @@ func (c *Catalog) objects(u *unit) {
 
 func (c *Catalog) secretObject(u *unit, key string, o *unstructured.Unstructured) {
 	n, data := u.Objects[key], map[string]any{}
-	for _, name := range n.At("data").Keys() {
-		data[name] = n.At("data", name).Text
+	path := slices.Concat(u.path, values.Path{"objects", key})
+	var encoded, plain map[string]values.Text
+	c.decoder().Decode(path.Child("data"), n.At("data"), &encoded)
+	c.decoder().Decode(path.Child("stringData"), n.At("stringData"), &plain)
+	for name, text := range encoded {
+		if _, err := base64.StdEncoding.DecodeString(text.Value); err != nil {
+			c.reject(u, "Encode it, or put it under stringData.", "is not base64", "objects", key, "data", name)
+		}
+		data[name] = text.Value
 	}
-	for _, name := range n.At("stringData").Keys() {
-		data[name] = base64.StdEncoding.EncodeToString([]byte(n.At("stringData", name).Text))
+	for name, text := range plain {
+		data[name] = base64.StdEncoding.EncodeToString([]byte(text.Value))
 	}
 	// Only a Secret's data is hidden when it is printed.
-	c.decoder().Public(slices.Concat(u.path, values.Path{"objects", key}), n.With(values.Path{"data"}, nil).With(values.Path{"stringData"}, nil))
+	c.decoder().Public(path, n.With(values.Path{"data"}, nil).With(values.Path{"stringData"}, nil))
 	o.Object["data"] = data
 	delete(o.Object, "stringData")
 	if o.GetNamespace() == "" {

@@ -17,12 +17,20 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
+// contentSuffix ends the name of the Kustomization that applies a third party's source.
+const contentSuffix = "-content"
+
 // render fills in a unit's Kustomization and folder.
 func (c *Catalog) render(u *unit) release.Unit {
 	u.out = release.Unit{Name: u.name, Labels: u.Labels, Annotations: u.Annotations, DependsOn: u.needs, Remote: u.remote}
 	for key, value := range u.Labels {
 		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
 			c.reject(u, "Use letters, digits, dots, dashes and underscores.", "is no valid label", "labels", key)
+		}
+	}
+	for key := range u.Annotations {
+		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
+			c.reject(u, "Use letters, digits, dots, dashes and underscores.", "is no valid annotation", "annotations", key)
 		}
 	}
 	spec := c.kustomizationSpec(u)
@@ -42,8 +50,9 @@ func (c *Catalog) render(u *unit) release.Unit {
 	}
 	c.providers(u)
 	c.objects(u)
+	c.checkUnique(u)
 	if u.HelmRelease == nil {
-		for _, key := range u.node.Pick("helm_repo_spec", "helm_secret_values", "helm_chart_versions").Keys() {
+		for _, key := range u.node.Pick("helm_repo_spec", "helm_base_values", "helm_secret_values", "helm_chart_versions").Keys() {
 			c.reject(u, "Remove it.", "has no effect without helmrelease_spec", key)
 		}
 	}
@@ -130,7 +139,7 @@ func (c *Catalog) foreignKustomization(u *unit, spec kustomizev1.KustomizationSp
 	}
 	// Flux labels what it applies with this name. It is the same before and
 	// after the pivot, so that the handover changes nothing at all.
-	name := cmp.Or(u.StandsFor, u.name) + "-content"
+	name := cmp.Or(u.StandsFor, u.name) + contentSuffix
 	if u.scope.OnKind {
 		name = u.name + "-on-kind"
 	}

@@ -35,21 +35,25 @@ func isImpure(name string) bool {
 		}
 	}
 	return slices.Contains(strings.Fields(
-		"now ago toDate mustToDate must_date_modify durationRound uuidv4 shuffle bcrypt htpasswd encryptAES env expandenv getHostByName lookup"), name)
+		"now ago toDate mustToDate unixEpoch must_date_modify durationRound uuidv4 shuffle bcrypt htpasswd encryptAES env expandenv getHostByName lookup"), name)
 }
 
 var functions = sync.OnceValue(func() template.FuncMap {
 	f := sprig.TxtFuncMap()
 	maps.DeleteFunc(f, func(name string, _ any) bool { return isImpure(name) })
+	maps.Copy(f, bounded(f))
 	maps.Copy(f, template.FuncMap{
-		fieldFunction: field,
-		valueFunction: value,
-		"index":       index,
-		"dig":         dig,
-		"get":         func(m any, key string) (any, error) { return dig(key, "", m) },
-		"hasKey":      hasKey,
-		"include":     func(d Data, name string, argument any) (string, error) { return d.Include(name, argument) },
-		"required":    required,
+		turnFunction:    turn,
+		measureFunction: measured,
+		"tpl":           tpl,
+		fieldFunction:   field,
+		valueFunction:   value,
+		"index":         index,
+		"dig":           dig,
+		"get":           func(m any, key string) (any, error) { return dig(key, "", m) },
+		"hasKey":        hasKey,
+		"include":       func(d Data, name string, argument any) (string, error) { return d.Include(name, argument) },
+		"required":      required,
 		// Sprig returns these in random order, which would replace machines at random.
 		"keys":          sortedKeys,
 		"values":        sortedValues,
@@ -61,6 +65,14 @@ var functions = sync.OnceValue(func() template.FuncMap {
 	})
 	return f
 })
+
+// tpl is how Helm reads a templated value. Here a value is resolved by the time it is read.
+func tpl(text string, _ any) (string, error) {
+	if IsTemplate(text) {
+		return "", errors.New("tpl cannot run a template: put it in a value, and read that")
+	}
+	return text, nil
+}
 
 func required(message string, v any) (any, error) {
 	if v == nil || v == "" {

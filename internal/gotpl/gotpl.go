@@ -5,16 +5,12 @@ package gotpl
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 	"sync"
 	"text/template"
 	"text/template/parse"
 )
-
-// maxOutput is the most bytes that one template may produce.
-const maxOutput = 16 << 20
 
 // Lazy is a map whose values are computed as they are read.
 type Lazy interface {
@@ -48,10 +44,10 @@ func (e *Engine) Run(text string, data Data) (string, error) {
 		return "", err
 	}
 	var out boundedBuilder
-	if err := t.Execute(&out, data); err != nil {
+	if err := t.Execute(&out, &run{Data: data}); err != nil {
 		return "", cause(err)
 	}
-	return out.String(), nil
+	return out.text.String(), nil
 }
 
 func (e *Engine) parse(text string) (*template.Template, error) {
@@ -95,15 +91,4 @@ func cause(err error) error {
 		return err
 	}
 	return errors.New(location.ReplaceAllString(err.Error(), ""))
-}
-
-type boundedBuilder struct{ text strings.Builder }
-
-func (b *boundedBuilder) String() string { return b.text.String() }
-
-func (b *boundedBuilder) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > maxOutput {
-		return 0, fmt.Errorf("it produces more than %d MiB", maxOutput>>20)
-	}
-	return b.text.Write(p)
 }

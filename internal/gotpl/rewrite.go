@@ -16,6 +16,12 @@ const (
 	valueFunction = "_value"
 )
 
+// Each turn of a loop and each function's result is counted against the run's limits.
+const (
+	turnFunction    = "_turn"
+	measureFunction = "_measure"
+)
+
 var errDefine = errors.New("define, block and template cannot be used in a value")
 
 type rewriter struct {
@@ -38,6 +44,8 @@ func (r *rewriter) list(list *parse.ListNode) {
 			r.branch(&n.BranchNode, true)
 		case *parse.RangeNode:
 			r.branch(&n.BranchNode, false)
+			count := &parse.ActionNode{NodeType: parse.NodeAction, Pipe: r.call(turnFunction, root())}
+			n.List.Nodes = slices.Insert(n.List.Nodes, 0, parse.Node(count))
 		case *parse.TemplateNode:
 			r.err = errDefine
 		}
@@ -52,6 +60,9 @@ func (r *rewriter) branch(b *parse.BranchNode, lazy bool) {
 
 // pipe rewrites a pipeline, whose result may stay a Lazy only if lazy is set.
 func (r *rewriter) pipe(p *parse.PipeNode, lazy bool) {
+	if slices.ContainsFunc(p.Decl, func(v *parse.VariableNode) bool { return v.Ident[0] == "$" }) {
+		r.err = errors.New("$ cannot be assigned: give the variable a name")
+	}
 	var commands []*parse.CommandNode
 	for i, c := range p.Cmds {
 		mayStayLazy := lazy
@@ -73,13 +84,20 @@ func (r *rewriter) pipe(p *parse.PipeNode, lazy bool) {
 		}
 		r.use(name.Ident)
 		if name.Ident == "include" {
-			c.Args = slices.Insert(c.Args, 1, parse.Node(&parse.VariableNode{NodeType: parse.NodeVariable, Ident: []string{"$"}}))
+			c.Args = slices.Insert(c.Args, 1, root())
 		}
 		if isAccessor(c) && !mayStayLazy {
 			commands = append(commands, r.call(valueFunction).Cmds[0])
+		} else if !isAccessor(c) && !slices.Contains([]string{"include", "and", "or", "not", "eq", "ne"}, name.Ident) {
+			commands = append(commands, r.call(measureFunction, root()).Cmds[0])
 		}
 	}
 	p.Cmds = commands
+}
+
+// root is $.
+func root() parse.Node {
+	return &parse.VariableNode{NodeType: parse.NodeVariable, Ident: []string{"$"}}
 }
 
 // method handles a call such as (semver .x).Compare $y, whose receiver is no map.

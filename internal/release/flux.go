@@ -46,24 +46,46 @@ func (r *Release) Delivery(from Origin) (*Delivery, error) {
 		return nil, err
 	}
 	for _, u := range r.Units {
-		spec := r.spec(u)
-		spec.SourceRef = kustomizev1.CrossNamespaceSourceReference{Kind: "OCIRepository", Name: artifact.Name()}
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
-		if err != nil {
-			return nil, fmt.Errorf("unit %s: %w", u.Name, err)
+		if d.Kustomizations[u.Name], err = r.Kustomization(u, artifact.Name()); err != nil {
+			return nil, err
 		}
-		k := r.object(kustomizev1.GroupVersion.String(), kustomizev1.KustomizationKind, u.Name)
-		labels := map[string]string{}
-		maps.Copy(labels, u.Labels)
-		labels[ClusterLabel], labels[UnitLabel] = r.Cluster, u.Name
-		k.SetLabels(labels)
-		if len(u.Annotations) > 0 {
-			k.SetAnnotations(u.Annotations)
-		}
-		k.Object["spec"] = fields
-		d.Kustomizations[u.Name] = k
 	}
 	return d, nil
+}
+
+// ContentAnnotation holds a hash of a unit's objects. It is only set where
+// plan cannot compare them with the live ones.
+const ContentAnnotation = "coppice.dev/content"
+
+// Verbatim reports whether Flux applies the unit's objects as they are, to the cluster that holds the release.
+func (u Unit) Verbatim() bool {
+	s := u.Spec
+	return s.KubeConfig == nil && s.PostBuild == nil && s.CommonMetadata == nil && s.Decryption == nil &&
+		s.TargetNamespace+s.NamePrefix+s.NameSuffix == "" && len(s.Patches)+len(s.Images)+len(s.Ignore) == 0
+}
+
+// Kustomization returns the Kustomization that applies a unit from the named OCIRepository.
+func (r *Release) Kustomization(u Unit, source string) (*unstructured.Unstructured, error) {
+	spec := r.spec(u)
+	spec.SourceRef = kustomizev1.CrossNamespaceSourceReference{Kind: "OCIRepository", Name: source}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
+	if err != nil {
+		return nil, fmt.Errorf("unit %s: %w", u.Name, err)
+	}
+	k := r.object(kustomizev1.GroupVersion.String(), kustomizev1.KustomizationKind, u.Name)
+	labels, annotations := map[string]string{}, map[string]string{}
+	maps.Copy(labels, u.Labels)
+	maps.Copy(annotations, u.Annotations)
+	labels[ClusterLabel], labels[UnitLabel] = r.Cluster, u.Name
+	if !u.Verbatim() {
+		annotations[ContentAnnotation] = Hash(u.Objects)
+	}
+	k.SetLabels(labels)
+	if len(annotations) > 0 {
+		k.SetAnnotations(annotations)
+	}
+	k.Object["spec"] = fields
+	return k, nil
 }
 
 // spec is a unit's Kustomization spec, less its source.

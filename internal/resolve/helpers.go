@@ -10,7 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"unicode/utf8"
 
+	"coppice.dev/coppice/internal/gotpl"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -19,7 +21,7 @@ import (
 type Helper func(c *Call, args []any) (string, error)
 
 // A template can only write text. To give a typed value or none, it writes a
-// mark that no YAML file can hold.
+// mark that ordinary text never holds.
 const (
 	mark = "\x00"
 	// Unset is what a helper returns to leave its key or list item out.
@@ -33,21 +35,16 @@ func (c *Call) Typed(v any) string {
 }
 
 func (c *Call) result(output string, pos values.Position) (*values.Node, error) {
-	var v any = output
-	if strings.Contains(output, mark) {
-		text := strings.TrimSpace(output)
-		if text == Unset {
-			return &values.Node{Pos: pos}, nil
-		}
-		i, err := strconv.Atoi(strings.TrimPrefix(text, mark))
-		if err != nil || i < 0 || i >= len(c.typed) {
-			return nil, errors.New("preserve-type, set-only-if, set-if-defined and as-bool must give the whole value, with no text around")
-		}
-		v = c.typed[i]
+	v, set, err := c.unmark(output, len(c.typed))
+	if err != nil || !set {
+		return &values.Node{Pos: pos}, err
 	}
 	content, err := json.Marshal(v)
 	if err != nil {
 		return nil, err
+	}
+	if _, isText := v.(string); !isText && len(content) > gotpl.MaxSize {
+		return nil, gotpl.ErrTooLarge
 	}
 	// A mere copy of another value is that value: its lines, and which parts are secret, stay known.
 	if len(c.reads) == 1 && !c.reads[0].Absent() && c.secret == c.reads[0].HasSecret() {
@@ -66,8 +63,49 @@ func (c *Call) result(output string, pos values.Position) (*values.Node, error) 
 	return values.From(v, pos, c.secret), nil
 }
 
+// unmark puts typed values in place of their marks, at any depth. A typed value
+// can only hold the marks of those that came before it.
+func (c *Call) unmark(v any, before int) (result any, set bool, err error) {
+	switch v := v.(type) {
+	case string:
+		text := strings.TrimSpace(v)
+		if !utf8.ValidString(text) {
+			return nil, false, errors.New("it gives bytes that are no text: keep them in base64")
+		}
+		if !strings.Contains(text, mark) || text == Unset {
+			return v, text != Unset, nil
+		}
+		i, err := strconv.Atoi(strings.TrimPrefix(text, mark))
+		if err != nil || i < 0 || i >= before {
+			return nil, false, errors.New("preserve-type, set-only-if, set-if-defined and as-bool must give the whole value, with no text around")
+		}
+		return c.unmark(c.typed[i], i)
+	case []any:
+		items := make([]any, 0, len(v))
+		for _, item := range v {
+			if item, set, err = c.unmark(item, before); err != nil {
+				return nil, false, err
+			} else if set {
+				items = append(items, item)
+			}
+		}
+		return items, true, nil
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			if result, set, err = c.unmark(v[key], before); err != nil {
+				return nil, false, err
+			} else if set {
+				fields[key] = result
+			}
+		}
+		return fields, true, nil
+	}
+	return v, true, nil
+}
+
 // typing lists the helpers that Include implements itself.
-const typing = "preserve-type set-only-if set-if-defined as-bool interpret interpret-as-string interpret-ternary"
+const typing = "preserve-type set-only-if set-if-defined as-bool interpret interpret-as-string interpret-as-bool interpret-for-test interpret-ternary"
 
 // Include implements gotpl.Data.
 func (c *Call) Include(name string, argument any) (string, error) {
@@ -100,6 +138,14 @@ func (c *Call) Include(name string, argument any) (string, error) {
 			return "", errors.New(`write: tuple . TEXT | include "interpret-as-string"`)
 		}
 		return fmt.Sprint(args[0]), nil
+	case "interpret-as-bool", "interpret-for-test":
+		answer, err := ternary([]any{append(args, nil)[0], "true", ""})
+		if err != nil {
+			return "", fmt.Errorf("write: tuple . CONDITION | include %q", name)
+		} else if name == "interpret-as-bool" {
+			return c.Typed(answer != ""), nil
+		}
+		return answer, nil
 	case "interpret-ternary":
 		return ternary(args)
 	}

@@ -56,6 +56,11 @@ type ref struct {
 // ErrReported is returned for a value whose problem is already recorded.
 var ErrReported = errors.New("a value that it reads is wrong")
 
+// maxChain is how many templates may be waiting for one another.
+const maxChain = 200
+
+var errChain = fmt.Errorf("it ends a chain of more than %d templates that each read the next", maxChain)
+
 // New returns a Resolver for root.
 func New(root *values.Node, opts Options) *Resolver {
 	return &Resolver{Options: opts, root: root, done: map[task]*values.Node{}}
@@ -133,11 +138,16 @@ func (r *Resolver) shallow(at ref) ref {
 	if n == nil || at.final {
 		return at
 	}
-	if raw := n.Fields[rawKey]; raw != nil && len(n.Fields) == 1 {
+	if raw := n.Fields[rawKey]; raw != nil {
 		at.node, at.final = raw, true
+		if len(n.Fields) > 1 {
+			r.Problems.Reject(raw, "Put it in place of the one text that is no template.", "%s has other keys beside %s", at.path, rawKey)
+			at.node = &values.Node{Broken: true, Pos: n.Pos}
+		}
 		return at
 	}
-	isTemplate := n.Kind == values.Scalar && gotpl.IsTemplate(n.Text)
+	// In a value that anyone can read, a lone {{ is a slip. In a password it is chance.
+	isTemplate := n.Kind == values.Scalar && gotpl.IsTemplate(n.Text) && (!n.Secret || strings.Contains(n.Text, "}}"))
 	if !isTemplate && !hasTemplateKey(n) {
 		return at
 	}
@@ -213,7 +223,10 @@ func (r *Resolver) keys(at ref) *values.Node {
 
 func (r *Resolver) evaluate(at ref) *values.Node {
 	call := &Call{resolver: r, Scope: at.scope, secret: at.node.Secret}
-	output, err := r.Engine.Run(at.node.Text, call)
+	output, err := "", errChain
+	if len(r.running) <= maxChain {
+		output, err = r.Engine.Run(at.node.Text, call)
+	}
 	var result *values.Node
 	if err == nil {
 		result, err = call.result(output, at.node.Pos)

@@ -49,8 +49,7 @@ func (r *reader) misnamed(path string) bool {
 }
 
 // file reads one layer, or returns nil.
-func (r *reader) file(path, name string, secret bool) *values.Node {
-	source := values.Source{Name: name, Secret: secret}
+func (r *reader) file(path string, source values.Source) *values.Node {
 	content, err := readLimited(path)
 	if err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

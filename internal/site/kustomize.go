@@ -41,8 +41,9 @@ func kustomizationFile(dir string) (string, bool) {
 type built struct {
 	Kind     string
 	Metadata struct{ Name, Namespace string }
-	// Data and StringData are a ConfigMap's or a Secret's.
+	// Data and the next two are a ConfigMap's or a Secret's.
 	Data, StringData map[string]string
+	BinaryData       map[string][]byte
 	Spec             struct {
 		Chart struct {
 			Spec struct{ ValuesFiles []string }
@@ -83,7 +84,7 @@ func (fs *recordingFS) ReadFile(path string) ([]byte, error) {
 func (r *reader) environment(c *Cluster, file string, workload bool) {
 	at := r.position(file)
 	c.Sylva = true
-	if !exists(filepath.Join(filepath.Dir(file), "values.yaml")) {
+	if !exists(filepath.Join(filepath.Dir(file), valuesFile)) {
 		c.Home = at
 	}
 	fail := func(hint, format string, args ...any) {
@@ -124,6 +125,7 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 			r.problems.Warnf(at, "Apply it yourself, or put it under the objects of a unit.", "coppice takes only values from an environment, and does not apply its %s %s", o.Kind, o.Metadata.Name)
 		}
 	}
+	r.unread(filepath.Dir(file), disk)
 	for _, from := range release.Spec.ValuesFrom {
 		if from.ValuesKey == "" {
 			from.ValuesKey = "values.yaml"
@@ -139,14 +141,20 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 	}
 }
 
-func build(disk filesys.FileSystem, dir string) ([]built, error) {
+func build(disk filesys.FileSystem, dir string) (objects []built, err error) {
+	// kustomize panics on some patches that it cannot apply.
+	defer func() {
+		if recover() != nil {
+			objects, err = nil, errors.New("it crashed, most likely on a malformed patch")
+		}
+	}()
 	options := krusty.MakeDefaultOptions()
 	options.LoadRestrictions = types.LoadRestrictionsNone
 	resources, err := krusty.MakeKustomizer(options).Run(disk, dir)
 	if err != nil {
 		return nil, err
 	}
-	objects := make([]built, resources.Size())
+	objects = make([]built, resources.Size())
 	for i, resource := range resources.Resources() {
 		o := &objects[i]
 		o.Kind, o.Metadata.Name = resource.GetKind(), resource.GetName()
@@ -181,6 +189,9 @@ func (o *built) key(key string) ([]byte, bool) {
 	}
 	if text, ok := o.StringData[key]; ok {
 		return []byte(text), true
+	}
+	if content, ok := o.BinaryData[key]; ok {
+		return content, true
 	}
 	text, ok := o.Data[key]
 	if ok && o.Kind == "Secret" {

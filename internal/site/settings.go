@@ -16,11 +16,11 @@ import (
 // settings reads coppice.yaml, if there is one.
 func (r *reader) settings() settings.Settings {
 	s := settings.Default()
-	path := filepath.Join(r.root, "coppice.yaml")
+	path := filepath.Join(r.root, settingsFile)
 	if r.misnamed(path) || !exists(path) {
 		return s
 	}
-	n := r.file(path, r.name(path), false)
+	n := r.file(path, values.Source{Name: r.name(path), Private: true})
 	if n == nil {
 		return s
 	}
@@ -34,7 +34,7 @@ func (r *reader) settings() settings.Settings {
 	})
 	values.Decoder{Problems: r.problems}.Decode(nil, n, &s)
 	reject := func(key, hint, message string) {
-		if at := n.At(strings.Split(key, ".")...); at != nil {
+		if at := n.At(strings.Split(key, ".")...); !at.Absent() {
 			r.problems.Reject(at, hint, "%s %s", key, message)
 		}
 	}
@@ -42,7 +42,7 @@ func (r *reader) settings() settings.Settings {
 		reject("format", "Use a coppice that knows it, or write format: 1.", "is not one that this coppice knows")
 	}
 	for key, address := range map[string]string{"registry.push": s.Registry.Push, "registry.pull": s.Registry.Pull} {
-		if _, err := name.NewRepository(address+"/release", name.StrictValidation); err != nil || strings.HasSuffix(address, "/") {
+		if _, err := name.NewRepository(address+"/release", name.StrictValidation); err != nil || strings.Contains(address+"/", "//") {
 			reject(key, "Write a host and a path without a scheme, such as registry.example.net/coppice.", "is no registry address")
 		}
 	}
@@ -62,6 +62,10 @@ func (r *reader) settings() settings.Settings {
 		if _, err := netip.ParsePrefix(subnet); err != nil {
 			reject(key, "Write a range such as 100.100.0.0/16.", "is no address range")
 		}
+	}
+	pods, _ := netip.ParsePrefix(s.Kind.PodSubnet) // one that is no range overlaps nothing
+	if services, err := netip.ParsePrefix(s.Kind.ServiceSubnet); err == nil && pods.Overlaps(services) {
+		reject("kind", "Give them ranges of their own.", "has a pod_subnet and a service_subnet that overlap")
 	}
 	if len(validation.IsDNS1123Label(s.Kind.Name)) > 0 {
 		reject("kind.name", "Use lower-case letters, digits and dashes.", "cannot name a kind cluster")

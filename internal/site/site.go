@@ -20,6 +20,9 @@ import (
 const (
 	managementNamespace = "sylva-system"
 	workloadsDir        = "workload-clusters"
+	valuesFile          = "values.yaml"
+	secretsFile         = "secrets.yaml"
+	settingsFile        = "coppice.yaml"
 )
 
 // Site is what the user wrote.
@@ -62,6 +65,8 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 		return nil, fmt.Errorf("%s is no site: it has neither values.yaml nor kustomization.yaml", dir)
 	}
 
+	r.strays(root, valuesFile, secretsFile, settingsFile, workloadsDir)
+	r.strays(filepath.Join(root, workloadsDir), valuesFile, secretsFile)
 	dirs, err := workloadDirs(filepath.Join(root, workloadsDir))
 	if err != nil {
 		return nil, err
@@ -78,6 +83,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 	taken := map[string]bool{s.Management.Namespace: true}
 	for _, dir := range dirs {
 		at, name := r.position(dir), filepath.Base(dir)
+		r.strays(dir, valuesFile, secretsFile)
 		switch c := r.cluster(dir, shared); {
 		case c == nil:
 			problems.Errorf(at, "Add a values.yaml, or move the directory out.", "this workload cluster has neither values.yaml nor kustomization.yaml")
@@ -113,11 +119,14 @@ func workloadDirs(parent string) ([]string, error) {
 	var dirs []string
 	for _, e := range entries {
 		path := filepath.Join(parent, e.Name())
+		if strings.HasPrefix(e.Name(), ".") {
+			continue
+		}
 		info, err := os.Stat(path)
 		if err != nil {
 			return nil, err
 		}
-		if info.IsDir() && !strings.HasPrefix(e.Name(), ".") {
+		if info.IsDir() {
 			dirs = append(dirs, path)
 		}
 	}
@@ -127,7 +136,7 @@ func workloadDirs(parent string) ([]string, error) {
 // cluster reads one cluster's directory, or returns nil if it holds none.
 // shared is nil for the management cluster.
 func (r *reader) cluster(dir string, shared *Cluster) *Cluster {
-	c := &Cluster{Namespace: managementNamespace, Home: r.position(filepath.Join(dir, "values.yaml"))}
+	c := &Cluster{Namespace: managementNamespace, Home: r.position(filepath.Join(dir, valuesFile))}
 	if shared != nil {
 		c.Namespace, c.Incomplete = filepath.Base(dir), shared.Incomplete
 		c.Layers = append(c.Layers, shared.Layers...)
@@ -144,13 +153,13 @@ func (r *reader) cluster(dir string, shared *Cluster) *Cluster {
 
 // addFiles adds a directory's secrets.yaml and values.yaml, and reports whether it has the latter.
 func (r *reader) addFiles(c *Cluster, dir string) (hasValues bool) {
-	for _, name := range []string{"secrets.yaml", "values.yaml"} {
+	for _, name := range []string{secretsFile, valuesFile} {
 		path := filepath.Join(dir, name)
 		if r.misnamed(path) {
 			c.Incomplete, hasValues = true, true
 		} else if exists(path) {
-			c.add(r.file(path, r.name(path), name == "secrets.yaml"))
-			hasValues = hasValues || name == "values.yaml"
+			c.add(r.file(path, values.Source{Name: r.name(path), Secret: name == secretsFile}))
+			hasValues = hasValues || name == valuesFile
 		}
 	}
 	return hasValues
@@ -166,13 +175,15 @@ func (c *Cluster) add(layer *values.Node) {
 
 // Override adds the layers of -f and then --set. dir is the site's.
 func (c *Cluster) Override(ctx context.Context, dir string, files, sets []string, problems *values.Problems) {
-	r := &reader{ctx: ctx, problems: problems}
+	root, _ := filepath.Abs(dir) // without it, files keep the names that they were given by
+	r := &reader{ctx: ctx, root: root, problems: problems}
 	for _, path := range files {
 		name := filepath.Clean(path)
-		if inside, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(inside) {
-			name = inside
+		if abs, err := filepath.Abs(path); err == nil && filepath.IsLocal(r.name(abs)) {
+			name = r.name(abs)
 		}
-		c.add(r.file(path, filepath.ToSlash(name), strings.HasPrefix(filepath.Base(path), "secrets.")))
+		secret := strings.Contains(strings.ToLower(filepath.Base(path)), "secret")
+		c.add(r.file(path, values.Source{Name: filepath.ToSlash(name), Secret: secret}))
 	}
 	for _, expression := range sets {
 		c.add(values.ParseSet(values.Source{Name: "--set"}, expression, values.Merge(c.Layers...), problems))

@@ -92,7 +92,8 @@ func (d Decoder) structure(path Path, n *Node, v reflect.Value) {
 		return
 	}
 	fields := Fields(v.Type())
-	for key, value := range n.Fields {
+	for _, key := range n.AllKeys() {
+		value := n.Fields[key]
 		if f, ok := fields[key]; ok {
 			d.decode(path.Child(key), value, v.FieldByIndex(f.Index))
 			continue
@@ -175,8 +176,8 @@ func (d Decoder) Public(path Path, n *Node) bool {
 			"Values from secrets.yaml, URLs with a password, and what is computed from them may only go to a Secret. If this is no secret, set it in values.yaml.",
 			"%s is a secret, and would be written where it can be read", path)
 	}
-	for key, f := range n.Fields {
-		d.Public(path.Child(key), f)
+	for _, key := range n.Keys() {
+		d.Public(path.Child(key), n.Fields[key])
 	}
 	for i, item := range n.Items {
 		d.Public(path.Index(i), item)

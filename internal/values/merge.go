@@ -24,6 +24,8 @@ func merge(low, high *Node, appendLists bool) *Node {
 	switch {
 	case high == nil:
 		return low
+	case high.Spare && !low.Absent():
+		return &Node{Pos: high.Pos}
 	case low == nil || low.Kind != high.Kind:
 		return high
 	case high.Kind == List && appendLists:

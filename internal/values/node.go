@@ -32,6 +32,9 @@ type Node struct {
 	Secret bool
 	// Broken is set on a Null that stands for a value that could not be computed.
 	Broken bool
+	// Spare is set on a Null that was written and has found no key to remove yet.
+	// Among a chart's values it is passed on, to remove the chart's own default.
+	Spare bool
 	// Value is a scalar's string, bool, int64 or float64.
 	Value any
 	// Text is a scalar as it was written: "1.30" where Value is 1.3.
@@ -158,21 +161,26 @@ func (n *Node) Exact() any {
 }
 
 // Convert is Plain with each scalar passed through a function.
-func (n *Node) Convert(scalar func(*Node) any) any {
+func (n *Node) Convert(scalar func(*Node) any) any { return n.convert(scalar, false) }
+
+// ForHelm is Plain with the spare nulls kept.
+func (n *Node) ForHelm() any { return n.convert(func(s *Node) any { return s.Value }, true) }
+
+func (n *Node) convert(scalar func(*Node) any, spare bool) any {
 	switch {
 	case n.Absent():
 		return nil
 	case n.Kind == List:
 		items := make([]any, len(n.Items))
 		for i, item := range n.Items {
-			items[i] = item.Convert(scalar)
+			items[i] = item.convert(scalar, spare)
 		}
 		return items
 	case n.Kind == Map:
 		fields := make(map[string]any, len(n.Fields))
 		for key, f := range n.Fields {
-			if !f.Absent() {
-				fields[key] = f.Convert(scalar)
+			if !f.Absent() || spare && f.Spare {
+				fields[key] = f.convert(scalar, spare)
 			}
 		}
 		return fields
@@ -185,6 +193,7 @@ func From(v any, pos Position, secret bool) *Node {
 	n := &Node{Pos: pos}
 	switch v := v.(type) {
 	case nil:
+		n.Spare = true
 	case map[string]any:
 		n.Kind, n.Fields = Map, make(map[string]*Node, len(v))
 		for key, f := range v {

@@ -90,6 +90,7 @@ type parser struct {
 
 var (
 	yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	tabIndent = regexp.MustCompile(`(?m)^ *\t`)
 	quoted    = regexp.MustCompile("(?s)['`\"].*['`\"]")
 )
 
@@ -103,12 +104,16 @@ func (p *parser) syntaxError(err error) {
 	switch {
 	case strings.Contains(message, "anchor"):
 		hint = "Quote a value that starts with *, or define the anchor above it."
-		if p.source.Secret {
+		if p.source.Secret || p.source.Private {
 			message = quoted.ReplaceAllLiteralString(message, Hidden)
 		}
 	case strings.Contains(message, "UTF-8"), strings.Contains(message, "control characters"):
 		hint = "Save the file as UTF-8."
-	case strings.Contains(p.source.text, "\n\t"):
+	case strings.Contains(p.source.text, "\u00a0"):
+		hint = "The file has a no-break space, which YAML does not take for a space: retype what was pasted."
+	case strings.HasPrefix(p.source.text, "```"):
+		hint = "Remove the ``` lines around it."
+	case tabIndent.MatchString(p.source.text):
 		hint = "Indent with spaces: YAML does not allow tabs."
 	}
 	p.problems.Errorf(pos, hint, "invalid YAML: %s", message)
@@ -158,7 +163,16 @@ func (p *parser) mapping(y *yaml.Node, pos Position, depth int) *Node {
 			p.problems.Errorf(keyPos, "Quote a template: '{{ … }}'.", "a key must be text")
 			continue
 		}
+		if hasURLPassword(key.Value) {
+			p.problems.Errorf(keyPos, "Only a value can be kept secret.", "a key cannot be a URL with a password")
+			continue
+		}
 		value := p.node(y.Content[i+1], keyPos, depth+1)
+		// Between braces, a comma cuts a password in two, and the rest would be shown as a key.
+		if p.source.Secret && y.Style&yaml.FlowStyle != 0 && value.Absent() && y.Content[i+1].Value == "" {
+			p.problems.Errorf(keyPos, "Quote a value that holds a comma or starts with {, and put a space after each key's colon.", "a key between braces has no value")
+			continue
+		}
 		switch first, duplicate := n.Fields[key.Value]; {
 		case key.Tag == "!!merge" && value.Kind == List:
 			merged = append(merged, value.Items...)
@@ -190,7 +204,7 @@ func (p *parser) scalar(y *yaml.Node, pos Position) *Node {
 	var value any = y.Value
 	switch y.ShortTag() {
 	case "!!null":
-		return &Node{Pos: pos}
+		return &Node{Pos: pos, Spare: true}
 	case "!!bool":
 		value = strings.EqualFold(y.Value, "true")
 	case "!!int":

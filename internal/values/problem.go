@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Source is a file, or another place that values come from.
@@ -14,6 +15,8 @@ type Source struct {
 	Name string
 	// Secret makes every value in it a secret, and keeps its lines out of messages.
 	Secret bool
+	// Private only keeps its lines out of messages.
+	Private bool
 	// BuiltIn is set on coppice's own defaults.
 	BuiltIn bool
 	text    string
@@ -65,7 +68,7 @@ func (p *Problem) Error() string {
 	if line := p.quote(); line != "" {
 		number := fmt.Sprintf("  %d ", p.Pos.Line)
 		fmt.Fprintf(&b, "\n%s| %s", number, line)
-		if p.Pos.Column > 0 && p.Pos.Column <= len(line) {
+		if p.Pos.Column > 0 && p.Pos.Column <= utf8.RuneCountInString(line) {
 			fmt.Fprintf(&b, "\n%*s| %*s", len(number), "", p.Pos.Column, "^")
 		}
 	}
@@ -77,7 +80,7 @@ func (p *Problem) Error() string {
 
 func (p *Problem) quote() string {
 	s := p.Pos.Source
-	if p.Warning || s == nil || s.Secret || s.BuiltIn {
+	if p.Warning || s == nil || s.Secret || s.Private || s.BuiltIn {
 		return ""
 	}
 	number := 0
@@ -155,7 +158,7 @@ func (ps *Problems) Reject(n *Node, hint, format string, args ...any) {
 		ps.rejected = map[*Node]bool{}
 	}
 	ps.rejected[n] = true
-	ps.Errorf(n.Pos, hint, format, args...)
+	ps.Errorf(n.Where(), hint, format, args...)
 }
 
 // Rejected reports whether a value is known to be wrong.

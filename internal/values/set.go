@@ -1,10 +1,13 @@
 package values
 
 import (
+	"regexp"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/strvals"
 )
+
+var listIndex = regexp.MustCompile(`\[\d+\][=.]`)
 
 // ParseSet reads KEY=VALUE pairs with the syntax and typing of Helm's --set.
 // An index such as servers[1] edits the list that the layers below give.
@@ -19,7 +22,7 @@ func ParseSet(source Source, expression string, below *Node, problems *Problems)
 		return nil
 	}
 	layer := From(written, pos, source.Secret)
-	if key, _, _ := strings.Cut(expression, "={"); !strings.Contains(key, "]") {
+	if !listIndex.MatchString(expression) {
 		return layer
 	}
 	edited, _ := below.Convert((*Node).Exact).(map[string]any)

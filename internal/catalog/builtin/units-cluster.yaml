@@ -40,7 +40,12 @@ units:
       chart:
         spec: {chart: tigera-operator}
       targetNamespace: tigera-operator
-      values: '{{ dig "calico_helm_values" dict .Values | include "preserve-type" }}'
+      driftDetection:
+        # The operator writes its defaults into this list.
+        ignore:
+          - paths: [/spec/calicoNetwork/ipPools]
+            target: {kind: Installation}
+    helm_base_values: '{{ dig "calico_helm_values" dict .Values | include "preserve-type" }}'
 
   flux-system:
     info: {description: "Flux, from its published manifests."}

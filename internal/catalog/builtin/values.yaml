@@ -4,6 +4,22 @@ cluster_virtual_ip: ""
 cluster_domain: sylva
 capd_docker_host: unix:///var/run/docker.sock
 
+display_external_ip: '{{ dig "openstack" "floating_ip" "" .Values | default (dig "cluster_virtual_ip" "" .Values) }}'
+
+metal3:
+  bootstrap_ip: ""
+  external_bootstrap_ip: ""
+
+openstack:
+  external_network_id: ""
+  floating_ip: ""
+  storageClass: {name: cinder-csi, type: ""}
+  control_plane_affinity_policy: soft-anti-affinity
+  worker_affinity_policy: soft-anti-affinity
+
+metallb: {}
+metallb_helm_values: {}
+
 proxies:
   http_proxy: ""
   https_proxy: ""
@@ -90,11 +106,16 @@ unit_helmrelease_spec_default:
   driftDetection: {mode: enabled}
   install:
     createNamespace: true
-    remediation: {retries: 3}
+    # By default Flux gives up on a failed release, even once the cause has passed.
+    strategy: {name: RetryOnFailure, retryInterval: 1m}
   upgrade:
     crds: CreateReplace
+    strategy: {name: RetryOnFailure, retryInterval: 1m}
 
 unit_templates:
+  # For a unit that installs nothing, and only gathers dependencies.
+  dummy:
+    objects: {}
   # For add-ons: wait until the machines are there and have stopped changing.
   base-deps:
     depends_on:

@@ -72,7 +72,7 @@ func runRender(ctx context.Context, streams Streams, dir string, opts renderOpti
 	var names []string
 	for _, u := range r.Units {
 		if names = append(names, u.Name); opts.unit == "" || opts.unit == u.Name {
-			files = append(files, renderedFile{filepath.Join("units", u.Name), delivery.Manifest(u)})
+			files = append(files, renderedFile{filepath.Join("units", u.Name), u.Manifest(delivery.Kustomizations[u.Name])})
 		}
 	}
 	if len(files) == 0 {

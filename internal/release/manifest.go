@@ -5,8 +5,8 @@ import (
 )
 
 // Manifest returns a unit as objects: its Kustomization, its Secrets and its content.
-func (d *Delivery) Manifest(u Unit) []*unstructured.Unstructured {
-	objects := []*unstructured.Unstructured{d.Kustomizations[u.Name]}
+func (u Unit) Manifest(kustomization *unstructured.Unstructured) []*unstructured.Unstructured {
+	objects := []*unstructured.Unstructured{kustomization}
 	for _, s := range u.Secrets {
 		objects = append(objects, s.Object)
 	}

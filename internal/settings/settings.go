@@ -17,6 +17,8 @@ type Settings struct {
 	Format   int      `json:"format"`
 	Registry Registry `json:"registry"`
 	Kind     Kind     `json:"kind"`
+	// Locked lists what may never have a machine replaced or deleted: CLUSTER, or CLUSTER/POOL.
+	Locked []string `json:"locked"`
 }
 
 // Registry is where releases are kept.

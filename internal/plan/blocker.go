@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+func (p *planner) blockers() {
+	p.identity()
+	for _, pool := range p.new {
+		p.poolBlockers(pool)
+	}
+	p.providerBlockers()
+	// The server's words add little to a blocker that already explains them.
+	if len(p.out.Blockers) == 0 {
+		p.out.Blockers = append(p.out.Blockers, p.after.Refusals...)
+	}
+	p.locks()
+	p.out.Paused = len(p.before.Holds) > 0
+	for _, hold := range p.before.Holds {
+		p.note("%s", hold)
+		if len(p.out.Units) > 0 {
+			p.block("paused", values.Position{}, "%s, so the change would wait for ever. coppice never lifts a pause that it did not set", hold)
+		}
+	}
+}
+
+func kindOf(objects []*unstructured.Unstructured, kind string) *unstructured.Unstructured {
+	if i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind }); i >= 0 {
+		return objects[i]
+	}
+	return nil
+}
+
+func field(o *unstructured.Unstructured, path string) any {
+	v, _, _ := unstructured.NestedFieldNoCopy(o.Object, strings.Split(path, ".")...)
+	return v
+}
+
+// identity blocks the changes that would make it another cluster. No webhook guards them.
+func (p *planner) identity() {
+	before, after := kindOf(p.before.Objects, clusterv1.ClusterKind), kindOf(clusterObjects(p.after.Units), clusterv1.ClusterKind)
+	if before == nil || after == nil {
+		return
+	}
+	for _, rule := range []struct{ code, what, path, value string }{
+		{"cluster-name", "name", "metadata.name", "cluster.name"},
+		{"provider", "infrastructure provider", "spec.infrastructureRef.kind", "cluster.capi_providers.infra_provider"},
+		{"provider", "bootstrap provider", "spec.controlPlaneRef.kind", "cluster.capi_providers.bootstrap_provider"},
+		{"network-ranges", "pod ranges", "spec.clusterNetwork.pods.cidrBlocks", "cluster.cluster_pods_cidrs"},
+		{"network-ranges", "service ranges", "spec.clusterNetwork.services.cidrBlocks", "cluster.cluster_services_cidrs"},
+	} {
+		if from, to := field(before, rule.path), field(after, rule.path); !reflect.DeepEqual(from, to) {
+			p.block(rule.code, p.where(rule.value), "a cluster's %s cannot change, from %v to %v: set %s back, or create another cluster", rule.what, from, to, rule.value)
+		}
+	}
+}
+
+func (p *planner) poolBlockers(pool *rollout.Pool) {
+	for _, fault := range pool.Faults() {
+		at := p.where("cluster.machine_deployments."+pool.Name+".machine_deployment_spec.strategy", "cluster.machine_deployment_default.machine_deployment_spec.strategy")
+		if fault.Size {
+			at = p.where("cluster.control_plane_replicas")
+		} else if pool.Name == rollout.ControlPlane {
+			at = p.where("cluster.control_plane.rolloutStrategy")
+		}
+		p.block(fault.Code, at, "pool %s: %s", pool.Name, fault.Message)
+	}
+	// Workers may lag behind, so only the control plane's step counts.
+	if pool.Name == rollout.ControlPlane {
+		if fault := pool.VersionFault(p.machines(pool.Name)); fault != nil {
+			p.block(fault.Code, p.where("cluster.k8s_version", "k8s_version_short"), "%s", fault.Message)
+		}
+	}
+}
+
+func (p *planner) locks() {
+	for _, pool := range p.out.Pools {
+		locked := slices.ContainsFunc(p.opts.Locked, func(lock string) bool {
+			cluster, name, _ := strings.Cut(lock, "/")
+			return (cluster == p.out.Name || cluster == p.out.Namespace) && (name == "" || name == pool.Name)
+		})
+		if locked && pool.Disrupts() {
+			p.block("locked", values.Position{}, "pool %s of %s is locked in coppice.yaml, and would lose machines: undo the change, or lift the lock", pool.Name, p.out.Name)
+		}
+	}
+}

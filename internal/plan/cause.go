@@ -1,0 +1,147 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+// effect compares one aspect of two renderings, and returns the fields in which it differs.
+type effect func(a, b []*rollout.Pool) []string
+
+// replacement is the effect of replacing a pool's machines.
+func replacement(pool string) effect {
+	return func(a, b []*rollout.Pool) []string {
+		from, to := rollout.Find(a, pool).Recipe(), rollout.Find(b, pool).Recipe()
+		if from.Same(to) {
+			return nil
+		}
+		return from.Diff(to)
+	}
+}
+
+// size is the effect of changing how many machines a pool has.
+func size(pool string) effect {
+	return func(a, b []*rollout.Pool) []string {
+		from, to := rollout.Find(a, pool), rollout.Find(b, pool)
+		replicas := func(p *rollout.Pool) int {
+			if p == nil {
+				return 0
+			}
+			return p.Replicas
+		}
+		if replicas(from) == replicas(to) {
+			return nil
+		}
+		return []string{cmp.Or(from, to).Owner.GetKind() + ".spec.replicas"}
+	}
+}
+
+// experiment finds out which edits have an effect, by rendering with some of
+// them only. It knows nothing of how values reach objects.
+type experiment struct {
+	*planner
+	// entry is the apply in the history that the edits start from.
+	entry   int
+	from    *values.Node
+	changes []values.Change
+	effect  effect
+}
+
+// causes returns the edits since an apply that have an effect.
+func (p *planner) causes(entry int, from *values.Node, effect effect) []Cause {
+	e := experiment{planner: p, entry: entry, from: from, changes: values.Diff(from, p.after.Values), effect: effect}
+	all := make([]int, len(e.changes))
+	for i := range all {
+		all[i] = i
+	}
+	total := e.compare(nil, all)
+	if len(total) == 0 {
+		return nil
+	}
+	guilty := e.minimal(all)
+	fields := map[int][]string{}
+	// An edit is not needed if another has the same effect. Then both are to blame.
+	var needed []int
+	for _, i := range guilty {
+		if fields[i] = e.compare(without(guilty, i), guilty); len(guilty) == len(all) || len(e.compare(without(all, i), all)) > 0 {
+			needed = append(needed, i)
+		}
+	}
+	if len(needed) < len(guilty) {
+		for _, i := range without(all, guilty...) {
+			if differing := e.compare(needed, slices.Sorted(slices.Values(append(slices.Clone(needed), i)))); len(differing) > 0 {
+				fields[i] = differing
+			}
+		}
+	}
+
+	var causes []Cause
+	for _, i := range slices.Sorted(maps.Keys(fields)) {
+		// Half of an edit may reach fields that the whole leaves as they were.
+		reached := slices.DeleteFunc(slices.Clone(fields[i]), func(f string) bool { return !slices.Contains(total, f) })
+		if len(reached) == 0 {
+			reached = total
+		}
+		c := e.changes[i]
+		causes = append(causes, Cause{Value: c.Path.String(), Before: c.Before.Masked(), After: c.After.Masked(), Source: c.Where().String(), Fields: reached})
+	}
+	return causes
+}
+
+// minimal returns edits that give the result of all, of which none can be left
+// out. It drops harmless ones by halves, so a large edit takes few renderings.
+func (e experiment) minimal(all []int) []int {
+	kept := all
+	var drop func(some []int)
+	drop = func(some []int) {
+		if rest := without(kept, some...); len(e.compare(rest, all)) == 0 {
+			kept = rest
+		} else if len(some) > 1 {
+			drop(some[:len(some)/2])
+			drop(some[len(some)/2:])
+		}
+	}
+	// Dropping one edit can make another harmless.
+	for before := 0; before != len(kept); {
+		before = len(kept)
+		drop(kept)
+	}
+	return kept
+}
+
+func (e experiment) compare(a, b []int) []string { return e.effect(e.try(a), e.try(b)) }
+
+// try renders with some of the edits. All pools share the result.
+func (e experiment) try(edits []int) []*rollout.Pool {
+	key, tree := fmt.Sprint(e.entry, edits), e.after.Values
+	if pools, ok := e.variants[key]; ok {
+		return pools
+	}
+	switch {
+	case !e.before.Live && len(edits) == 0:
+		return e.old
+	case !e.before.Live && len(edits) == len(e.changes):
+		return e.new
+	case len(edits) < len(e.changes):
+		some := make([]values.Change, len(edits))
+		for n, i := range edits {
+			some[n] = e.changes[i]
+		}
+		tree = values.Patch(e.from, e.after.Values, some)
+	}
+	e.variants[key] = rollout.Pools(e.after.Variant(tree))
+	return e.variants[key]
+}
+
+// without returns a sorted list less some of its items, which are sorted too.
+func without(list []int, some ...int) []int {
+	return slices.DeleteFunc(slices.Clone(list), func(i int) bool {
+		_, found := slices.BinarySearch(some, i)
+		return found
+	})
+}

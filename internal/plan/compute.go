@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Options are a plan's inputs beside the clusters.
+type Options struct {
+	// Now decides whether a scheduled rollout is due.
+	Now time.Time
+	// Locked lists what may not lose a machine: CLUSTER, or CLUSTER/POOL.
+	Locked []string
+	// Diff asks for a diff of each object that changes.
+	Diff bool
+}
+
+// Fleet plans clusters one at a time, so that their objects need not all be in memory.
+type Fleet struct {
+	opts Options
+	// upgrades are the management cluster's changes of providers, which reach every cluster.
+	upgrades []upgrade
+}
+
+// NewFleet returns a planner for the clusters that this management cluster runs.
+func NewFleet(management Pair, opts Options) *Fleet {
+	return &Fleet{opts: opts, upgrades: upgrades(management)}
+}
+
+// planner works out the plan of one cluster.
+type planner struct {
+	*Fleet
+	before *Before
+	after  *After
+	out    Cluster
+	// old and new are the pools on each side.
+	old, new []*rollout.Pool
+	// variants holds the pools of each tree of values that was tried.
+	variants map[string][]*rollout.Pool
+}
+
+// Cluster plans one cluster.
+func (f *Fleet) Cluster(pair Pair) Cluster {
+	p := &planner{Fleet: f, before: pair.Before, after: pair.After, variants: map[string][]*rollout.Pool{}}
+	p.out = Cluster{Pools: []Pool{}, Units: []Unit{}, Blockers: []Blocker{}}
+	if p.before == nil {
+		p.before = &Before{Name: p.after.Name, Namespace: p.after.Namespace}
+	}
+	p.old = rollout.Pools(p.before.Objects)
+	if p.after == nil {
+		p.out.Orphan = true
+		p.note("the site no longer describes this cluster. Nothing of it is deleted: restore its directory, or remove it with `coppice delete`")
+		return p.untouched(nil)
+	}
+	if pair.Untouched {
+		return p.untouched(p.after.Providers)
+	}
+	p.new = rollout.Pools(clusterObjects(p.after.Units))
+	p.out.Name, p.out.Namespace, p.out.Notes = p.after.Name, p.after.Namespace, slices.Clone(p.before.Notes)
+	p.units()
+	var names []string
+	for _, pool := range slices.Concat(p.old, p.new) {
+		names = append(names, pool.Name)
+	}
+	slices.SortFunc(names, rollout.Compare)
+	for _, name := range slices.Compact(names) {
+		p.out.Pools = append(p.out.Pools, p.pool(name))
+	}
+	p.blockers()
+	return p.out
+}
+
+// untouched plans a cluster to which nothing is applied. A new provider still reaches it.
+func (p *planner) untouched(providers []string) Cluster {
+	p.out.Name, p.out.Namespace = p.before.Name, p.before.Namespace
+	for _, old := range p.old {
+		pool := Pool{Name: old.Name, Action: None, Size: old.Replicas, Causes: []Cause{}}
+		p.expose(&pool, old.Replicas, providers)
+		p.out.Pools = append(p.out.Pools, pool)
+	}
+	p.locks()
+	return p.out
+}
+
+func (p *planner) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(p.out.Notes, text) {
+		p.out.Notes = append(p.out.Notes, text)
+	}
+}
+
+func (p *planner) block(code string, at values.Position, format string, args ...any) {
+	b := Blocker{Code: code, Message: fmt.Sprintf(format, args...)}
+	if !at.BuiltIn() {
+		b.Source = at.String()
+	}
+	if !slices.Contains(p.out.Blockers, b) {
+		p.out.Blockers = append(p.out.Blockers, b)
+	}
+}
+
+// where returns the user's line for the first of some dotted paths that has one.
+func (p *planner) where(paths ...string) values.Position {
+	for _, path := range paths {
+		var found values.Position
+		n := p.after.Values.At(strings.Split(path, ".")...)
+		if n != nil && len(n.Fields) == 0 {
+			found = n.Pos
+		}
+		n.Leaves(func(_ values.Path, leaf *values.Node) {
+			if found.BuiltIn() {
+				found = leaf.Pos
+			}
+		})
+		if !found.BuiltIn() {
+			return found
+		}
+	}
+	return values.Position{}
+}

@@ -1,0 +1,189 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Content is a unit as objects: its Kustomization, then its Secrets and its folder.
+type Content struct {
+	Name    string
+	Objects []*unstructured.Unstructured
+}
+
+// Before is a cluster as it is.
+type Before struct {
+	Name, Namespace string
+	Units           []Content
+	// Objects are the Cluster API objects. In a live cluster they include what the new release lacks.
+	Objects  []*unstructured.Unstructured
+	Machines []rollout.Machine
+	// Pruned holds, by unit, what Flux would delete on the way to the new release.
+	Pruned map[string][]Ref
+	// History has the values that the machines were made from, oldest first.
+	History []Applied
+	// Live is set when all this was read from a cluster.
+	Live bool
+	// Holds say what is paused or suspended.
+	Holds []string
+	// Notes are what else the reader saw.
+	Notes []string
+}
+
+// Applied is a cluster's values at one apply.
+type Applied struct {
+	Values *values.Node
+	// Earlier names the machines that were there already.
+	Earlier []string
+}
+
+// After is a cluster as the site describes it.
+type After struct {
+	Name, Namespace string
+	// Units have their objects as the API server would store them, if one was asked.
+	Units []Content
+	// Refusals are the API server's.
+	Refusals []Blocker
+	Values   *values.Node
+	// Variant returns the Cluster API objects for other values.
+	Variant func(*values.Node) []*unstructured.Unstructured
+	// Providers names the units of the providers that the cluster uses.
+	Providers []string
+}
+
+// Pair is one cluster on both sides. A new cluster has no Before, and an orphan no After.
+type Pair struct {
+	Before *Before
+	After  *After
+	// Untouched is set when After is not going to be applied.
+	Untouched bool
+}
+
+// Digest identifies what units say, and which machines there are.
+func Digest(units []Content, machines []rollout.Machine) string {
+	hash := sha256.New()
+	encoder := json.NewEncoder(hash)
+	for _, u := range units {
+		for _, o := range u.Objects {
+			_ = encoder.Encode(essence(o)) // it was JSON a moment ago, and a hash takes any write
+		}
+	}
+	for _, m := range machines {
+		fmt.Fprintln(hash, m.UID, m.Leaving)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// RefOf names an object.
+func RefOf(o *unstructured.Unstructured) Ref {
+	gvk := o.GroupVersionKind()
+	return Ref{Group: gvk.Group, Kind: gvk.Kind, Namespace: o.GetNamespace(), Name: o.GetName()}
+}
+
+// ContentOf returns a release's units.
+func ContentOf(r *release.Release) ([]Content, error) {
+	units := make([]Content, len(r.Units))
+	for i, u := range r.Units {
+		// Every release has a source of its own, so that is no change to a unit.
+		kustomization, err := r.Kustomization(u, "release")
+		if err != nil {
+			return nil, err
+		}
+		units[i] = Content{Name: u.Name, Objects: u.Manifest(kustomization)}
+	}
+	return units, nil
+}
+
+func find(units []Content, name string) *Content {
+	if i := slices.IndexFunc(units, func(u Content) bool { return u.Name == name }); i >= 0 {
+		return &units[i]
+	}
+	return nil
+}
+
+func clusterObjects(units []Content) []*unstructured.Unstructured {
+	if u := find(units, release.ClusterUnit); u != nil {
+		return u.Objects
+	}
+	return nil
+}
+
+// Assume returns a cluster as it is once its units are applied and have settled.
+// next are the units that it is going to.
+func Assume(name, namespace string, units, next []Content, tree *values.Node) *Before {
+	b := &Before{Name: name, Namespace: namespace, Units: units, Objects: clusterObjects(units), Pruned: map[string][]Ref{}}
+	if tree != nil {
+		b.History = []Applied{{Values: tree}}
+	}
+	for _, p := range rollout.Pools(b.Objects) {
+		b.Machines = append(b.Machines, p.Assumed()...)
+	}
+	kept := Refs(next)
+	for _, u := range units {
+		if !Prunes(u.Objects[0], find(next, u.Name)) {
+			continue
+		}
+		for _, o := range u.Objects[1:] {
+			if ref := RefOf(o); !kept[ref] && !Spared(o) && ref.Kind != "Secret" {
+				b.Pruned[u.Name] = append(b.Pruned[u.Name], ref)
+			}
+		}
+	}
+	return b
+}
+
+// Refs returns the names of all that the units hold.
+func Refs(units []Content) map[Ref]bool {
+	refs := map[Ref]bool{}
+	for _, u := range units {
+		for _, o := range u.Objects {
+			refs[RefOf(o)] = true
+		}
+	}
+	return refs
+}
+
+// Prunes reports whether Flux deletes what a Kustomization no longer applies.
+// next is its unit in the new release. Without one, the Kustomization is
+// deleted, and the settings that it has now decide: it never gets new ones.
+func Prunes(kustomization *unstructured.Unstructured, next *Content) bool {
+	if next != nil {
+		kustomization = next.Objects[0]
+	}
+	spec, _ := kustomization.Object["spec"].(map[string]any)
+	switch policy := spec["deletionPolicy"]; {
+	case spec["suspend"] == true:
+		return false
+	case next != nil || policy == nil || policy == kustomizev1.DeletionPolicyMirrorPrune:
+		return spec["prune"] == true
+	default:
+		return policy != kustomizev1.DeletionPolicyOrphan
+	}
+}
+
+// Marked reports whether an object has one of Flux's switches, as a label or an annotation.
+func Marked(o *unstructured.Unstructured, key, value string) bool {
+	key = kustomizev1.GroupVersion.Group + "/" + key
+	return strings.EqualFold(o.GetLabels()[key], value) || strings.EqualFold(o.GetAnnotations()[key], value)
+}
+
+// Ignored reports whether Flux is told to leave an object alone.
+func Ignored(o *unstructured.Unstructured) bool {
+	return Marked(o, "reconcile", kustomizev1.DisabledValue) || Marked(o, "ssa", kustomizev1.IgnoreValue)
+}
+
+// Spared reports whether Flux never prunes an object.
+func Spared(o *unstructured.Unstructured) bool {
+	return Ignored(o) || Marked(o, "prune", kustomizev1.DisabledValue)
+}

@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"github.com/rogpeppe/go-internal/diff"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+func (p *planner) units() {
+	for _, after := range p.after.Units {
+		if before := find(p.before.Units, after.Name); before == nil {
+			p.unit(after.Name, Create, nil, after.Objects)
+		} else {
+			p.unit(after.Name, Update, before.Objects, after.Objects)
+		}
+	}
+	for _, before := range p.before.Units {
+		if find(p.after.Units, before.Name) == nil {
+			p.unit(before.Name, Delete, before.Objects, nil)
+		}
+	}
+}
+
+func (p *planner) unit(name string, action Action, before, after []*unstructured.Unstructured) {
+	u := Unit{Name: name, Action: action}
+	old := map[Ref]*unstructured.Unstructured{}
+	for _, o := range before {
+		old[RefOf(o)] = o
+	}
+	for _, o := range after {
+		ref := RefOf(o)
+		switch was := old[ref]; {
+		case was == nil:
+			u.Objects = append(u.Objects, p.object(ref, Create, nil, o))
+		case !same(was, o):
+			u.Objects = append(u.Objects, p.object(ref, Update, was, o))
+		}
+		delete(old, ref)
+	}
+	for _, o := range before {
+		if ref := RefOf(o); old[ref] != nil {
+			u.Objects = append(u.Objects, p.object(ref, Delete, o, nil))
+		}
+	}
+	for _, ref := range p.before.Pruned[name] {
+		u.Pruned = append(u.Pruned, Pruned{Ref: ref, Grave: gravity(ref) > 0})
+	}
+	slices.SortFunc(u.Pruned, func(a, b Pruned) int {
+		return cmp.Or(cmp.Compare(gravity(b.Ref), gravity(a.Ref)), cmp.Compare(a.String(), b.String()))
+	})
+	if len(u.Objects)+len(u.Pruned) > 0 {
+		p.out.Units = append(p.out.Units, u)
+	}
+}
+
+// gravity ranks the kinds whose deletion takes data or other objects with it.
+func gravity(ref Ref) int {
+	switch {
+	case ref.Kind == "CustomResourceDefinition":
+		return 3
+	case ref.Group == "" && (ref.Kind == "PersistentVolume" || ref.Kind == "PersistentVolumeClaim"):
+		return 2
+	case ref.Group == "" && ref.Kind == "Namespace":
+		return 1
+	}
+	return 0
+}
+
+func (p *planner) object(ref Ref, action Action, before, after *unstructured.Unstructured) Object {
+	o := Object{Ref: ref, Action: action}
+	if p.opts.Diff {
+		o.Diff = string(diff.Diff("before", printable(before, nil), "after", printable(after, before)))
+		// Its first three lines only name the sides.
+		_, o.Diff, _ = strings.Cut(o.Diff, "+++ after\n")
+	}
+	return o
+}
+
+// printable returns an object as YAML with no secret in it. A Secret's keys that differ from earlier are marked.
+func printable(o, earlier *unstructured.Unstructured) []byte {
+	if o == nil {
+		return nil
+	}
+	fields := essence(release.Masked(o))
+	if data, ok := fields["data"].(map[string]any); ok && earlier != nil && o.GetKind() == "Secret" {
+		of := func(side *unstructured.Unstructured) rollout.Fields {
+			return rollout.Fields{}.Add("", side.Object["data"])
+		}
+		for _, path := range of(o).Diff(of(earlier)) {
+			if key := path[1:]; data[key] != nil {
+				data[key] = values.Hidden + ", changed"
+			}
+		}
+	}
+	text, _ := yaml.Marshal(fields) // it was JSON a moment ago
+	return text
+}
+
+func same(a, b *unstructured.Unstructured) bool {
+	return a == b || reflect.DeepEqual(essence(a), essence(b))
+}
+
+// essence returns what an object says, without what controllers and the API server note on it.
+func essence(o *unstructured.Unstructured) map[string]any {
+	fields := maps.Clone(o.Object)
+	delete(fields, "status")
+	own, _ := o.Object["metadata"].(map[string]any)
+	metadata := map[string]any{"name": own["name"]}
+	for _, key := range []string{"labels", "annotations"} {
+		entries, _ := own[key].(map[string]any)
+		entries = maps.Clone(entries)
+		delete(entries, fluxmeta.ReconcileRequestAnnotation)
+		delete(entries, corev1.LastAppliedConfigAnnotation)
+		if len(entries) > 0 {
+			metadata[key] = entries
+		}
+	}
+	fields["metadata"] = metadata
+	return fields
+}

@@ -1,0 +1,218 @@
+// Package report writes a plan for people: as text, or as Markdown for a merge
+// request. Both tell the same story, from the plan's JSON value alone.
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/plan"
+)
+
+// maxRows keeps a fleet's plan on a screen. The JSON has everything.
+const maxRows = 12
+
+// section is a part of a report. All its text is plain, and each writer escapes it.
+type section struct {
+	// lead is one or more sentences, a line each.
+	lead  []string
+	facts [][2]string
+	// table's first row is its heading.
+	table [][]string
+	items []string
+	diff  string
+}
+
+func sections(p *plan.Plan) []section {
+	all := []section{{lead: verdict(p)}}
+	all = append(all, blockers(p)...)
+	all = append(all, disruptions(p)...)
+	all = append(all, harmless(p)...)
+	all = append(all, units(p)...)
+	return append(all, notes(p)...)
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// some joins the first of a list, and counts the rest.
+func some(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func clipped(items []string) []string {
+	if len(items) > maxRows {
+		return append(slices.Clip(items[:maxRows]), fmt.Sprintf("and %d more", len(items)-maxRows))
+	}
+	return items
+}
+
+func verdict(p *plan.Plan) []string {
+	var lines []string
+	say := func(fate string, machines func(plan.Pool) int) {
+		total, clusters := 0, 0
+		for _, c := range p.Clusters {
+			before := total
+			for _, pool := range c.Pools {
+				total += machines(pool)
+			}
+			if total > before {
+				clusters++
+			}
+		}
+		if total > 0 {
+			lines = append(lines, fmt.Sprintf("%s %s in %d of %s.", count(total, "machine"), fate, clusters, count(len(p.Clusters), "cluster")))
+		}
+	}
+	say("will be replaced", func(pool plan.Pool) int { return pool.Replace })
+	say("will be deleted", func(pool plan.Pool) int { return pool.Delete })
+	say("may be replaced (unknown)", func(pool plan.Pool) int { return pool.Unknown })
+	switch {
+	case !p.Changes() && p.Summary.Blockers == 0:
+		lines = append(lines, "No changes.")
+	case !p.Disrupts():
+		lines = append(lines, "No machine will be replaced.")
+	}
+	say("will be created", func(pool plan.Pool) int { return pool.Create })
+	if p.Summary.Blockers > 0 {
+		lines = slices.Insert(lines, 0, fmt.Sprintf("Blocked: this plan cannot be applied, for %s.", count(p.Summary.Blockers, "reason")))
+	}
+	if p.Estimate {
+		lines = append(lines, "This is an estimate.")
+	}
+	return lines
+}
+
+// byText gathers the clusters of which the same is said, in the order it is first said.
+type byText struct {
+	order    []string
+	clusters map[string][]string
+}
+
+func (g *byText) add(text, cluster string) {
+	if g.clusters == nil {
+		g.clusters = map[string][]string{}
+	}
+	if g.clusters[text] == nil {
+		g.order = append(g.order, text)
+	}
+	g.clusters[text] = append(g.clusters[text], cluster)
+}
+
+func (g *byText) section(lead string) []section {
+	if len(g.order) == 0 {
+		return nil
+	}
+	s := section{lead: []string{lead}}
+	for _, text := range g.order {
+		s.items = append(s.items, some(g.clusters[text], 3)+": "+text)
+	}
+	s.items = clipped(s.items)
+	return []section{s}
+}
+
+func blockers(p *plan.Plan) []section {
+	var g byText
+	for _, c := range p.Clusters {
+		for _, b := range c.Blockers {
+			g.add(fmt.Sprintf("%s (%s)", b.Message, strings.TrimPrefix(b.Source+", "+b.Code, ", ")), c.Name)
+		}
+	}
+	return g.section("Blockers:")
+}
+
+func notes(p *plan.Plan) []section {
+	var g byText
+	for _, c := range p.Clusters {
+		for _, note := range c.Notes {
+			g.add(note, c.Name)
+		}
+		down, pools := 0, 0
+		for _, pool := range c.Pools {
+			if pool.DownAtOnce > 0 {
+				down, pools = down+pool.DownAtOnce, pools+1
+			}
+		}
+		if pools > 1 {
+			g.add(fmt.Sprintf("its pools roll at the same time, so up to %d machines are down together", down), c.Name)
+		}
+	}
+	return g.section("Notes:")
+}
+
+// harmless lists the pools that change and lose no machine.
+func harmless(p *plan.Plan) []section {
+	var g byText
+	for _, c := range p.Clusters {
+		for _, pool := range c.Pools {
+			switch {
+			case pool.Action == plan.Create:
+				g.add(fmt.Sprintf("%s is created with %s", pool.Name, count(pool.Create, "machine")), c.Name)
+			case pool.Create > 0:
+				g.add(fmt.Sprintf("%s grows by %d to %s", pool.Name, pool.Create, count(pool.Size, "machine")), c.Name)
+			case pool.Action == plan.Update:
+				g.add(pool.Name+" is updated in place", c.Name)
+			case pool.Action == plan.Delete && !pool.Disrupts():
+				g.add(pool.Name+", which has no machine, is deleted", c.Name)
+			}
+		}
+	}
+	return g.section("Pools:")
+}
+
+func units(p *plan.Plan) []section {
+	verbs := map[plan.Action]string{plan.Create: "is added", plan.Update: "changes", plan.Delete: "is removed"}
+	var changed byText
+	var pruned, diffs []section
+	for _, c := range p.Clusters {
+		for _, u := range c.Units {
+			changed.add(u.Name+" "+verbs[u.Action], c.Name)
+			if len(u.Pruned) > 0 {
+				pruned = append(pruned, pruning(c, u))
+			}
+			for _, o := range u.Objects {
+				if o.Diff != "" {
+					diffs = append(diffs, section{lead: []string{fmt.Sprintf("%s, unit %s: %s %s:", c.Name, u.Name, o.Ref, verbs[o.Action])}, diff: o.Diff})
+				}
+			}
+		}
+	}
+	if len(changed.order) == 0 {
+		return nil
+	}
+	s := section{lead: []string{"Units:"}}
+	for _, text := range changed.order {
+		where := count(len(changed.clusters[text]), "cluster")
+		if len(changed.clusters[text]) <= 3 {
+			where = strings.Join(changed.clusters[text], ", ")
+		}
+		s.items = append(s.items, text+" in "+where)
+	}
+	return slices.Concat([]section{s}, pruned, diffs)
+}
+
+func pruning(c plan.Cluster, u plan.Unit) section {
+	s := section{lead: []string{fmt.Sprintf("Flux will prune %s of unit %s in %s:", count(len(u.Pruned), "object"), u.Name, c.Name)}}
+	if u.Action == plan.Delete {
+		s.lead = slices.Insert(s.lead, 0, "A removed unit is pruned by the settings that it has now, even if this change also sets prune: false.",
+			"To keep its objects, go in two steps: apply prune: false first, then remove the unit.")
+	}
+	var rest []string
+	for _, o := range u.Pruned {
+		if o.Grave {
+			s.items = append(s.items, o.String()+", with all that is in it (needs consent)")
+		} else {
+			rest = append(rest, o.String())
+		}
+	}
+	s.items = append(s.items, clipped(rest)...)
+	return s
+}

@@ -1,0 +1,61 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"coppice.dev/coppice/internal/plan"
+)
+
+// Text returns a plan for a terminal or a log.
+func Text(p *plan.Plan) string {
+	var out strings.Builder
+	for i, s := range sections(p) {
+		if i > 0 {
+			out.WriteString("\n")
+		}
+		for _, line := range s.lead {
+			out.WriteString(oneLine(line) + "\n")
+		}
+		for _, fact := range s.facts {
+			fmt.Fprintf(&out, "  %-8s %s\n", fact[0], oneLine(fact[1]))
+		}
+		var table strings.Builder
+		columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+		for n, row := range s.table {
+			for _, cell := range row {
+				if n == 0 {
+					cell = strings.ToUpper(cell)
+				}
+				fmt.Fprint(columns, oneLine(cell), "\t")
+			}
+			fmt.Fprintln(columns)
+		}
+		_ = columns.Flush() // a Builder takes any write
+		for line := range strings.Lines(table.String()) {
+			out.WriteString("  " + strings.TrimSpace(line) + "\n")
+		}
+		if len(s.table) > 0 && len(s.items) > 0 {
+			out.WriteString("\n")
+		}
+		for _, item := range s.items {
+			out.WriteString("  " + oneLine(item) + "\n")
+		}
+		for line := range strings.Lines(s.diff) {
+			out.WriteString("  " + oneLine(strings.TrimSuffix(line, "\n")) + "\n")
+		}
+	}
+	return out.String()
+}
+
+// oneLine keeps a user's text from starting a line of its own, or driving the terminal.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

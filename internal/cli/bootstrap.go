@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"coppice.dev/coppice/internal/deploy"
+	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/kind"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/render"
@@ -23,6 +24,8 @@ type bootstrapOptions struct {
 	site       siteFlags
 	sandbox    bool
 	kubeconfig string
+	// allowReplace is consent to what an edit since an earlier run replaces.
+	allowReplace bool
 	// timeout is unlimited when zero.
 	timeout time.Duration
 }
@@ -34,7 +37,7 @@ func newBootstrapCommand(streams Streams) *cobra.Command {
 		Short: "Create the management cluster, and make it manage itself",
 		Long: `Create the management cluster, and make it manage itself:
 
-  1. Check the site and its registry.
+  1. Check the site and its registry, and that the pivot will replace nothing.
   2. Create a temporary kind cluster, with Flux and Cluster API.
   3. From there, create the machines and give them a network and Flux.
   4. Install the providers on the new cluster.
@@ -55,6 +58,7 @@ Wherever it is interrupted, the same command finishes the job.`,
 	opts.site.register(cmd)
 	cmd.Flags().BoolVar(&opts.sandbox, "sandbox", false, "use local control planes and simulated machines")
 	cmd.Flags().StringVar(&opts.kubeconfig, "kubeconfig", "", "where to save the new cluster's kubeconfig (default ./"+defaultKubeconfig+", or in the sandbox)")
+	cmd.Flags().BoolVar(&opts.allowReplace, "allow-replace", false, "when continuing with edited values, consent to the machines that they replace")
 	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Hour, "how long to wait in all; 0 for no limit")
 	return cmd
 }
@@ -65,8 +69,13 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 		return err
 	}
 	cluster := site.Management()
+	gate := newGate(streams, opts.allowReplace)
+	if err := fleet.CheckBootstrap(ctx, site, gate.Show); err != nil {
+		return err
+	}
 	report := progress.New(streams.Err)
 	run := deploy.BootstrapOptions{Bootstrap: cluster.Bootstrap, Management: cluster.Release, Timeout: opts.timeout, Progress: report}
+	run.Gate = fleet.BootstrapGate(site, gate)
 	if run.Site, err = siteIdentity(opts.dir); err != nil {
 		return err
 	}

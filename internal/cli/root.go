@@ -53,6 +53,11 @@ func newRootCommand(streams Streams) *cobra.Command {
 	root.AddCommand(
 		newBootstrapCommand(streams),
 		newRenderCommand(streams),
+		newPlanCommand(streams),
+		newApplyCommand(streams),
+		newLintCommand(streams),
+		newExplainCommand(streams),
+		newSchemaCommand(streams),
 		newSandboxCommand(streams),
 	)
 	return root

@@ -17,6 +17,14 @@ import (
 // Reporter prints steps and what they wait for. It is safe for concurrent
 // use, and a nil Reporter prints nothing.
 type Reporter struct {
+	*screen
+	// prefix names what the messages are about, where several things report at once.
+	prefix string
+	// said is the last thing that this Reporter said it was waiting for.
+	said string
+}
+
+type screen struct {
 	mu      sync.Mutex
 	out     io.Writer
 	width   func() int // nil unless out is a terminal
@@ -26,7 +34,7 @@ type Reporter struct {
 
 // New returns a Reporter that writes to out.
 func New(out io.Writer) *Reporter {
-	r := &Reporter{out: out, start: time.Now()}
+	r := &Reporter{screen: &screen{out: out, start: time.Now()}}
 	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
 		r.width = func() int {
 			if w, _, err := term.GetSize(int(f.Fd())); err == nil && w > 0 {
@@ -36,6 +44,14 @@ func New(out io.Writer) *Reporter {
 		}
 	}
 	return r
+}
+
+// About returns a Reporter on the same screen whose messages start with a name.
+func (r *Reporter) About(name string) *Reporter {
+	if r == nil {
+		return nil
+	}
+	return &Reporter{screen: r.screen, prefix: name + ": "}
 }
 
 // Step announces the next step.
@@ -49,18 +65,18 @@ func (r *Reporter) Waiting(format string, args ...any) {
 	if r == nil {
 		return
 	}
-	text := plain(fmt.Sprintf(format, args...))
+	text := plain(r.prefix + fmt.Sprintf(format, args...))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.width == nil {
-		if text != r.waiting {
+		if text != r.said {
 			fmt.Fprintf(r.out, "%s   %s\n", r.clock(), text)
 		}
 	} else {
 		line := []rune(r.clock() + "   " + text)
 		fmt.Fprintf(r.out, "\r\x1b[K%s", string(line[:min(len(line), r.width()-1)]))
 	}
-	r.waiting = text
+	r.waiting, r.said = text, text
 }
 
 // Done clears the line that Waiting left on a terminal. Call it before other output.
@@ -80,14 +96,14 @@ func (r *Reporter) line(indent, text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.clear()
-	fmt.Fprintf(r.out, "%s %s%s\n", r.clock(), indent, plain(text))
+	fmt.Fprintf(r.out, "%s %s%s\n", r.clock(), indent, plain(r.prefix+text))
 }
 
 func (r *Reporter) clear() {
 	if r.width != nil && r.waiting != "" {
 		fmt.Fprint(r.out, "\r\x1b[K")
 	}
-	r.waiting = ""
+	r.waiting, r.said = "", ""
 }
 
 func (r *Reporter) clock() string {

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"coppice.dev/coppice/internal/fleet"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/progress"
+)
+
+type applyOptions struct {
+	dir                string
+	site               siteFlags
+	target             targetFlags
+	plan               string
+	allowReplace, diff bool
+	maxParallel        int
+	timeout            time.Duration
+}
+
+func newApplyCommand(streams Streams) *cobra.Command {
+	var opts applyOptions
+	cmd := &cobra.Command{
+		Use:   "apply SITE",
+		Short: "Plan a change, get consent, and carry it out",
+		Long: `Plan a change, get consent, and carry it out:
+
+  1. Take the Lease that keeps out another apply, and show the plan.
+  2. Stop at a blocker. If machines are replaced or deleted, or CRDs, volumes
+     or namespaces pruned, go on only after a yes, --allow-replace or --plan.
+  3. Deliver the management cluster's release, then the workload clusters'.
+  4. Wait for units and machines, and compare what happened with the plan.
+
+If it is interrupted, the same command continues.`,
+		Example: `  coppice apply site/
+  coppice apply site/ --plan ntp.plan
+  coppice apply site/ --cluster edge-a --allow-replace`,
+		Args: oneSite,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opts.dir = args[0]
+			return runApply(cmd.Context(), streams, opts)
+		},
+	}
+	opts.site.register(cmd)
+	opts.site.registerCluster(cmd)
+	opts.target.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&opts.plan, "plan", "", "carry out the plan saved in `FILE`, unless the site or the cluster has moved on")
+	flags.BoolVar(&opts.allowReplace, "allow-replace", false, "consent to all that the plan replaces or deletes")
+	flags.BoolVar(&opts.diff, "diff", false, "show how each object changes")
+	flags.IntVar(&opts.maxParallel, "max-parallel", 4, "how many workload clusters to change at once")
+	flags.DurationVar(&opts.timeout, "timeout", 12*time.Hour, "how long to wait for each cluster; 0 for no limit")
+	return cmd
+}
+
+func runApply(ctx context.Context, streams Streams, opts applyOptions) error {
+	if opts.maxParallel < 1 {
+		return errors.New("--max-parallel must be at least 1")
+	}
+	gate := newGate(streams, opts.allowReplace)
+	if opts.plan != "" {
+		content, err := os.ReadFile(opts.plan)
+		if err == nil {
+			gate.Saved, err = plan.ParseSaved(content)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot use the plan %s: %w", opts.plan, err)
+		}
+		opts.site.Cluster = cmp.Or(opts.site.Cluster, gate.Saved.Basis.Cluster)
+	}
+	site, err := opts.site.load(ctx, streams, opts.dir)
+	if err != nil {
+		return err
+	}
+	target := fleet.Target{Timeout: opts.timeout, Progress: progress.New(streams.Err)}
+	if target.Config, target.Registry, err = opts.target.connect(ctx, site.Settings); err != nil {
+		return err
+	}
+	gone, err := fleet.Apply(ctx, fleet.ApplyOptions{
+		Options: fleet.Options{Site: site, Cluster: opts.site.Cluster, Diff: opts.diff},
+		Target:  target, Gate: gate, MaxParallel: opts.maxParallel,
+	})
+	switch {
+	case err != nil:
+	case len(gone) == 0:
+		fmt.Fprintln(streams.Out, "\nApplied. No machine was replaced.")
+	default:
+		fmt.Fprintf(streams.Out, "\nApplied. Replaced or deleted, as planned: %s.\n", strings.Join(gone, ", "))
+	}
+	return err
+}
+
+func newGate(streams Streams, allow bool) fleet.Gate {
+	return fleet.Gate{Allow: allow, Ask: asker(streams), Show: func(r *fleet.Result) error { return showPlan(streams, "text", r) }}
+}
+
+// asker returns a way to ask the user, or nil unless the input is a terminal: a stray line in a pipe is no consent.
+func asker(streams Streams) func(context.Context, string) (bool, error) {
+	if in, ok := streams.In.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
+		return nil
+	}
+	return func(ctx context.Context, question string) (bool, error) {
+		fmt.Fprintf(streams.Err, "\n%s ", question)
+		answer := make(chan string, 1)
+		go func() {
+			line, _ := bufio.NewReader(streams.In).ReadString('\n') // no answer is a no
+			answer <- strings.ToLower(strings.TrimSpace(line))
+		}()
+		select {
+		case line := <-answer:
+			return line == "yes" || line == "y", nil
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"coppice.dev/coppice/internal/fleet"
+)
+
+func newLintCommand(streams Streams) *cobra.Command {
+	var flags siteFlags
+	cmd := &cobra.Command{
+		Use:   "lint SITE",
+		Short: "Report every mistake in a site",
+		Long: `Report every mistake in a site, with its file and line. It needs no cluster.
+It exits 1 on errors, and 0 on warnings alone.`,
+		Example: `  coppice lint site/
+  coppice lint site/ -f proposed.yaml`,
+		Args: oneSite,
+		RunE: func(cmd *cobra.Command, args []string) error { return runLint(cmd.Context(), streams, args[0], flags) },
+	}
+	flags.register(cmd)
+	flags.registerCluster(cmd)
+	return cmd
+}
+
+func runLint(ctx context.Context, streams Streams, dir string, flags siteFlags) error {
+	site, err := flags.load(ctx, streams, dir)
+	if err != nil {
+		return err
+	}
+	result, err := fleet.Fresh(ctx, fleet.Options{Site: site, Cluster: flags.Cluster})
+	if err != nil {
+		return err
+	}
+	for _, c := range result.Clusters {
+		for _, b := range c.Blockers {
+			fmt.Fprintf(streams.Err, "%s: %s\n", cmp.Or(b.Source, c.Name), b.Message)
+		}
+	}
+	if result.Summary.Blockers > 0 {
+		return exitCode(1)
+	}
+	fmt.Fprintln(streams.Out, "No errors.")
+	return nil
+}

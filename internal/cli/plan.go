@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"coppice.dev/coppice/internal/fleet"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/report"
+	"coppice.dev/coppice/internal/revision"
+)
+
+// The exit codes of plan --detailed-exitcode, beside 0 and 1.
+const (
+	exitChanges  exitCode = 2
+	exitDisrupts exitCode = 3
+)
+
+type planOptions struct {
+	dir                   string
+	site                  siteFlags
+	target                targetFlags
+	from, format, out     string
+	pivot, diff, detailed bool
+}
+
+func newPlanCommand(streams Streams) *cobra.Command {
+	var opts planOptions
+	cmd := &cobra.Command{
+		Use:   "plan SITE",
+		Short: "Say which machines a change replaces, and why",
+		Long: `Say which machines a change replaces, and why. Nothing is changed.
+
+It compares every cluster of the site with the live management cluster, or with
+--from, which needs no cluster. -f and --set change the new side only.`,
+		Example: `  coppice plan site/
+  coppice plan site/ --from git:main -o markdown
+  coppice plan site/ --set ntp.enabled=true --out ntp.plan
+  coppice plan site/ --pivot`,
+		Args: oneSite,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opts.dir = args[0]
+			return runPlan(cmd.Context(), streams, opts)
+		},
+	}
+	opts.site.register(cmd)
+	opts.site.registerCluster(cmd)
+	opts.target.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&opts.from, "from", "", "compare with `DIR` or git:REV, and not with the live cluster")
+	flags.BoolVar(&opts.pivot, "pivot", false, "say what the pivot would change on the management cluster")
+	flags.BoolVar(&opts.diff, "diff", false, "show how each object changes")
+	flags.StringVarP(&opts.format, "output", "o", "text", "text, json or markdown")
+	flags.StringVar(&opts.out, "out", "", "save the plan in `FILE`, for apply --plan")
+	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit 2 on changes, and 3 if machines are replaced or deleted, or may be")
+	for _, pair := range [][]string{{"pivot", "from"}, {"pivot", "out"}, {"from", "kubeconfig"}, {"from", "sandbox"}} {
+		cmd.MarkFlagsMutuallyExclusive(pair...)
+	}
+	return cmd
+}
+
+func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
+	if err := checkChoice("--output", opts.format, "text", "json", "markdown"); err != nil {
+		return err
+	}
+	site, err := opts.site.load(ctx, streams, opts.dir)
+	if err != nil {
+		return err
+	}
+	result, err := opts.plan(ctx, fleet.Options{Site: site, Cluster: opts.site.Cluster, Diff: opts.diff, Basis: opts.out != ""})
+	if err != nil {
+		return err
+	}
+	if err := showPlan(streams, opts.format, result); err != nil {
+		return err
+	}
+	if result.Summary.Blockers > 0 {
+		if opts.out != "" {
+			fmt.Fprintln(streams.Err, "A blocked plan is not saved.")
+		}
+		return exitCode(1)
+	}
+	if opts.out != "" {
+		var saved bytes.Buffer
+		if err := errors.Join(writeJSON(&saved, result.Saved), os.WriteFile(opts.out, saved.Bytes(), 0o600)); err != nil {
+			return fmt.Errorf("cannot save the plan: %w", err)
+		}
+		fmt.Fprintf(streams.Err, "\nSaved. To carry it out: coppice apply %s --plan %s\n", opts.dir, opts.out)
+	}
+	switch {
+	case opts.detailed && result.Disrupts():
+		return exitDisrupts
+	case opts.detailed && result.Changes():
+		return exitChanges
+	}
+	return nil
+}
+
+func (o planOptions) plan(ctx context.Context, what fleet.Options) (*fleet.Result, error) {
+	switch {
+	case o.pivot:
+		p, err := fleet.Pivot(what)
+		if err != nil {
+			return nil, err
+		}
+		return &fleet.Result{Saved: plan.Saved{Plan: *p}}, nil
+	case o.from != "":
+		old, err := o.loadOld(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the old side, %s:\n%w", o.from, err)
+		}
+		return fleet.Offline(ctx, old, what)
+	}
+	config, err := o.target.config(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nTo plan without a cluster, give --from DIR or --from git:REV", err)
+	}
+	api, err := fleet.Connect(ctx, config, what.Site)
+	if err != nil {
+		return nil, err
+	}
+	return fleet.Live(ctx, api, what)
+}
+
+func (o planOptions) loadOld(ctx context.Context) (*render.Site, error) {
+	dir, opts := o.from, render.Options{Workloads: o.site.Workloads}
+	if rev, ok := strings.CutPrefix(o.from, "git:"); ok {
+		checkout, err := revision.Open(ctx, rev, o.dir, o.site.Workloads...)
+		if err != nil {
+			return nil, err
+		}
+		defer checkout.Close()
+		dir, _ = checkout.Path(o.dir)
+		opts.Workloads = nil
+		for _, workload := range o.site.Workloads {
+			if then, existed := checkout.Path(workload); existed {
+				opts.Workloads = append(opts.Workloads, then)
+			}
+		}
+	}
+	site, _, err := render.Load(ctx, dir, opts)
+	return site, err
+}
+
+func showPlan(streams Streams, format string, r *fleet.Result) (err error) {
+	switch format {
+	case "json":
+		err = writeJSON(streams.Out, r.Plan)
+	case "markdown":
+		_, err = io.WriteString(streams.Out, report.Markdown(&r.Plan))
+	default:
+		_, err = io.WriteString(streams.Out, report.Text(&r.Plan))
+	}
+	if len(r.Deferred) > 0 {
+		fmt.Fprintf(streams.Err, "warning: --cluster leaves out %s, whose next apply would replace or delete machines\n", strings.Join(r.Deferred, ", "))
+	}
+	return err
+}

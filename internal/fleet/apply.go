@@ -1,0 +1,205 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/deploy"
+	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/lease"
+	"coppice.dev/coppice/internal/live"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/registry"
+	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+	"coppice.dev/coppice/internal/watch"
+)
+
+// Target is a management cluster, and how to work on it.
+type Target struct {
+	Config   *rest.Config
+	Registry *registry.Registry
+	// Timeout bounds the work on each cluster. Zero means no limit.
+	Timeout  time.Duration
+	Progress *progress.Reporter
+}
+
+// Connect returns a client of the site's management cluster, if the configuration reaches one.
+func Connect(ctx context.Context, config *rest.Config, site *render.Site) (client.Client, error) {
+	api, err := kube.Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	// The cluster is checked under the name that it has. If the site gives another, the plan says so.
+	clusters, err := live.Clusters(ctx, api)
+	if err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("cannot use the management cluster: %w", err)
+	}
+	current := *site.Management().Release
+	if i := slices.IndexFunc(clusters, func(key client.ObjectKey) bool { return key.Namespace == current.Namespace }); i >= 0 {
+		current.Cluster = clusters[i].Name
+	}
+	return api, deploy.CheckManagement(ctx, config, &current)
+}
+
+// hold connects, and takes the lease that keeps two commands from writing at once.
+func (t Target) hold(ctx context.Context, site *render.Site) (client.Client, *lease.Held, error) {
+	api, err := Connect(ctx, t.Config, site)
+	if err != nil {
+		return nil, nil, err
+	}
+	held, err := lease.Acquire(ctx, api, lease.Options{Key: client.ObjectKey{Namespace: site.Management().Namespace, Name: "coppice-apply"}, Progress: t.Progress})
+	return api, held, err
+}
+
+// ApplyOptions describes an apply.
+type ApplyOptions struct {
+	Options
+	Target
+	Gate Gate
+	// MaxParallel is how many workload clusters change at once.
+	MaxParallel int
+}
+
+// Apply plans, passes the gate, and delivers: the management cluster first,
+// then the others. It returns the names of the machines that went.
+func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
+	api, held, err := opts.hold(ctx, opts.Site)
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release(ctx)
+	ctx, stop := held.Guard(ctx)
+	defer stop()
+
+	opts.Basis = opts.Gate.Saved != nil
+	replan := func() (*Result, error) { return Live(ctx, api, opts.Options) }
+	result, err := replan()
+	if err != nil {
+		return nil, err
+	}
+	opts.Progress.Done()
+	if result, err = opts.Gate.pass(ctx, result, replan); err != nil {
+		return nil, err
+	}
+
+	a := applier{ApplyOptions: opts, api: api, result: result}
+	outcomes := make([]plan.Outcome, len(opts.Site.Clusters))
+	errs := make([]error, len(outcomes))
+	var failed atomic.Bool
+	var group errgroup.Group
+	group.SetLimit(max(1, opts.MaxParallel))
+	var skipped []string
+	for i, c := range opts.Site.Clusters {
+		if _, selected := result.seen[c.Namespace]; !selected {
+			continue
+		}
+		// A failure starts no other cluster, and lets those under way finish.
+		run := func() error {
+			if failed.Load() {
+				errs[i] = errSkipped
+			} else if outcomes[i], errs[i] = a.cluster(ctx, c); errs[i] != nil {
+				failed.Store(true)
+			}
+			return nil
+		}
+		if group.Go(run); i == 0 {
+			_ = group.Wait() // run reports through errs
+		}
+	}
+	_ = group.Wait()
+	opts.Progress.Done()
+	for i, c := range opts.Site.Clusters {
+		gone = append(gone, outcomes[i].Gone...)
+		if errors.Is(errs[i], errSkipped) {
+			skipped, errs[i] = append(skipped, c.Name), nil
+		} else if errs[i] != nil {
+			errs[i] = fmt.Errorf("%s: %w", c.Name, errs[i])
+		}
+	}
+	if len(skipped) > 0 {
+		errs = append(errs, fmt.Errorf("%s not applied", watch.Plural("cluster", skipped)))
+	}
+	return gone, errors.Join(errs...)
+}
+
+var errSkipped = errors.New("skipped")
+
+type applier struct {
+	ApplyOptions
+	api    client.Client
+	result *Result
+}
+
+// cluster delivers one release, and compares what happened with the plan.
+func (a applier) cluster(ctx context.Context, c *render.Cluster) (plan.Outcome, error) {
+	planned, before := a.result.Cluster(c.Namespace), a.result.seen[c.Namespace]
+	report := a.Progress
+	if c != a.Site.Management() {
+		report = report.About(c.Name)
+	}
+	if planned.Paused {
+		report.Step("Leaving %s as it is: it is paused, and has no change", c.Name)
+		return plan.Outcome{}, nil
+	}
+	remember := func(history []plan.Applied) error {
+		return watch.Retry(ctx, report, func(ctx context.Context) error { return live.Remember(ctx, a.api, c.Namespace, history) })
+	}
+	if err := remember(extend(before, c.Values)); err != nil {
+		return plan.Outcome{}, err
+	}
+	run := deploy.ApplyOptions{Config: a.Config, Registry: a.Registry, Release: c.Release, Timeout: a.Timeout, Progress: report}
+	for _, pool := range planned.Pools {
+		if pool.Action == plan.Delete {
+			run.DeletePools = append(run.DeletePools, pool.Name)
+		}
+	}
+	applyErr := deploy.Apply(ctx, run)
+
+	// Even after a failure or an interrupt, a machine that went unannounced must be reported.
+	checkCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	var after []rollout.Machine
+	if err := watch.Retry(checkCtx, report, func(ctx context.Context) (err error) {
+		after, err = live.Machines(ctx, a.api, client.ObjectKey{Namespace: c.Namespace, Name: c.Name})
+		return err
+	}); err != nil {
+		return plan.Outcome{}, errors.Join(applyErr, fmt.Errorf("cannot compare the machines with the plan: %w", err))
+	}
+	outcome := planned.Outcome(before.machines, after)
+	if applyErr != nil {
+		outcome.Missing = nil
+	}
+	if err := errors.Join(applyErr, outcome.Err()); err != nil {
+		return outcome, err
+	}
+	if slices.ContainsFunc(planned.Pools, func(p plan.Pool) bool { return p.Outdated > 0 }) {
+		// Machines from earlier values remain, and a later plan will want to know which.
+		return outcome, nil
+	}
+	return outcome, remember([]plan.Applied{{Values: c.Values}})
+}
+
+// extend adds values to a cluster's history, unless they are its latest already.
+func extend(before seen, tree *values.Node) []plan.Applied {
+	history, applied := slices.Clone(before.history), plan.Applied{Values: tree}
+	if last := len(history) - 1; last >= 0 && len(values.Diff(history[last].Values, tree)) == 0 {
+		history[last].Values = tree
+		return history
+	}
+	for _, m := range before.machines {
+		applied.Earlier = append(applied.Earlier, m.Name)
+	}
+	return append(history, applied)
+}

@@ -1,0 +1,64 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"coppice.dev/coppice/internal/plan"
+)
+
+// Gate decides whether a plan is carried out.
+type Gate struct {
+	// Show prints the plan, before anything is decided.
+	Show func(*Result) error
+	// Saved is a plan that was approved earlier, if any. It is consent only to itself.
+	Saved *plan.Saved
+	// Allow is consent to whatever the plan says.
+	Allow bool
+	// Ask puts a question to the user. It is nil when there is nobody to ask.
+	Ask func(ctx context.Context, question string) (bool, error)
+}
+
+// pass shows a plan, and returns an error unless it may go ahead. replan is
+// called after a question, since the answer may have taken long.
+func (g Gate) pass(ctx context.Context, r *Result, replan func() (*Result, error)) (*Result, error) {
+	if err := g.Show(r); err != nil {
+		return nil, err
+	}
+	if r.Summary.Blockers > 0 {
+		return nil, errors.New("the plan is blocked, so nothing was changed")
+	}
+	if g.Saved != nil {
+		if err := g.Saved.Check(&r.Saved); err != nil {
+			return nil, fmt.Errorf("the saved plan is stale: %w. Nothing was changed: plan again", err)
+		}
+		return r, nil
+	}
+	what := "replaces or deletes machines"
+	if !r.Disrupts() {
+		what = "deletes CRDs, volumes or namespaces"
+	}
+	if g.Allow || !r.Disrupts() && len(r.Grave()) == 0 {
+		return r, nil
+	}
+	if g.Ask == nil {
+		return nil, fmt.Errorf("refused: this plan %s, so nothing was changed. To consent, run it at a terminal, or give --allow-replace or a saved --plan", what)
+	}
+	if yes, err := g.Ask(ctx, fmt.Sprintf("This plan %s. Type yes to go ahead:", what)); err != nil {
+		return nil, err
+	} else if !yes {
+		return nil, errors.New("the answer was not yes, so nothing was changed")
+	}
+	fresh, err := replan()
+	if err != nil {
+		return nil, err
+	}
+	if err = r.Covers(&fresh.Plan); fresh.Summary.Blockers > 0 {
+		err = errors.New("it is now blocked")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the cluster changed while the plan was waiting: %w. Nothing was changed: run the command again", err)
+	}
+	return fresh, nil
+}

@@ -1,0 +1,220 @@
+// Package fleet plans and applies a whole site, and holds apply to the plan.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Options says what to plan.
+type Options struct {
+	Site *render.Site
+	// Cluster limits the plan to one cluster, by its name or its directory's.
+	Cluster string
+	// Diff asks for a diff of each object that changes.
+	Diff bool
+	// Basis asks for what saving the plan, or checking a saved one, needs.
+	Basis bool
+}
+
+// Result is a plan, and what goes with it.
+type Result struct {
+	plan.Saved
+	// Deferred names the clusters outside the plan whose next apply would replace machines.
+	Deferred []string
+	// seen is what was read of each planned cluster, by namespace.
+	seen map[string]seen
+}
+
+type seen struct {
+	machines []rollout.Machine
+	history  []plan.Applied
+}
+
+// source gives the old side of a plan.
+type source interface {
+	// pair completes a cluster's sides. newKinds is set once the management cluster is known to change its providers.
+	pair(ctx context.Context, r *release.Release, after *plan.After, newKinds bool) (*plan.Before, error)
+	// orphans returns the clusters outside the namespaces that the site describes.
+	orphans(ctx context.Context, described map[string]bool) ([]*plan.Before, error)
+}
+
+// Live plans a site against its management cluster. It writes nothing.
+func Live(ctx context.Context, api client.Client, opts Options) (*Result, error) {
+	return compute(ctx, liveSource{api}, opts, time.Now())
+}
+
+// Offline plans a site against another, taken as applied and settled.
+func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, error) {
+	old := siteSource{}
+	for _, c := range from.Clusters {
+		old[c.Namespace] = c
+	}
+	return compute(ctx, old, opts, time.Time{})
+}
+
+// Fresh plans a site from nothing, which finds the blockers that need no cluster.
+func Fresh(ctx context.Context, opts Options) (*Result, error) {
+	return compute(ctx, siteSource{}, opts, time.Time{})
+}
+
+// Pivot plans what the pivot would change on the management cluster.
+func Pivot(opts Options) (*plan.Plan, error) {
+	c := opts.Site.Management()
+	if selected, err := opts.Site.Find(opts.Cluster); err != nil {
+		return nil, err
+	} else if selected != c {
+		return nil, fmt.Errorf("only the management cluster pivots, and %s is a workload cluster", selected.Name)
+	}
+	pair := plan.PivotPair(c.Bootstrap, c.Release, *afterOf(c))
+	return plan.Of([]plan.Cluster{plan.NewFleet(pair, opts.planner(time.Time{})).Cluster(pair)}), nil
+}
+
+func (o Options) planner(now time.Time) plan.Options {
+	return plan.Options{Now: now, Locked: o.Site.Settings.Locked, Diff: o.Diff}
+}
+
+func afterOf(c *render.Cluster) *plan.After {
+	return &plan.After{
+		Name: c.Name, Namespace: c.Namespace, Values: c.Values, Variant: c.Variant,
+		Providers: []string{c.Providers.Infrastructure, c.Providers.Bootstrap},
+	}
+}
+
+// planned is one cluster's part of a Result.
+type planned struct {
+	// applied is the plan if the cluster is applied, and untouched if only others are.
+	applied, untouched plan.Cluster
+	site, state        string
+	seen
+}
+
+func compute(ctx context.Context, from source, opts Options, now time.Time) (*Result, error) {
+	site := opts.Site
+	if err := checkLocks(site); err != nil {
+		return nil, err
+	}
+	var fleet *plan.Fleet
+	all, newKinds := make([]planned, len(site.Clusters)), false
+	one := func(ctx context.Context, i int) (err error) {
+		c, p := site.Clusters[i], &all[i]
+		pair := plan.Pair{After: afterOf(c)}
+		if pair.After.Units, err = plan.ContentOf(c.Release); err != nil {
+			return err
+		}
+		if opts.Basis {
+			p.site = plan.Digest(pair.After.Units, nil)
+		}
+		if pair.Before, err = from.pair(ctx, c.Release, pair.After, newKinds); err != nil {
+			return fmt.Errorf("cannot plan %s: %w", c.Name, err)
+		}
+		if b := pair.Before; b != nil && b.Live {
+			p.state, p.seen = plan.Digest(b.Units, b.Machines), seen{b.Machines, b.History}
+		}
+		if i == 0 {
+			fleet = plan.NewFleet(pair, opts.planner(now))
+		}
+		p.applied = fleet.Cluster(pair)
+		if pair.Untouched = true; opts.Cluster != "" {
+			p.untouched = fleet.Cluster(pair)
+		}
+		return nil
+	}
+	if err := one(ctx, 0); err != nil {
+		return nil, err
+	}
+	newKinds = slices.ContainsFunc(all[0].applied.Units, plan.Unit.ChangesProviders)
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(max(4, runtime.GOMAXPROCS(0)))
+	described := map[string]bool{}
+	for i, c := range site.Clusters {
+		if described[c.Namespace] = true; i > 0 {
+			group.Go(func() error { return one(groupCtx, i) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	orphans, err := from.orphans(ctx, described)
+	if err != nil {
+		return nil, err
+	}
+	for _, before := range orphans {
+		c := fleet.Cluster(plan.Pair{Before: before})
+		all = append(all, planned{applied: c, untouched: c})
+	}
+	return assemble(all, opts)
+}
+
+// assemble keeps the clusters that the plan is limited to.
+func assemble(all []planned, opts Options) (*Result, error) {
+	only := -1
+	if opts.Cluster != "" {
+		only = slices.IndexFunc(all, func(p planned) bool { return p.applied.Name == opts.Cluster || p.applied.Namespace == opts.Cluster })
+		if only < 0 {
+			_, err := opts.Site.Find(opts.Cluster)
+			return nil, err
+		}
+	}
+	r := &Result{seen: map[string]seen{}}
+	var clusters []plan.Cluster
+	var sites, states []string
+	for i, p := range all {
+		if only < 0 || i == only {
+			clusters, r.seen[p.applied.Namespace] = append(clusters, p.applied), p.seen
+			sites, states = append(sites, p.site), append(states, p.state)
+			continue
+		}
+		if only == 0 && p.untouched.Disrupts() {
+			// A new provider on the management cluster reaches it all the same.
+			clusters = append(clusters, p.untouched)
+		}
+		if slices.ContainsFunc(p.applied.Pools, func(pool plan.Pool) bool { return pool.Replace+pool.Delete > 0 }) {
+			r.Deferred = append(r.Deferred, p.applied.Name)
+		}
+	}
+	r.Plan, r.Basis = *plan.Of(clusters), plan.Basis{Cluster: opts.Cluster, Site: digest(sites), State: digest(states)}
+	return r, nil
+}
+
+func digest(parts []string) string {
+	text := strings.Join(parts, "")
+	if text == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// checkLocks refuses a lock that protects nothing, which is most likely a typo.
+func checkLocks(site *render.Site) error {
+	for _, lock := range site.Settings.Locked {
+		name, pool, _ := strings.Cut(lock, "/")
+		c, err := site.Find(name)
+		if err != nil || name == "" {
+			return fmt.Errorf("coppice.yaml: locked names %q, but %w", lock, cmp.Or(err, errors.New("a lock is CLUSTER or CLUSTER/POOL")))
+		}
+		pools := append(c.Value("cluster", "machine_deployments").Keys(), rollout.ControlPlane)
+		if pool != "" && !slices.Contains(pools, pool) {
+			return fmt.Errorf("coppice.yaml: locked names %q, but %s has no such pool. To delete a pool, lift its lock. %s", lock, c.Name, values.Suggest(pool, pools))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+// Package lease keeps two commands from changing one management cluster at once.
+//
+// client-go's leader election gives up when it cannot renew in time, and the
+// API server is expected to be away while its own machines are replaced. Here
+// a holder loses the lease only when it sees that another has it.
+package lease
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/progress"
+)
+
+// Options names a lease.
+type Options struct {
+	Key client.ObjectKey
+	// Duration is how long a lease must go unrenewed to be taken over. Zero means 15 seconds.
+	Duration time.Duration
+	Progress *progress.Reporter
+}
+
+// Held is a lease that this process holds.
+type Held struct {
+	Options
+	api      client.Client
+	identity string
+}
+
+// Acquire takes the lease. It fails as soon as it sees another holder renew it,
+// and takes over from one that does not. No clock is compared with another's.
+func Acquire(ctx context.Context, api client.Client, opts Options) (*Held, error) {
+	opts.Duration = cmp.Or(opts.Duration, 15*time.Second)
+	host, _ := os.Hostname() // it only helps a person find the holder
+	h := &Held{Options: opts, api: api, identity: fmt.Sprintf("process %d on %s (%s)", os.Getpid(), host, rand.Text()[:6])}
+	var watched string
+	var since time.Time
+	for {
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: opts.Key.Namespace, Name: opts.Key.Name}}
+		err := api.Get(ctx, opts.Key, lease)
+		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+		switch {
+		case apierrors.IsNotFound(err):
+			err = api.Create(ctx, h.claim(lease))
+		case err != nil:
+		case holder == "" || watched == lease.ResourceVersion && time.Since(since) > opts.Duration:
+			err = api.Update(ctx, h.claim(lease))
+		case watched != "" && watched != lease.ResourceVersion:
+			return nil, fmt.Errorf("another coppice command is changing this cluster: %s holds the Lease %s. Nothing was changed: try again when it has finished", holder, opts.Key)
+		default:
+			if watched == "" {
+				watched, since = lease.ResourceVersion, time.Now()
+				opts.Progress.Waiting("waiting to see whether %s, which holds the Lease %s, is still at work", holder, opts.Key)
+			}
+			select {
+			case <-ctx.Done():
+				return nil, context.Cause(ctx)
+			case <-time.After(h.period() / 2):
+				continue
+			}
+		}
+		if err == nil {
+			return h, nil
+		}
+		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+			return nil, fmt.Errorf("cannot take the Lease %s: %w", opts.Key, err)
+		}
+	}
+}
+
+func (h *Held) period() time.Duration { return h.Duration / 10 }
+
+func (h *Held) claim(lease *coordinationv1.Lease) *coordinationv1.Lease {
+	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &h.identity, new(metav1.NowMicro())
+	lease.Spec.LeaseDurationSeconds = new(max(1, int32(h.Duration.Seconds())))
+	return lease
+}
+
+// Guard renews the lease until stop is called. Its context ends if the lease is lost.
+func (h *Held) Guard(ctx context.Context) (guarded context.Context, stop func()) {
+	guarded, cancel := context.WithCancelCause(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		ticker := time.NewTicker(h.period())
+		defer ticker.Stop()
+		for {
+			select {
+			case <-guarded.Done():
+				return
+			case <-ticker.C:
+				if !h.renew(guarded) {
+					cancel(fmt.Errorf("another command has taken the Lease %s", h.Key))
+				}
+			}
+		}
+	}()
+	return guarded, func() {
+		cancel(nil)
+		<-done
+	}
+}
+
+// renew reports whether the lease may still be ours. A failed request is tried again at the next tick.
+func (h *Held) renew(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, h.Duration/3)
+	defer cancel()
+	var lease coordinationv1.Lease
+	if err := h.api.Get(ctx, h.Key, &lease); err != nil {
+		return !apierrors.IsNotFound(err)
+	}
+	if ptr.Deref(lease.Spec.HolderIdentity, "") != h.identity {
+		return false
+	}
+	_ = h.api.Update(ctx, h.claim(&lease))
+	return true
+}
+
+// Release gives the lease up. If that fails, the next command waits for it to lapse.
+func (h *Held) Release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), h.Duration/3)
+	defer cancel()
+	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		var lease coordinationv1.Lease
+		if err := h.api.Get(ctx, h.Key, &lease); err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != h.identity {
+			return err
+		}
+		lease.Spec.HolderIdentity = nil
+		return h.api.Update(ctx, &lease)
+	})
+}

@@ -1,0 +1,102 @@
+package live
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/values"
+)
+
+// The values that were applied are kept beside each cluster, for a later plan
+// to find the edit behind a replacement. They include secrets, so it is a Secret.
+const (
+	historyName   = "coppice-values"
+	historyKey    = "history.json.gz"
+	historyFormat = 1
+	// maxHistory bounds the applies that are remembered when one after another is cut short.
+	maxHistory     = 8
+	maxHistorySize = 256 << 20
+)
+
+type storedHistory struct {
+	Format  int           `json:"format"`
+	Applies []storedApply `json:"applies"`
+}
+
+type storedApply struct {
+	Values  *values.Stored `json:"values"`
+	Earlier []string       `json:"earlier,omitempty"`
+}
+
+// History returns the values that the machines in a namespace were made from.
+func History(ctx context.Context, api client.Reader, namespace string) ([]plan.Applied, error) {
+	var secret corev1.Secret
+	err := api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: historyName}, &secret)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	var history []plan.Applied
+	if err == nil {
+		if history, err = decodeHistory(secret.Data[historyKey]); err != nil {
+			err = fmt.Errorf("%w. Deleting it loses only the causes in the next plan", err)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read Secret %s/%s: %w", namespace, historyName, err)
+	}
+	return history, nil
+}
+
+func decodeHistory(content []byte) ([]plan.Applied, error) {
+	var stored storedHistory
+	unzipped, err := gzip.NewReader(bytes.NewReader(content))
+	if err != nil || json.NewDecoder(io.LimitReader(unzipped, maxHistorySize)).Decode(&stored) != nil {
+		return nil, errors.New("it is damaged")
+	}
+	if stored.Format != historyFormat {
+		return nil, fmt.Errorf("it has format %d, from a later coppice", stored.Format)
+	}
+	history := make([]plan.Applied, len(stored.Applies))
+	for i, apply := range stored.Applies {
+		if history[i].Values, err = apply.Values.Tree(); err != nil {
+			return nil, err
+		}
+		history[i].Earlier = apply.Earlier
+	}
+	return history, nil
+}
+
+// Remember stores a cluster's history, making its namespace if need be.
+func Remember(ctx context.Context, api client.Client, namespace string, history []plan.Applied) error {
+	stored := storedHistory{Format: historyFormat}
+	for i, applied := range history {
+		if i == 0 || len(history)-i < maxHistory {
+			stored.Applies = append(stored.Applies, storedApply{values.Store(applied.Values), applied.Earlier})
+		}
+	}
+	var content bytes.Buffer
+	zipped := gzip.NewWriter(&content)
+	if err := errors.Join(json.NewEncoder(zipped).Encode(stored), zipped.Close()); err != nil {
+		return err
+	}
+	if err := kube.EnsureNamespace(ctx, api, namespace); err != nil {
+		return err
+	}
+	secret := corev1ac.Secret(historyName, namespace).WithData(map[string][]byte{historyKey: content.Bytes()})
+	if err := api.Apply(ctx, secret, client.ForceOwnership); err != nil {
+		return fmt.Errorf("cannot record the values in Secret %s/%s: %w", namespace, historyName, err)
+	}
+	return nil
+}

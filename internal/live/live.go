@@ -1,0 +1,174 @@
+// Package live reads both sides of a plan from a management cluster: what is
+// there, and what the API server would make of a release.
+package live
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
+)
+
+// Reading is a cluster as it is, and a release as it would be stored.
+type Reading struct {
+	Before   *plan.Before
+	Units    []plan.Content
+	Refusals []plan.Blocker
+}
+
+// reader reads one cluster.
+type reader struct {
+	api     client.Client
+	release *release.Release
+	// kustomizations are the live units, by name.
+	kustomizations map[string]*unstructured.Unstructured
+}
+
+// Read compares a release with the cluster. It writes nothing.
+// newKinds is set when what is applied first may bring kinds that are not served yet.
+func Read(ctx context.Context, api client.Client, r *release.Release, newKinds bool) (*Reading, error) {
+	rd := &reader{api: api, release: r}
+	before, err := rd.begin(ctx, r.Namespace, r.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	trials := make([][]trial, len(r.Units))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for i, u := range r.Units {
+		group.Go(func() (err error) {
+			trials[i], err = rd.tryUnit(groupCtx, u)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	reading := &Reading{Before: before}
+	// changing holds the units that may bring new kinds or namespaces, and those after them.
+	changing := map[string]bool{}
+	for i, u := range r.Units {
+		was, will := plan.Content{Name: u.Name}, plan.Content{Name: u.Name}
+		changing[u.Name] = newKinds || slices.ContainsFunc(u.DependsOn, func(name string) bool { return changing[name] }) ||
+			slices.ContainsFunc(trials[i], trial.installs)
+		for _, t := range trials[i] {
+			if will.Objects = append(will.Objects, t.result); t.live != nil {
+				was.Objects = append(was.Objects, t.live)
+			}
+			if t.refusal != "" && !rd.provides(t, changing[u.Name]) {
+				reading.Refusals = append(reading.Refusals, plan.Blocker{Code: "refused", Message: fmt.Sprintf("%s, of unit %s: %s", plan.RefOf(t.result), u.Name, t.refusal)})
+			}
+		}
+		reading.Units = append(reading.Units, will)
+		if u.Name == release.ClusterUnit {
+			before.Objects = was.Objects
+		}
+		if rd.kustomizations[u.Name] != nil {
+			before.Units = append(before.Units, was)
+		}
+	}
+	if err := rd.leftovers(ctx, reading); err != nil {
+		return nil, err
+	}
+	return reading, rd.cluster(ctx, before)
+}
+
+// ReadOrphan reads a cluster that the site no longer describes.
+func ReadOrphan(ctx context.Context, api client.Client, cluster client.ObjectKey) (*plan.Before, error) {
+	rd := &reader{api: api}
+	before, err := rd.begin(ctx, cluster.Namespace, cluster.Name)
+	if err != nil {
+		return nil, err
+	}
+	return before, rd.cluster(ctx, before)
+}
+
+// Clusters lists the clusters that coppice has delivered a release for.
+func Clusters(ctx context.Context, api client.Reader) ([]client.ObjectKey, error) {
+	units, err := listUnits(ctx, api, client.MatchingLabels{release.UnitLabel: release.ClusterUnit})
+	var clusters []client.ObjectKey
+	for _, u := range units {
+		clusters = append(clusters, client.ObjectKey{Namespace: u.GetNamespace(), Name: u.GetLabels()[release.ClusterLabel]})
+	}
+	return clusters, err
+}
+
+func listUnits(ctx context.Context, api client.Reader, opts ...client.ListOption) ([]*unstructured.Unstructured, error) {
+	return kube.List(ctx, api, kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind), opts...)
+}
+
+// begin reads the units in a namespace, and learns from them what its cluster is called now.
+func (rd *reader) begin(ctx context.Context, namespace, name string) (*plan.Before, error) {
+	units, err := listUnits(ctx, rd.api, client.InNamespace(namespace), client.HasLabels{release.UnitLabel, release.ClusterLabel})
+	if err != nil {
+		return nil, err
+	}
+	before := &plan.Before{Name: name, Namespace: namespace, Live: true, Pruned: map[string][]plan.Ref{}}
+	rd.kustomizations = map[string]*unstructured.Unstructured{}
+	for _, u := range units {
+		rd.kustomizations[u.GetName()] = u
+		if u.GetName() == release.ClusterUnit {
+			before.Name = u.GetLabels()[release.ClusterLabel]
+		}
+		if suspended(u) && !declaresSuspension(u) {
+			before.Holds = append(before.Holds, fmt.Sprintf("unit %s is suspended", u.GetName()))
+		}
+	}
+	before.History, err = History(ctx, rd.api, namespace)
+	return before, err
+}
+
+func suspended(o *unstructured.Unstructured) bool {
+	is, _, _ := unstructured.NestedBool(o.Object, "spec", "suspend")
+	return is
+}
+
+// declaresSuspension reports whether coppice itself suspended a unit, because the values said so.
+func declaresSuspension(kustomization *unstructured.Unstructured) bool {
+	own, _ := ownedFields(kustomization, func(manager string) bool { return manager == kube.FieldManager })
+	return own != nil && own.Has(fieldpath.MakePathOrDie("spec", "suspend"))
+}
+
+// leftovers adds the units that the release lacks, and what Flux would prune.
+func (rd *reader) leftovers(ctx context.Context, reading *Reading) error {
+	rendered, err := plan.ContentOf(rd.release)
+	if err != nil {
+		return err
+	}
+	kept := plan.Refs(rendered)
+	for _, name := range slices.Sorted(maps.Keys(rd.kustomizations)) {
+		kustomization := rd.kustomizations[name]
+		var next *plan.Content
+		if i := slices.IndexFunc(rendered, func(u plan.Content) bool { return u.Name == name }); i >= 0 {
+			next = &rendered[i]
+		} else {
+			reading.Before.Units = append(reading.Before.Units, plan.Content{Name: name, Objects: []*unstructured.Unstructured{kustomization}})
+		}
+		if !plan.Prunes(kustomization, next) {
+			continue
+		}
+		u, _ := rd.release.Unit(name)
+		if reading.Before.Pruned[name], err = rd.pruned(ctx, kustomization, func(ref plan.Ref) bool { return kept[ref] || appliesAltered(u, ref) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appliesAltered reports whether a unit applies an object under another name or namespace than it renders.
+func appliesAltered(u release.Unit, ref plan.Ref) bool {
+	return !u.Verbatim() && slices.ContainsFunc(u.Objects, func(o *unstructured.Unstructured) bool {
+		return o.GetKind() == ref.Kind && (o.GetName() == ref.Name || u.Spec.NamePrefix+o.GetName()+u.Spec.NameSuffix == ref.Name)
+	})
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/sylva"
 	"coppice.dev/coppice/internal/values"
@@ -27,6 +29,12 @@ type Values struct {
 	} `json:"flux" doc:"Settings of Flux's controllers."`
 	Calico *values.Node `json:"calico_helm_values" doc:"Values for Calico's chart."`
 
+	ExternalIP   string        `json:"display_external_ip" doc:"The address at which the cluster is reached from outside. By default the floating address, or else the virtual one."`
+	Metal3       Metal3        `json:"metal3" doc:"Where bare-metal hosts reach the bootstrap cluster."`
+	OpenStack    cluster.Cloud `json:"openstack" doc:"What the cluster has in OpenStack beside its machines."`
+	MetalLB      MetalLB       `json:"metallb" doc:"Addresses for Services of type LoadBalancer."`
+	MetalLBChart *values.Node  `json:"metallb_helm_values" doc:"Values for MetalLB's chart."`
+
 	UnitsEnabledDefault  bool     `json:"units_enabled_default" doc:"Whether a unit that does not say so is enabled."`
 	UnitsOverrideEnabled []string `json:"units_override_enabled" doc:"If set, the only units to enable."`
 }
@@ -36,6 +44,61 @@ type FluxController struct {
 	Concurrent   int             `json:"concurrent"`
 	LogLevel     string          `json:"log_level"`
 	FeatureGates map[string]bool `json:"features_gates"`
+}
+
+// Metal3 is the top-level metal3.
+type Metal3 struct {
+	BootstrapIP         string `json:"bootstrap_ip" doc:"The address of the machine that runs bootstrap. A real bootstrap needs it."`
+	ExternalBootstrapIP string `json:"external_bootstrap_ip" doc:"The address at which hosts reach that machine, if it is behind NAT."`
+}
+
+// MetalLB is the top-level metallb.
+type MetalLB struct {
+	L2 struct {
+		Pools   map[string]AddressPool `json:"address_pools" doc:"Addresses to announce with ARP, by the pool's name."`
+		Options struct {
+			Advertisements map[string]Advertisement `json:"advertisements"`
+		} `json:"l2_options"`
+	} `json:"l2_lbs"`
+	BGP struct {
+		Pools   map[string]AddressPool `json:"address_pools" doc:"Addresses to announce with BGP, by the pool's name."`
+		Options struct {
+			Peers       map[string]BGPPeer    `json:"bgp_peers"`
+			BFDProfiles map[string]BFDProfile `json:"bfd_profiles"`
+		} `json:"l3_options"`
+	} `json:"bgp_lbs"`
+}
+
+// AddressPool is addresses that MetalLB hands out.
+type AddressPool struct {
+	Addresses []string `json:"addresses" doc:"Ranges, as 192.0.2.0/28 or 192.0.2.10-192.0.2.20."`
+}
+
+// Advertisement says where MetalLB answers ARP for some pools.
+type Advertisement struct {
+	Interfaces    []string               `json:"interfaces"`
+	NodeSelectors []metav1.LabelSelector `json:"node_selectors"`
+	Pools         []string               `json:"advertised_pools"`
+}
+
+// BGPPeer is a router that MetalLB talks to.
+type BGPPeer struct {
+	LocalASN       int64                  `json:"local_asn"`
+	PeerASN        int64                  `json:"peer_asn"`
+	Address        string                 `json:"peer_address"`
+	BFDProfile     string                 `json:"bfd_profile" doc:"A key of bfd_profiles."`
+	Password       values.Text            `json:"password"`
+	PasswordSecret string                 `json:"passwordSecret" doc:"A Secret of your own that holds the password."`
+	Pools          []string               `json:"advertised_pools"`
+	NodeSelectors  []metav1.LabelSelector `json:"node_selectors"`
+	ReceiveRoutes  *values.Node           `json:"receive_routes" doc:"The routes to learn from it: mode all, or prefixes."`
+}
+
+// BFDProfile is how fast a dead peer is noticed.
+type BFDProfile struct {
+	ReceiveInterval  int `json:"receiveInterval" doc:"In milliseconds."`
+	TransmitInterval int `json:"transmitInterval" doc:"In milliseconds."`
+	DetectMultiplier int `json:"detectMultiplier"`
 }
 
 // Deferred is the rest of the top level. It is resolved only where it is used,

@@ -38,7 +38,8 @@ func (b *Build) check() {
 	if s.VirtualIP != "" && !IsAddress(s.VirtualIP) {
 		root.At("cluster_virtual_ip").Rejectf("Write an address such as 192.0.2.2.", "is no IP address")
 	}
-	if t := s.NodeDeletionTimeout; t != nil && (t.Duration < 0 || t.Hours() > 24*365) {
+	// Less than a second would become 0, which means for ever.
+	if t := s.NodeDeletionTimeout; t != nil && (t.Duration != 0 && t.Seconds() < 1 || t.Hours() > 24*365) {
 		root.At("nodeDeletionTimeout").Rejectf("Write a duration such as 5m.", "is out of range")
 	}
 	b.checkRanges()
@@ -46,13 +47,15 @@ func (b *Build) check() {
 		if !IsHost(strings.TrimPrefix(name, "*.")) {
 			root.At("cluster_api_cert_extra_SANs").Item(i).Rejectf("Write a host name or an address.", "is neither a host name nor an address")
 		}
+		// kubeadm refuses capitals and a final dot, and only does so on the node.
+		s.ExtraSANs[i] = strings.ToLower(strings.TrimSuffix(name, "."))
 	}
 	for key, address := range map[string]values.Text{"http_proxy": s.Proxies.HTTP, "https_proxy": s.Proxies.HTTPS} {
 		if address.Value != "" && !IsURL(address.Value, "http", "https", "socks5") {
 			root.At("proxies", key).Rejectf("Write it as http://host:port, and percent-encode a password's special characters.", "is no proxy URL")
 		}
 	}
-	if strings.ContainsFunc(s.Proxies.NoProxy.Value, unicode.IsControl) {
+	if strings.ContainsFunc(s.Proxies.NoProxy.Value, isOdd) {
 		root.At("proxies", "no_proxy").Rejectf("Write its entries on one line.", "holds a line break or a control character")
 	}
 	if s.NTP.Enabled && len(s.NTP.Servers) == 0 {
@@ -74,12 +77,17 @@ func (b *Build) checkRanges() {
 			at.Rejectf("List at least one range, such as 100.72.0.0/16.", "is empty")
 			continue
 		}
+		families := map[bool]bool{}
 		for i, item := range at.Node.Items {
 			prefix, err := netip.ParsePrefix(item.Text)
 			if err != nil {
 				at.Item(i).Rejectf("Write a range such as 100.72.0.0/16.", "is no address range")
 			} else if slices.ContainsFunc(seen, prefix.Overlaps) {
 				at.Item(i).Rejectf("Give pods and services ranges of their own.", "overlaps another of the cluster's ranges")
+			} else if families[prefix.Addr().Is4()] {
+				at.Item(i).Rejectf("Kubernetes takes one IPv4 range and one IPv6 range.", "is a second range of its family")
+			} else {
+				families[prefix.Addr().Is4()] = true
 			}
 			seen = append(seen, prefix)
 		}
@@ -88,16 +96,20 @@ func (b *Build) checkRanges() {
 
 var argumentName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
-// CheckArguments judges a map of command-line arguments.
+// CheckArguments judges a map of command-line arguments. They reach the program
+// through cloud-init's Jinja and then a line that is split into words, and no
+// quoting survives both on every provider.
 func CheckArguments(at Place, arguments map[string]string) {
 	for name, value := range arguments {
 		if !argumentName.MatchString(name) {
 			at.At(name).Rejectf("Write the name without its leading dashes.", "is no argument's name")
-		} else if strings.ContainsFunc(value, unicode.IsControl) {
-			at.At(name).Rejectf("Write it on one line.", "holds a line break or a control character")
+		} else if hasJinja(value) || strings.ContainsAny(value, ` "'\`+"`$") || strings.ContainsFunc(value, isOdd) {
+			at.At(name).Rejectf("Write it as one word, without quotes, backslashes, $ or {{.", "would not reach the program as it is written")
 		}
 	}
 }
+
+func isOdd(r rune) bool { return !unicode.IsPrint(r) }
 
 // IsAddress reports whether text is an IP address.
 func IsAddress(text string) bool {
@@ -113,7 +125,7 @@ func IsHost(text string) bool {
 // IsURL reports whether text is a URL with a host and one of the schemes.
 func IsURL(text string, schemes ...string) bool {
 	u, err := url.Parse(text)
-	return err == nil && u.Hostname() != "" && slices.Contains(schemes, u.Scheme) && !strings.ContainsFunc(text, unicode.IsSpace)
+	return err == nil && u.Hostname() != "" && slices.Contains(schemes, u.Scheme) && !strings.Contains(text, " ") && !strings.ContainsFunc(text, isOdd)
 }
 
 // unknownKey deals with a key that Sylva has and coppice lacks. It is an error

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"coppice.dev/coppice/internal/values"
 )
@@ -46,6 +47,9 @@ func (b *Build) MirrorFiles(dir string) []File {
 			if !IsURL(m.URL.Value, "http", "https") {
 				at.Item(i).At("mirror_url").Rejectf("Write it as https://host/path.", "is no URL")
 			}
+			if slices.ContainsFunc(b.Spec.Mirrors.Hosts[host][:i], func(other Mirror) bool { return other.URL.Value == m.URL.Value }) {
+				at.Item(i).At("mirror_url").Rejectf("Keep one of them.", "is listed twice, so containerd would ignore the whole file")
+			}
 			settings := at.Item(i).At("registry_settings")
 			settings.Node = values.Merge(b.Spec.Mirrors.Defaults, m.Settings)
 			table := hostSettings(settings)
@@ -62,18 +66,38 @@ func (b *Build) MirrorFiles(dir string) []File {
 	return files
 }
 
-// hostSettings writes the settings of one host, which containerd would ignore if misspelt.
+// hostSettings writes the settings of one host. containerd ignores one that is
+// misspelt, and the whole file if one has the wrong type.
 func hostSettings(at Place) string {
 	if !at.Node.Absent() && at.Node.Kind != values.Map {
 		at.Rejectf("Write its keys on the lines below it, indented.", "must be a map")
 	}
-	known := []string{"ca", "capabilities", "client", "dial_timeout", "header", "override_path", "skip_verify"}
 	var text strings.Builder
 	for _, key := range at.Node.Keys() {
-		if !slices.Contains(known, key) {
+		n := at.Node.Fields[key]
+		value, ok := n.Convert(func(scalar *values.Node) any { return scalar.Text }), true
+		switch key {
+		case "override_path", "skip_verify":
+			value, ok = values.AsBool(n.Value)
+		case "capabilities":
+			ok = n.Kind == values.List && !slices.ContainsFunc(n.Items, func(item *values.Node) bool {
+				return !slices.Contains([]string{"pull", "resolve", "push", "referrers"}, item.Text)
+			})
+		case "header":
+			ok = n.Kind == values.Map
+		case "dial_timeout":
+			_, err := time.ParseDuration(n.Text)
+			ok = err == nil
+		case "ca", "client":
+			ok = n.Kind != values.Map && !slices.ContainsFunc(n.Items, (*values.Node).Absent)
+		default:
+			known := []string{"ca", "capabilities", "client", "dial_timeout", "header", "override_path", "skip_verify"}
 			at.At(key).Rejectf(values.Suggest(key, known), "is no setting of containerd's hosts.toml")
 		}
-		fmt.Fprintf(&text, "%s = %s\n", key, toml(at.Node.Fields[key].Plain()))
+		if !ok {
+			at.At(key).Rejectf("Give it the type that containerd's hosts.toml has for it.", "cannot be %s", n.Describe())
+		}
+		fmt.Fprintf(&text, "%s = %s\n", key, toml(value))
 	}
 	return text.String()
 }
@@ -94,5 +118,5 @@ func toml(v any) string {
 		return "{" + strings.Join(parts, ", ") + "}"
 	}
 	text, _ := json.Marshal(v) // a scalar from YAML always marshals
-	return string(text)
+	return strings.ReplaceAll(string(text), "\x7f", `\u007f`)
 }

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"coppice.dev/coppice/internal/values"
@@ -37,8 +36,13 @@ var (
 	filePermissions = regexp.MustCompile(`^(0?[0-7]{3,4})?$`)
 )
 
-// maxInline is the most that Cluster API takes as a file's content or a command.
-const maxInline = 10240
+const (
+	// maxInline is the most that Cluster API takes as a file's content or a command.
+	maxInline = 10240
+	// maxFile leaves room for base64 in the Secret that holds a machine's user data.
+	maxFile = 512 << 10
+	maxPath = 512
+)
 
 func (b *Build) sharedNode() Node {
 	checkCommands(b.Root(), b.Spec.Commands)
@@ -89,20 +93,24 @@ func file(at Place, key string, spec FileSpec) File {
 		f.Encoding = "gzip+base64"
 	}
 	switch {
-	case !filePath.MatchString(f.Path) || path.Clean(f.Path) != f.Path:
+	case !filePath.MatchString(f.Path) || path.Clean(f.Path) != f.Path || len(f.Path) > maxPath:
 		at.At("path").Rejectf("Give an absolute path of letters, digits and _.@+=,- as the key or as path.", "is no path that cloud-init can write")
 	case !fileOwner.MatchString(f.Owner):
 		at.At("owner").Rejectf("Write user:group, by name.", "is no owner")
 	case !filePermissions.MatchString(f.Permissions):
 		at.At("permissions").Rejectf("Write octal digits, such as 0644.", "is no file mode")
 	case !slices.Contains([]string{"", "base64", "gzip", "gzip+base64"}, f.Encoding):
-		at.At("encoding").Rejectf("Choose from base64, gzip and gzip+base64.", "is no encoding")
+		at.At("encoding").Rejectf("Choose from base64 and gzip+base64.", "is no encoding")
 	case at.At("content").Node.Absent() == (f.FromSecret == nil):
 		if !at.build.Problems.Rejected(at.At("content").Node) && at.At("content_file").Node == nil {
 			at.Rejectf("Set one of them.", "needs either content or content_k8s_secret")
 		}
 	case f.FromSecret != nil && (f.FromSecret.Name == "" || f.FromSecret.Key == ""):
 		at.At("content_k8s_secret").Rejectf("Set both.", "needs a name and a key")
+	case f.Encoding == "gzip":
+		at.At("encoding").Rejectf("Use gzip+base64.", "cannot work: the providers paste the content into YAML, which holds no raw bytes")
+	case len(f.Content.Value) > maxFile:
+		at.At("content").Rejectf("Put it in the OS image, or download it with a command.", "is too large for a machine's user data")
 	case strings.HasSuffix(f.Encoding, "base64") && f.FromSecret == nil:
 		f.Content.Value = strings.Join(strings.Fields(f.Content.Value), "")
 		if _, err := base64.StdEncoding.DecodeString(f.Content.Value); err != nil {
@@ -145,7 +153,7 @@ func (b *Build) Files(p *Pool, own ...File) []File {
 // survivesAsBlock reports whether text is unchanged by being pasted in a YAML
 // block, but for a final line break, and then run through Jinja.
 func survivesAsBlock(text string) bool {
-	odd := func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }
+	odd := func(r rune) bool { return r != '\n' && r != '\t' && isOdd(r) }
 	return !hasJinja(text) && utf8.ValidString(text) && !strings.ContainsFunc(text, odd) &&
 		strings.TrimLeft(text, " \t\n") == text && !strings.HasSuffix(text, "\n\n")
 }

@@ -62,6 +62,8 @@ func (b *Build) pools() []*Pool {
 			place.At("replicas").Rejectf("Say how many machines the pool has.", "is missing")
 		case *worker.Replicas < 0:
 			place.At("replicas").Rejectf("Use 0 or more.", "is negative")
+		case worker.Deployment.MinReadySeconds != nil && *worker.Deployment.MinReadySeconds < 0:
+			place.At("machine_deployment_spec", "minReadySeconds").Rejectf("Use 0 or more.", "is negative")
 		case worker.Infrastructure != "" && worker.Infrastructure != b.Spec.Providers.Infrastructure:
 			place.At("infra_provider").Rejectf("Remove it: a cluster has one infrastructure provider.", "differs from the cluster's")
 		}
@@ -80,10 +82,19 @@ func (b *Build) pools() []*Pool {
 		if p.Strategy.Type == "" {
 			p.Strategy.Type = "RollingUpdate"
 		}
+		p.Strategy.MaxSurge, p.Strategy.MaxUnavailable = asNumber(p.Strategy.MaxSurge), asNumber(p.Strategy.MaxUnavailable)
 		p.checkMetadata()
 		p.Node = b.node(p, shared)
 	}
 	return pools
+}
+
+// asNumber turns the "1" that a template gives into 1: Cluster API takes text only for a percentage.
+func asNumber(count *intstr.IntOrString) *intstr.IntOrString {
+	if count == nil {
+		return nil
+	}
+	return new(intstr.Parse(strings.TrimSpace(count.String())))
 }
 
 // inherit decodes a pool over its defaults, and over what the cluster sets for all pools.
@@ -100,7 +111,8 @@ func (b *Build) inherit(pool Place, defaults *values.Node, target any) Place {
 		pool.Node = values.Merge(layers...)
 	}
 	// Each layer has been decoded by itself, so its mistakes are recorded.
-	values.Decoder{Problems: &values.Problems{}}.Decode(nil, pool.Node, target)
+	skip := func(values.Path, *values.Node) (bool, []string) { return true, nil }
+	values.Decoder{Problems: &values.Problems{}, Unknown: skip}.Decode(nil, pool.Node, target)
 	return pool
 }
 

@@ -100,7 +100,7 @@ type FileSpec struct {
 	Path        string      `json:"path" doc:"Where to write it, if the key is not the path."`
 	Content     values.Text `json:"content" doc:"Its content."`
 	FromSecret  *SecretKey  `json:"content_k8s_secret" doc:"A Secret of your own that holds its content. Editing that Secret replaces no machine."`
-	Encoding    string      `json:"encoding" doc:"How the content is encoded: base64, gzip or gzip+base64."`
+	Encoding    string      `json:"encoding" doc:"How the content is encoded: base64 or gzip+base64."`
 	Owner       string      `json:"owner" doc:"Such as root:root."`
 	Permissions string      `json:"permissions" doc:"Such as 0644."`
 }

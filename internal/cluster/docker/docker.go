@@ -45,6 +45,10 @@ func (Provider) Cluster(b *cluster.Build) *unstructured.Unstructured {
 func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured.Unstructured {
 	// Where Docker runs in a virtual machine, the API is reached through a published port.
 	p.Node.SANs = append(p.Node.SANs, "localhost", "127.0.0.1", "0.0.0.0", "host.docker.internal")
+	if _, set := p.Node.KubeletArgs["eviction-hard"]; !set {
+		// The disk that the kubelet sees is the host's, and evicting pods cannot free it.
+		p.Node.KubeletArgs["eviction-hard"] = "imagefs.available<0%,nodefs.available<0%,nodefs.inodesFree<0%"
+	}
 
 	var s spec
 	s.Backend.Docker.CustomImage = p.Spec.Docker.Image

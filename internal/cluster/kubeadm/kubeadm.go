@@ -20,7 +20,7 @@ type Provider struct{}
 
 // ControlPlane returns a KubeadmControlPlane.
 func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstructured.Unstructured) *unstructured.Unstructured {
-	if strings.Contains(b.Spec.KubernetesVersion, "+rke2") {
+	if strings.Contains(b.Spec.KubernetesVersion, "rke2") {
 		b.Root().At("k8s_version").Rejectf("Remove the +rke2 suffix.", "is an RKE2 version, and the cluster uses kubeadm")
 	}
 	config := configSpec(b, p)
@@ -49,11 +49,16 @@ func (Provider) ConfigTemplate(b *cluster.Build, p *cluster.Pool) *unstructured.
 
 const mirrorDir = "/etc/containerd/registry.d"
 
-// useMirrorDir points containerd at mirrorDir. Its setting is in another table from version 3 of its configuration.
-const useMirrorDir = `f=/etc/containerd/config.toml; mkdir -p /etc/containerd; [ -s $f ] || echo 'version = 2' > $f; ` +
-	`t=io.containerd.grpc.v1.cri; grep -Eq '^version *= *[3-9]' $f && t=io.containerd.cri.v1.images; ` +
-	`h="^ *\[plugins\..$t.\.registry\]"; grep -q "$h" $f || printf '\n[plugins."%s".registry]\n' $t >> $f; ` +
-	`sed -i -e "/$h/,/^ *\[/ { /^ *config_path *=/d }" -e "/$h/a config_path = \"` + mirrorDir + `\"" $f`
+// useMirrorDir points containerd at mirrorDir. Each version of its configuration
+// has the setting in another table, and a file that names no version is version 1.
+const useMirrorDir = `(f=/etc/containerd/config.toml; mkdir -p /etc/containerd; echo >> $f; ` +
+	`grep -Eq '^\s*(version\s*=|\[plugins)' $f || sed -i '1i version = 2' $f; t=cri; ` +
+	`grep -Eq '^\s*version\s*=\s*2' $f && t=io.containerd.grpc.v1.cri; ` +
+	`grep -Eq '^\s*version\s*=\s*[3-9]' $f && t=io.containerd.cri.v1.images; ` +
+	`h="\s*\[plugins\..?$t.?\.registry\]"; grep -Eq "^$h" $f || printf '[plugins."%s".registry]\n' $t >> $f; ` +
+	// containerd refuses to start with both config_path and the older mirrors tables.
+	`sed -E -i -e '/^\s*\[/h' -e 'G;/\n\s*\[plugins\..*\.registry\.mirrors/d' -e "/^\s*config_path\s*=.*\n$h/d" ` +
+	`-e 's/\n.*//' -e "/^$h/a config_path = \"` + mirrorDir + `\"" $f)`
 
 func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec {
 	proxy := b.ProxyDropIn("/etc/systemd/system/containerd.service.d/proxy.conf")
@@ -79,7 +84,10 @@ func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec
 		spec.Files = append(spec.Files, file)
 	}
 	if b.Spec.NTP.Enabled {
-		spec.NTP = bootstrapv1.NTP{Enabled: new(true), Servers: b.Spec.NTP.Servers}
+		spec.NTP.Enabled = new(true)
+		for _, server := range b.Spec.NTP.Servers {
+			spec.NTP.Servers = append(spec.NTP.Servers, scalar(server))
+		}
 	}
 	spec.JoinConfiguration.NodeRegistration = bootstrapv1.NodeRegistrationOptions{KubeletExtraArgs: arguments(p.Node.KubeletArgs), Taints: taints(p)}
 	return spec

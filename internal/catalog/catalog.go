@@ -35,12 +35,13 @@ type Input struct {
 // What it returns is only whole if no problem was recorded.
 type Catalog struct {
 	Values Values
-	// Cluster is compiled once and serves every context, so the pivot cannot change it.
+	// Cluster is compiled once and serves every context, so the pivot changes only who serves its images.
 	Cluster *cluster.Compiled
 
 	in       Input
 	resolver *resolve.Resolver
 	enabled  map[string]bool
+	images   *values.Node
 	// secrets are those that a unit's templates have asked for.
 	secrets map[resolve.Scope][]*unstructured.Unstructured
 }
@@ -48,10 +49,14 @@ type Catalog struct {
 // New resolves and checks the top-level values, and compiles the cluster.
 func New(in Input) *Catalog {
 	c := &Catalog{in: in, enabled: map[string]bool{}, secrets: map[resolve.Scope][]*unstructured.Unstructured{}}
-	c.resolver = resolve.New(in.Values, resolve.Options{Engine: in.Engine, Namespace: in.Namespace, Helpers: c.helpers(), Problems: in.Problems})
+	helpers := c.helpers()
+	helpers["coppice.os-images-info"] = c.imagesInfo
+	c.resolver = resolve.New(in.Values, resolve.Options{Engine: in.Engine, Namespace: in.Namespace, Helpers: helpers, Problems: in.Problems})
 	c.decodeValues()
+	c.images = c.ownImages()
 	c.Cluster = cluster.Compile(cluster.Input{
 		Values: c.resolver.Value("cluster"), Namespace: in.Namespace, Home: in.Home, Providers: in.Providers, Problems: in.Problems,
+		Workload: in.Workload, Cloud: c.Values.OpenStack, CloudValues: c.Value("openstack"), Images: c.imageSources(), ImageServer: c.imageServer(),
 	})
 	return c
 }

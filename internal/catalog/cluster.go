@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
@@ -27,7 +28,14 @@ const (
 	allThere = "has(status.replicas) && status.replicas == spec.replicas && " +
 		"(has(status.availableReplicas) ? status.availableReplicas : 0) == spec.replicas"
 	allUpToDate = "(has(status.upToDateReplicas) ? status.upToDateReplicas : 0) == spec.replicas"
+	// allReadyV1Beta1 is both, in the words of Cluster API's older contract.
+	allReadyV1Beta1 = "has(status.replicas) && status.replicas == spec.replicas && " +
+		"has(status.readyReplicas) && status.readyReplicas == spec.replicas && " +
+		"has(status.updatedReplicas) && status.updatedReplicas == spec.replicas"
 )
+
+// unsetBootstrapIP stands for metal3.bootstrap_ip offline and in the sandbox. It is from a range for documentation.
+const unsetBootstrapIP = "203.0.113.254"
 
 // clusterUnit fills in a unit whose content comes from the cluster compiler.
 func (c *Catalog) clusterUnit(u *unit, spec kustomizev1.KustomizationSpec) {
@@ -55,12 +63,19 @@ func (c *Catalog) clusterUnit(u *unit, spec kustomizev1.KustomizationSpec) {
 	switch u.name {
 	case release.ClusterUnit:
 		u.out.Objects = compiled.Objects
+		if metal3 := c.Values.Metal3; u.scope.OnKind {
+			u.out.Objects = compiled.ServedFrom(cmp.Or(metal3.ExternalBootstrapIP, metal3.BootstrapIP, unsetBootstrapIP))
+		}
 		for _, secret := range compiled.Secrets {
 			c.addSecret(u, secret, false)
 		}
 		u.await("has(status.initialization) && has(status.initialization.controlPlaneInitialized) && status.initialization.controlPlaneInitialized", compiled.Cluster)
 	case controlPlaneReadyUnit:
-		u.await(allThere+" && "+allUpToDate, compiled.ControlPlane)
+		if compiled.ControlPlane.GetKind() == "CK8sControlPlane" {
+			u.await(allReadyV1Beta1, compiled.ControlPlane)
+		} else {
+			u.await(allThere+" && "+allUpToDate, compiled.ControlPlane)
+		}
 	case machinesReadyUnit:
 		u.await(allThere+" && (spec.rollout.strategy.type == 'OnDelete' || "+allUpToDate+")", compiled.Workers...)
 	}

@@ -35,6 +35,8 @@ type Values struct {
 	MetalLB      MetalLB       `json:"metallb" doc:"Addresses for Services of type LoadBalancer."`
 	MetalLBChart *values.Node  `json:"metallb_helm_values" doc:"Values for MetalLB's chart."`
 
+	ImageValues
+
 	UnitsEnabledDefault  bool     `json:"units_enabled_default" doc:"Whether a unit that does not say so is enabled."`
 	UnitsOverrideEnabled []string `json:"units_override_enabled" doc:"If set, the only units to enable."`
 }
@@ -115,6 +117,8 @@ type Deferred struct {
 	OCIRepository   *values.Node          `json:"oci_repo_spec_default" doc:"Defaults of each OCIRepository's spec."`
 	HelmRepository  *values.Node          `json:"helm_repo_spec_default" doc:"Defaults of each HelmRepository's spec."`
 	UserDefinedData *values.Node          `json:"_internal" doc:"Values of your own, for templates to read."`
+	Inherited       *values.Node          `json:"_inherited" doc:"Set by coppice: what a workload cluster takes from the management cluster."`
+	Lock            *values.Node          `json:"_os_images_lock" doc:"Set by coppice: the images of os-images.lock.yaml."`
 }
 
 // decodeValues checks the top level, and resolves what is not deferred.
@@ -154,6 +158,11 @@ func (c *Catalog) decodeValues() {
 
 	if at := resolved.At("cluster_domain"); !at.Absent() && (!cluster.IsHost(c.Values.Domain)) {
 		c.in.Problems.Reject(at, "Write a domain such as sylva.example.net.", "cluster_domain is no domain")
+	}
+	for _, key := range []string{"bootstrap_ip", "external_bootstrap_ip"} {
+		if at := resolved.At("metal3", key); at.AsText() != "" && !cluster.IsAddress(at.Text) {
+			c.in.Problems.Reject(at, "Write an address such as 192.0.2.9.", "metal3.%s is no IP address", key)
+		}
 	}
 	if at := resolved.At("capd_docker_host"); !at.Absent() && !strings.HasPrefix(c.Values.DockerHost, "unix:///") && !cluster.IsURL(c.Values.DockerHost, "tcp") {
 		c.in.Problems.Reject(at, "Write unix:///var/run/docker.sock or tcp://HOST:PORT.", "capd_docker_host is no address of Docker")

@@ -1,7 +1,8 @@
 package cluster
 
 import (
-	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,19 +11,48 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"coppice.dev/coppice/internal/release"
-	"coppice.dev/coppice/internal/values"
 )
+
+// MoveLabel has an object that no cluster owns moved at the pivot.
+const MoveLabel = "clusterctl.cluster.x-k8s.io/move"
 
 // Build is a cluster being compiled, as a provider sees it.
 type Build struct {
 	Input
 	Spec Spec
 
+	flavor           string
 	objects, secrets []*unstructured.Unstructured
+	served           map[*unstructured.Unstructured]servedImage
 }
 
 // Add puts objects in the cluster's unit.
 func (b *Build) Add(objects ...*unstructured.Unstructured) { b.objects = append(b.objects, objects...) }
+
+// AddOnce is Add, for an object that several pools share.
+func (b *Build) AddOnce(o *unstructured.Unstructured) {
+	if !slices.ContainsFunc(b.objects, func(other *unstructured.Unstructured) bool {
+		return other.GetName() == o.GetName() && other.GetKind() == o.GetKind()
+	}) {
+		b.Add(o)
+	}
+}
+
+// Describe adds labels and annotations to an object. Those that it has stay as they are.
+func Describe(o *unstructured.Unstructured, labels, annotations map[string]string) {
+	under := func(more, own map[string]string) map[string]string {
+		all := map[string]string{}
+		maps.Copy(all, more)
+		maps.Copy(all, own)
+		return all
+	}
+	if len(labels) > 0 {
+		o.SetLabels(under(labels, o.GetLabels()))
+	}
+	if len(annotations) > 0 {
+		o.SetAnnotations(under(annotations, o.GetAnnotations()))
+	}
+}
 
 // Object makes an object of the cluster. spec points to a struct.
 func (b *Build) Object(gvk schema.GroupVersionKind, name string, spec any) *unstructured.Unstructured {
@@ -54,9 +84,7 @@ func (b *Build) PoolName(p *Pool) string { return b.Spec.Name + "-" + p.Name }
 // PoolObject makes a pool's control plane or machine deployment.
 func (b *Build) PoolObject(p *Pool, gvk schema.GroupVersionKind, spec any) *unstructured.Unstructured {
 	o := b.Object(gvk, b.PoolName(p), spec)
-	labels := o.GetLabels()
-	labels[release.PoolLabel] = p.Name
-	o.SetLabels(labels)
+	Describe(o, map[string]string{release.PoolLabel: p.Name}, nil)
 	return o
 }
 
@@ -81,6 +109,21 @@ func (b *Build) Secret(content string) SecretKey {
 	return SecretKey{Name: secret.GetName(), Key: key}
 }
 
+// StableSecret puts credentials in a Secret of that name, and returns the name.
+// Only a controller reads them, so changing them must replace no machine.
+func (b *Build) StableSecret(name string, data map[string]string) string {
+	secret := release.NewSecret(b.Namespace, name, data)
+	secret.SetName(name)
+	secret.SetLabels(map[string]string{MoveLabel: ""})
+	switch i := slices.IndexFunc(b.secrets, func(s *unstructured.Unstructured) bool { return s.GetName() == name }); {
+	case i < 0:
+		b.secrets = append(b.secrets, secret)
+	case !reflect.DeepEqual(b.secrets[i], secret):
+		b.Root().Rejectf("Give each a name of its own.", "puts different credentials in one Secret, %s", name)
+	}
+	return name
+}
+
 // NodeDeletionSeconds returns nodeDeletionTimeout, or nil if it is not set.
 func (b *Build) NodeDeletionSeconds() *int32 {
 	if b.Spec.NodeDeletionTimeout == nil {
@@ -92,47 +135,4 @@ func (b *Build) NodeDeletionSeconds() *int32 {
 // Reference refers to an object as Cluster API does.
 func Reference(o *unstructured.Unstructured) clusterv1.ContractVersionedObjectReference {
 	return clusterv1.ContractVersionedObjectReference{APIGroup: o.GroupVersionKind().Group, Kind: o.GetKind(), Name: o.GetName()}
-}
-
-// Place is a value of the cluster's, for saying what is wrong with it.
-type Place struct {
-	// Node is nil if the value is not set.
-	Node   *values.Node
-	build  *Build
-	path   values.Path
-	parent *Place
-}
-
-// Root is the place of cluster: itself.
-func (b *Build) Root() Place { return Place{Node: b.Values, build: b, path: values.Path{"cluster"}} }
-
-// At returns the place of a key below p.
-func (p Place) At(keys ...string) Place {
-	for _, key := range keys {
-		parent := p
-		p = Place{Node: p.Node.At(key), build: p.build, path: p.path.Child(key), parent: &parent}
-	}
-	return p
-}
-
-// Item returns the place of an item of the list at p.
-func (p Place) Item(i int) Place { return p.At(values.Path{}.Index(i)...) }
-
-// Rejectf records that the value is wrong or missing. The message follows its path.
-func (p Place) Rejectf(hint, format string, args ...any) {
-	problems, message := p.build.Problems, fmt.Sprintf(format, args...)
-	pos := p.build.Home
-	for at, found := &p, false; at != nil; at = at.parent {
-		if problems.Rejected(at.Node) {
-			return
-		}
-		if at.Node != nil && !at.Node.Pos.BuiltIn() && !found {
-			pos, found = at.Node.Pos, true
-		}
-	}
-	if p.Node != nil && p.Node.Pos == pos {
-		problems.Reject(p.Node, hint, "%s %s", p.path, message)
-		return
-	}
-	problems.Errorf(pos, hint, "%s %s", p.path, message)
 }

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"coppice.dev/coppice/internal/sylva"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -67,6 +66,18 @@ func (b *Build) check() {
 		}
 	}
 	CheckArguments(root.At("etcd"), s.Etcd)
+	if s.PublicIP != "" && !IsAddress(s.PublicIP) {
+		root.At("cluster_public_ip").Rejectf("Write an address such as 192.0.2.2.", "is no IP address")
+	}
+	if s.ConfigFormat != "" {
+		root.At("agent_config_format").Choose(s.ConfigFormat, "cloud-config")
+	}
+	for name, class := range s.Classes {
+		checkCommands(root.At("node_classes", name), class.Commands)
+		CheckArguments(root.At("node_classes", name, "kubelet_extra_args"), class.KubeletArgs)
+	}
+	b.warnOfForeignKeys()
+	b.rejectPlaceholders(root.path, root.Node)
 }
 
 func (b *Build) checkRanges() {
@@ -126,48 +137,4 @@ func IsHost(text string) bool {
 func IsURL(text string, schemes ...string) bool {
 	u, err := url.Parse(text)
 	return err == nil && u.Hostname() != "" && slices.Contains(schemes, u.Scheme) && !strings.Contains(text, " ") && !strings.ContainsFunc(text, isOdd)
-}
-
-// unknownKey deals with a key that Sylva has and coppice lacks. It is an error
-// if ignoring it would make other machines than Sylva does, and else a warning.
-func (b *Build) unknownKey(path values.Path, n *values.Node) (bool, []string) {
-	if !sylva.Knows(path...) {
-		return false, sylva.Keys(path[:len(path)-1]...)
-	}
-	if n.Absent() {
-		return true, nil
-	}
-	if b.reachesNoMachine(path) {
-		sylva.Ignore(path, n, b.Problems)
-	} else {
-		b.Problems.Reject(n, "Remove it, or get its effect with additional_files and additional_commands.",
-			"coppice does not implement Sylva's %s, and ignoring it would change the machines", path)
-	}
-	return true, nil
-}
-
-func (b *Build) reachesNoMachine(path values.Path) bool {
-	// Sylva's keys for a provider, by the provider's name.
-	providerKeys := map[string]string{
-		"capd": "capd", "capo": "capo", "capm3": "capm3", "capv": "capv", "baremetal_hosts": "capm3", "baremetal_host_default": "capm3",
-		"kubeadm": "cabpk", "rke2": "cabpr", "ck8s": "cabpck", "openshift": "cabpoa",
-	}
-	if provider, ok := providerKeys[path[len(path)-1]]; ok {
-		chosen := b.Values.At("capi_providers")
-		return provider != chosen.At("infra_provider").AsText() && provider != chosen.At("bootstrap_provider").AsText()
-	}
-	// These steer Sylva's own chart and jobs, or add-ons that are units here.
-	return slices.Contains(strings.Fields(`capm3_os_image_server_images check_cluster_name cni freeze_first_node_files
-		generateUnitTestData helm_extra_ca_certs helm_oci_url helm_versions metallb metallb_helm_values mgmt_cluster_ip
-		prevent_deletion resource_groups sylva-capi-cluster-base sylva-library timeouts unset_cluster_paused`), path[1])
-}
-
-// Check judges a taint.
-func (t Taint) Check(at Place) {
-	if len(validation.IsQualifiedName(t.Key))+len(validation.IsValidLabelValue(t.Value)) > 0 {
-		at.Rejectf("Write its key and value as a label's.", "is no valid taint")
-	}
-	if effects := []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}; !slices.Contains(effects, t.Effect) {
-		at.At("effect").Rejectf(values.Suggest(t.Effect, effects), "is no taint's effect")
-	}
 }

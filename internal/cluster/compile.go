@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -26,6 +27,8 @@ type Infrastructure interface {
 
 // Bootstrap is a provider that turns machines into Kubernetes nodes.
 type Bootstrap interface {
+	// Flavor is the k8s-flavor of the OS images that it works with.
+	Flavor() string
 	// ControlPlane returns the control plane, made of machines from the template.
 	ControlPlane(b *Build, p *Pool, machines *unstructured.Unstructured) *unstructured.Unstructured
 	// ConfigTemplate returns a machine deployment's bootstrap template.
@@ -43,6 +46,13 @@ type Input struct {
 	// Values is the resolved tree under cluster:.
 	Values    *values.Node
 	Namespace string
+	Workload  bool
+	// Cloud is the top-level openstack, and CloudValues its tree.
+	Cloud       Cloud
+	CloudValues *values.Node
+	// Images are those to choose from, and ImageServer is where they are by default.
+	Images      osimage.Sources
+	ImageServer ImageServer
 	// Home is where to ask for a value that is missing.
 	Home      values.Position
 	Providers Providers
@@ -57,21 +67,25 @@ type Compiled struct {
 	// Cluster, ControlPlane and Workers are among Objects.
 	Cluster, ControlPlane *unstructured.Unstructured
 	Workers               []*unstructured.Unstructured
+
+	served map[*unstructured.Unstructured]servedImage
 }
 
 // Compile checks a cluster's values and turns them into objects.
 func Compile(in Input) *Compiled {
-	b := &Build{Input: in}
+	b := &Build{Input: in, served: map[*unstructured.Unstructured]servedImage{}}
 	values.Decoder{Problems: in.Problems, Unknown: b.unknownKey}.Decode(values.Path{"cluster"}, in.Values, &b.Spec)
 	b.check()
+	b.hosts()
 	pools := b.pools()
 
-	result := &Compiled{Spec: b.Spec}
+	result := &Compiled{Spec: b.Spec, served: b.served}
 	infrastructure, hasInfrastructure := choose(b, "infra_provider", in.Providers.Infrastructure)
 	bootstrap, hasBootstrap := choose(b, "bootstrap_provider", in.Providers.Bootstrap)
 	if !hasInfrastructure || !hasBootstrap {
 		return result
 	}
+	b.flavor = bootstrap.Flavor()
 	infraCluster := infrastructure.Cluster(b)
 	b.Add(infraCluster)
 	for _, p := range pools {

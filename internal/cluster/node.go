@@ -15,12 +15,34 @@ import (
 
 // Node is what a pool's machines get, whichever provider bootstraps them.
 type Node struct {
-	// Files are the user's. Providers add their own through Build.Files.
+	// Files, PreCommands and PostCommands are the user's.
 	Files                     []File
 	PreCommands, PostCommands []string
-	KubeletArgs               map[string]string
+
+	// OwnFiles, Setup and WithKubectl are the providers'. Their commands run before
+	// the user's, and may hold Jinja. WithKubectl run once the node has joined, and have $kubectl.
+	OwnFiles           []File
+	Setup, WithKubectl []string
+
+	// Name is Jinja for the Node's name. Without it, that is the host's name.
+	Name                string
+	KubeletArgs         map[string]string
+	Labels, Annotations map[string]string
+	Taints              []Taint
+	// ExternalCloud is set when a cloud controller initialises the Node.
+	ExternalCloud bool
+
 	// SANs are names for the API server's certificate.
 	SANs []string
+	// VirtualIP is the API's address, if the node is to hold it, on Interface or on that of its default route.
+	VirtualIP, Interface string
+	// Balanced is set when a load balancer of the provider's is before the API instead.
+	Balanced bool
+}
+
+// CertificateNames returns SANs in an order that no cosmetic edit changes.
+func (n *Node) CertificateNames() []string {
+	return slices.Compact(slices.Sorted(slices.Values(n.SANs)))
 }
 
 // File is a file for cloud-init to write.
@@ -46,19 +68,37 @@ const (
 
 func (b *Build) sharedNode() Node {
 	checkCommands(b.Root(), b.Spec.Commands)
-	return Node{PreCommands: b.Spec.Commands.Pre, PostCommands: b.Spec.Commands.Post, SANs: b.Spec.ExtraSANs}
+	n := Node{PreCommands: b.Spec.Commands.Pre, PostCommands: b.Spec.Commands.Post, SANs: b.Spec.ExtraSANs}
+	if b.Spec.PublicIP != "" {
+		n.SANs = append(slices.Clip(n.SANs), b.Spec.PublicIP)
+	}
+	b.trust(&n)
+	return n
 }
 
 func (b *Build) node(p *Pool, shared Node) Node {
 	checkCommands(p.Place, p.Spec.Commands)
-	CheckArguments(p.Place.At("kubelet_extra_args"), p.Spec.KubeletArgs)
+	CheckArguments(p.Origin("kubelet_extra_args"), p.Spec.KubeletArgs)
+	class, classPlace := b.class(p)
 	n := Node{
-		PreCommands:  slices.Concat(shared.PreCommands, p.Spec.Commands.Pre),
-		PostCommands: slices.Concat(shared.PostCommands, p.Spec.Commands.Post),
-		KubeletArgs:  map[string]string{},
-		SANs:         slices.Clone(shared.SANs),
+		PreCommands:  slices.Concat(shared.PreCommands, class.Commands.Pre, p.Spec.Commands.Pre),
+		PostCommands: slices.Concat(shared.PostCommands, class.Commands.Post, p.Spec.Commands.Post),
+		OwnFiles:     slices.Clone(shared.OwnFiles), Setup: slices.Clone(shared.Setup), SANs: slices.Clone(shared.SANs),
+		KubeletArgs: map[string]string{}, Labels: map[string]string{}, Annotations: map[string]string{},
 	}
 	maps.Copy(n.KubeletArgs, p.Spec.KubeletArgs)
+	for name, value := range class.KubeletArgs {
+		if poolSetsIt := p.highest([]string{"kubelet_extra_args", name}) > 0; !poolSetsIt {
+			n.KubeletArgs[name] = value
+		}
+	}
+	// As an argument, these would take the place of the labels that providers need.
+	for label := range strings.FieldsFuncSeq(n.KubeletArgs["node-labels"], func(r rune) bool { return r == ',' }) {
+		key, value, _ := strings.Cut(label, "=")
+		n.label(p.Origin("kubelet_extra_args", "node-labels"), key, value)
+	}
+	delete(n.KubeletArgs, "node-labels")
+	n.Mark(classPlace, class.NodeMarks)
 	for _, key := range slices.Sorted(maps.Keys(p.Spec.Files)) {
 		at := p.Place.At("additional_files", key)
 		f := file(at, key, p.Spec.Files[key])
@@ -125,7 +165,7 @@ func file(at Place, key string, spec FileSpec) File {
 // or too long is put in a Secret.
 func (b *Build) Files(p *Pool, own ...File) []File {
 	files := slices.Clone(p.Node.Files)
-	for _, f := range own {
+	for _, f := range slices.Concat(p.Node.OwnFiles, own) {
 		// A user's file takes the place of a generated one.
 		if !slices.ContainsFunc(files, func(user File) bool { return user.Path == f.Path }) {
 			files = append(files, f)

@@ -26,6 +26,9 @@ type Pool struct {
 	MinReadySeconds *int32
 	// FailureDomain is for the infrastructure provider to set.
 	FailureDomain string
+
+	// layers are the places that the pool is merged from, lowest first.
+	layers []Place
 }
 
 // Strategy is how a pool's machines are replaced.
@@ -37,6 +40,51 @@ type Strategy struct {
 // IsControlPlane reports whether the pool is the control plane.
 func (p *Pool) IsControlPlane() bool { return p.Name == ControlPlanePool }
 
+// level returns the index of the highest layer that gives a value, or -1 if it comes to nothing.
+func (p *Pool) level(keys ...string) int {
+	if n := p.Place.Node.At(keys...); n.AsText() == "" && len(n.Keys()) == 0 {
+		return -1
+	}
+	return p.highest(keys)
+}
+
+func (p *Pool) highest(keys []string) int {
+	for i, layer := range slices.Backward(p.layers) {
+		if layer.Node.At(keys...) != nil {
+			return i
+		}
+	}
+	return -1
+}
+
+// Origin is Place.At, but under the path at which the user wrote the value:
+// a mistake that several pools inherit is then named once, and where it is.
+func (p *Pool) Origin(keys ...string) Place {
+	merged := p.Place.At(keys...)
+	i := p.highest(keys)
+	if i < 0 {
+		return merged
+	}
+	at := p.layers[i].At(keys...)
+	at.Node = merged.Node
+	return at
+}
+
+// hosts lays each bare-metal host over baremetal_host_default.
+func (b *Build) hosts() {
+	for name := range b.Spec.Hosts {
+		var host Host
+		decodeAgain(b.HostPlace(name).Node, &host)
+		b.Spec.Hosts[name] = host
+	}
+}
+
+// decodeAgain decodes a merge of values that have each been decoded, and judged, by themselves.
+func decodeAgain(n *values.Node, target any) {
+	skip := func(values.Path, *values.Node) (bool, []string) { return true, nil }
+	values.Decoder{Problems: &values.Problems{}, Unknown: skip}.Decode(nil, n, target)
+}
+
 // pools returns the control plane, then the machine deployments by name.
 func (b *Build) pools() []*Pool {
 	root := b.Root()
@@ -44,6 +92,7 @@ func (b *Build) pools() []*Pool {
 	place := b.inherit(root.At("control_plane"), nil, &controlPlane)
 	pools := []*Pool{{
 		Name: ControlPlanePool, Spec: controlPlane.PoolSpec, Replicas: b.Spec.ControlPlaneReplicas, Place: place,
+		layers:   []Place{root, root.At("control_plane")},
 		Strategy: Strategy{Type: controlPlane.Strategy.Type, MaxSurge: controlPlane.Strategy.RollingUpdate.MaxSurge},
 	}}
 	for _, name := range root.At("machine_deployments").Node.AllKeys() {
@@ -70,6 +119,7 @@ func (b *Build) pools() []*Pool {
 		strategy := worker.Deployment.Strategy
 		p := &Pool{
 			Name: name, Spec: worker.PoolSpec, Place: place, MinReadySeconds: worker.Deployment.MinReadySeconds,
+			layers:   []Place{root, root.At("machine_deployment_default"), at},
 			Strategy: Strategy{strategy.Type, strategy.RollingUpdate.MaxSurge, strategy.RollingUpdate.MaxUnavailable},
 		}
 		if worker.Replicas != nil {
@@ -83,7 +133,7 @@ func (b *Build) pools() []*Pool {
 			p.Strategy.Type = "RollingUpdate"
 		}
 		p.Strategy.MaxSurge, p.Strategy.MaxUnavailable = asNumber(p.Strategy.MaxSurge), asNumber(p.Strategy.MaxUnavailable)
-		p.checkMetadata()
+		p.Spec.Metadata.Check(p.Origin("metadata"))
 		p.Node = b.node(p, shared)
 	}
 	return pools
@@ -110,24 +160,23 @@ func (b *Build) inherit(pool Place, defaults *values.Node, target any) Place {
 	if !b.Problems.Rejected(pool.Node) {
 		pool.Node = values.Merge(layers...)
 	}
-	// Each layer has been decoded by itself, so its mistakes are recorded.
-	skip := func(values.Path, *values.Node) (bool, []string) { return true, nil }
-	values.Decoder{Problems: &values.Problems{}, Unknown: skip}.Decode(nil, pool.Node, target)
+	decodeAgain(pool.Node, target)
 	return pool
 }
 
-func (p *Pool) checkMetadata() {
-	for key, value := range p.Spec.Metadata.Labels {
-		at := p.Place.At("metadata", "labels", key)
-		if wrong := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)); len(wrong) > 0 {
+// Check judges labels and annotations.
+func (m Metadata) Check(place Place) {
+	for key, value := range m.Labels {
+		at := place.At("labels", key)
+		if !IsLabel(key, value) {
 			at.Rejectf("Use letters, digits, dots, dashes and underscores, at most 63, and an optional DNS prefix in the key.", "is no valid label")
 		} else if strings.HasPrefix(key, "cluster.x-k8s.io/") || key == "machine-template-hash" {
 			at.Rejectf("Choose another key.", "is a label that Cluster API sets")
 		}
 	}
-	for key := range p.Spec.Metadata.Annotations {
+	for key := range m.Annotations {
 		if len(validation.IsQualifiedName(key)) > 0 {
-			p.Place.At("metadata", "annotations", key).Rejectf("Use letters, digits, dots, dashes and underscores, and an optional DNS prefix.", "is no valid key")
+			place.At("annotations", key).Rejectf("Use letters, digits, dots, dashes and underscores, and an optional DNS prefix.", "is no valid key")
 		}
 	}
 }

@@ -26,8 +26,28 @@ type Spec struct {
 
 	NodeDeletionTimeout *metav1.Duration `json:"nodeDeletionTimeout" doc:"How long Cluster API tries to delete a Node."`
 
+	PublicIP          string          `json:"cluster_public_ip" doc:"An address in front of cluster_virtual_ip, for the API server's certificate."`
+	PrimaryInterfaces []string        `json:"cluster_primary_interfaces" doc:"The interface that gets cluster_virtual_ip. By default that of the primary network."`
+	KubeVIP           KubeVIPSpec     `json:"kube_vip"`
+	Images            ContainerImages `json:"images"`
+
+	CA           values.Text `json:"additional_ca" doc:"Certificates for the nodes to trust, as PEM or as PEM in base64."`
+	Audit        AuditPolicy `json:"audit_policies" doc:"What the API server logs."`
+	CISProfile   string      `json:"cis_profile" doc:"RKE2's hardening: cis, or empty for none."`
+	AirGapped    bool        `json:"air_gapped" doc:"The OS image holds RKE2 or the k8s snap already, so nodes download neither."`
+	ConfigFormat string      `json:"agent_config_format" doc:"Only cloud-config works."`
+
 	NodeSpec
-	Docker DockerSpec `json:"capd"`
+	Classes      map[string]NodeClass `json:"node_classes" doc:"Settings that pools share, by name."`
+	DefaultClass string               `json:"default_node_class" doc:"The class of a pool that names none."`
+
+	Docker    DockerSpec    `json:"capd"`
+	OpenStack OpenStackSpec `json:"capo"`
+	Metal3    Metal3Spec    `json:"capm3"`
+	HostBase  Host          `json:"baremetal_host_default" doc:"What each host starts from."`
+	// Hosts have HostBase under them by the time that a provider sees them.
+	Hosts    map[string]Host `json:"baremetal_hosts" doc:"The servers, by name. Adding one replaces no machine."`
+	Longhorn *bool           `json:"enable_longhorn" doc:"false leaves the hosts' longhorn_disk_config unused."`
 
 	ControlPlane ControlPlaneSpec      `json:"control_plane" doc:"What applies to control-plane machines only."`
 	WorkerBase   WorkerSpec            `json:"machine_deployment_default" doc:"What each machine deployment starts from."`
@@ -93,6 +113,8 @@ type NodeSpec struct {
 	Files       map[string]FileSpec `json:"additional_files" doc:"Files to write, by path or by a name of your choice."`
 	Commands    Commands            `json:"additional_commands"`
 	Kubeadm     KubeadmSpec         `json:"kubeadm"`
+	RKE2        RKE2Spec            `json:"rke2"`
+	CK8s        CK8sSpec            `json:"ck8s"`
 }
 
 // FileSpec is a file to write on a node.
@@ -150,7 +172,11 @@ type Taint struct {
 // PoolSpec is what the control plane and machine deployments have in common.
 type PoolSpec struct {
 	NodeSpec
-	Docker DockerMachineSpec `json:"capd"`
+	Class      string               `json:"node_class" doc:"A key of node_classes."`
+	Docker     DockerMachineSpec    `json:"capd"`
+	OpenStack  OpenStackPoolSpec    `json:"capo"`
+	Metal3     Metal3PoolSpec       `json:"capm3"`
+	Interfaces map[string]Interface `json:"network_interfaces" doc:"On Metal3, the hosts' cards and bonds. On OpenStack, more ports."`
 	// Metadata goes on the Machines, in place.
 	Metadata Metadata `json:"metadata" doc:"Labels and annotations for the Machines. Changing them replaces none."`
 }

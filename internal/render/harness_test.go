@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	infrastructures = []string{"capd"}
-	bootstraps      = []string{"cabpk"}
+	infrastructures = []string{"capd", "capm3", "capo"}
+	bootstraps      = []string{"cabpk", "cabpr", "cabpck"}
 )
 
 // eachCombination runs a test for each pair of providers.

@@ -15,8 +15,12 @@ import (
 
 	"coppice.dev/coppice/internal/catalog"
 	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/cluster/ck8s"
 	"coppice.dev/coppice/internal/cluster/docker"
 	"coppice.dev/coppice/internal/cluster/kubeadm"
+	"coppice.dev/coppice/internal/cluster/metal3"
+	"coppice.dev/coppice/internal/cluster/openstack"
+	"coppice.dev/coppice/internal/cluster/rke2"
 	"coppice.dev/coppice/internal/gotpl"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/settings"
@@ -26,8 +30,8 @@ import (
 
 func providers() cluster.Providers {
 	return cluster.Providers{
-		Infrastructure: map[string]cluster.Infrastructure{"capd": docker.Provider{}},
-		Bootstrap:      map[string]cluster.Bootstrap{"cabpk": kubeadm.Provider{}},
+		Infrastructure: map[string]cluster.Infrastructure{"capd": docker.Provider{}, "capm3": metal3.Provider{}, "capo": openstack.Provider{}},
+		Bootstrap:      map[string]cluster.Bootstrap{"cabpk": kubeadm.Provider{}, "cabpr": rke2.Provider{}, "cabpck": ck8s.Provider{}},
 	}
 }
 
@@ -40,6 +44,8 @@ type Site struct {
 
 	base   *catalog.Base
 	engine gotpl.Engine
+	// inherited is the layer that workload clusters get from the management cluster.
+	inherited *values.Node
 }
 
 // Cluster is one cluster, rendered.
@@ -59,6 +65,10 @@ type Cluster struct {
 	Proxy Proxy
 	// DockerSocket is the socket to mount in kind, if a provider there needs one.
 	DockerSocket string
+	// BootstrapIP is metal3.bootstrap_ip, where kind must publish Ironic and the image
+	// server. A real bootstrap of a Metal3 cluster needs it. While it is empty,
+	// Bootstrap has an address that leads nowhere.
+	BootstrapIP string
 
 	site     *Site
 	input    *site.Cluster
@@ -102,7 +112,11 @@ func Render(input *site.Site, problems *values.Problems) (*Site, error) {
 }
 
 func (s *Site) newCluster(input *site.Cluster, workload bool) *Cluster {
-	layers := append([]*values.Node{s.base.Defaults(workload, input.Sylva)}, input.Layers...)
+	layers := []*values.Node{s.base.Defaults(workload, input.Sylva)}
+	if workload && s.inherited != nil {
+		layers = append(layers, s.inherited)
+	}
+	layers = append(layers, input.Layers...)
 	return &Cluster{Namespace: input.Namespace, Layers: layers, Values: values.Merge(layers...), site: s, input: input, workload: workload}
 }
 
@@ -141,6 +155,7 @@ func (c *Cluster) render(problems *values.Problems) {
 		return
 	}
 	c.Release, c.Bootstrap = units.Release(release.Management), units.Release(release.Bootstrap)
+	c.site.inherited, c.BootstrapIP = units.Inheritance(), units.Values.Metal3.BootstrapIP
 	p := units.KindProxy()
 	c.Proxy = Proxy{HTTP: p.HTTP.Value, HTTPS: p.HTTPS.Value, NoProxy: p.NoProxy.Value}
 	if _, ok := c.Bootstrap.Unit("capd"); ok {

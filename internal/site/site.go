@@ -96,6 +96,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 			s.Workloads = append(s.Workloads, c)
 		}
 	}
+	r.addLock(s)
 	return s, nil
 }
 

@@ -17,6 +17,14 @@ openstack:
   control_plane_affinity_policy: soft-anti-affinity
   worker_affinity_policy: soft-anti-affinity
 
+os_images: {}
+sylva_diskimagebuilder_version: 0.4.12
+sylva_base_oci_registry: oci://registry.gitlab.com/sylva-projects
+os_images_oci_registries:
+  sylva:
+    url: "{{ .Values.sylva_base_oci_registry }}/sylva-elements/diskimage-builder"
+    tag: "{{ .Values.sylva_diskimagebuilder_version }}"
+
 metallb: {}
 metallb_helm_values: {}
 
@@ -80,6 +88,14 @@ cluster:
   registry_mirrors: '{{ dig "registry_mirrors" dict .Values | include "preserve-type" }}'
   kubelet_extra_args:
     max-pods: '{{ if eq .Values.cluster.capi_providers.infra_provider "capm3" }}500{{ else }}210{{ end }}'
+  cis_profile: cis
+  air_gapped: false
+  default_node_class: generic
+  images:
+    kube_vip: {repository: ghcr.io/kube-vip/kube-vip, tag: v0.9.1}
+  capm3:
+    machine_image_checksum_type: sha256
+    default_network_settings: {mtu: 1500}
   machine_deployment_default:
     machine_deployment_spec:
       strategy:

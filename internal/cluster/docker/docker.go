@@ -3,6 +3,7 @@ package docker
 
 import (
 	"path"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -45,6 +46,7 @@ func (Provider) Cluster(b *cluster.Build) *unstructured.Unstructured {
 func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured.Unstructured {
 	// Where Docker runs in a virtual machine, the API is reached through a published port.
 	p.Node.SANs = append(p.Node.SANs, "localhost", "127.0.0.1", "0.0.0.0", "host.docker.internal")
+	p.Node.Balanced = true
 	if _, set := p.Node.KubeletArgs["eviction-hard"]; !set {
 		// The disk that the kubelet sees is the host's, and evicting pods cannot free it.
 		p.Node.KubeletArgs["eviction-hard"] = "imagefs.available<0%,nodefs.available<0%,nodefs.inodesFree<0%"
@@ -52,6 +54,10 @@ func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured
 
 	var s spec
 	s.Backend.Docker.CustomImage = p.Spec.Docker.Image
+	if version, _, hasBuild := strings.Cut(b.Spec.KubernetesVersion, "+"); hasBuild && p.Spec.Docker.Image == "" {
+		// The provider would look for a tag with RKE2's suffix.
+		s.Backend.Docker.CustomImage = "kindest/node:" + version
+	}
 	if socket := b.Spec.Docker.HostSocket; socket != "" {
 		// The provider's pod expects it here, on whichever node it runs after the pivot.
 		s.Backend.Docker.ExtraMounts = []mount{{HostPath: socket, ContainerPath: "/var/run/docker.sock"}}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -18,11 +19,17 @@ import (
 // Provider implements cluster.Bootstrap.
 type Provider struct{}
 
+// Flavor implements cluster.Bootstrap.
+func (Provider) Flavor() string { return "kubeadm" }
+
 // ControlPlane returns a KubeadmControlPlane.
 func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstructured.Unstructured) *unstructured.Unstructured {
 	if strings.Contains(b.Spec.KubernetesVersion, "rke2") {
 		b.Root().At("k8s_version").Rejectf("Remove the +rke2 suffix.", "is an RKE2 version, and the cluster uses kubeadm")
 	}
+	policy := b.AuditPolicy(p)
+	p.Node.OwnFiles = append(p.Node.OwnFiles, policy...)
+	holdVirtualIP(b, p)
 	config := configSpec(b, p)
 	if config.JoinConfiguration.NodeRegistration.Taints == nil {
 		// As in Sylva, pods may run on the control plane: a cluster need have no workers.
@@ -30,8 +37,18 @@ func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstru
 	}
 	// With equal settings for the first machine and the others, an edit replaces all or none.
 	config.InitConfiguration.NodeRegistration = config.JoinConfiguration.NodeRegistration
-	config.ClusterConfiguration.APIServer.CertSANs = slices.Compact(slices.Sorted(slices.Values(p.Node.SANs)))
+	config.ClusterConfiguration.APIServer.CertSANs = p.Node.CertificateNames()
 	config.ClusterConfiguration.Etcd.Local.ExtraArgs = arguments(b.Spec.Etcd)
+	if policy != nil {
+		config.ClusterConfiguration.APIServer.ExtraArgs = arguments(cluster.AuditArguments())
+		config.ClusterConfiguration.APIServer.ExtraVolumes = []bootstrapv1.HostPathMount{
+			{Name: "audit-policy", HostPath: cluster.AuditPolicyPath, MountPath: cluster.AuditPolicyPath, PathType: corev1.HostPathFile, ReadOnly: new(true)},
+			{Name: "audit-log", HostPath: cluster.AuditLogDir, MountPath: cluster.AuditLogDir, PathType: corev1.HostPathDirectoryOrCreate},
+		}
+	}
+	if p.Node.ExternalCloud {
+		config.ClusterConfiguration.ControllerManager.ExtraArgs = arguments(map[string]string{"cloud-provider": "external"})
+	}
 
 	spec := &controlplanev1.KubeadmControlPlaneSpec{Replicas: &p.Replicas, Version: b.Spec.KubernetesVersion, KubeadmConfigSpec: config}
 	spec.MachineTemplate.ObjectMeta = clusterv1.ObjectMeta{Labels: p.Spec.Metadata.Labels, Annotations: p.Spec.Metadata.Annotations}
@@ -45,6 +62,24 @@ func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstru
 // ConfigTemplate returns a KubeadmConfigTemplate.
 func (Provider) ConfigTemplate(b *cluster.Build, p *cluster.Pool) *unstructured.Unstructured {
 	return b.Template(p, bootstrapv1.GroupVersion.WithKind("KubeadmConfigTemplate"), new(configSpec(b, p)))
+}
+
+// holdVirtualIP runs kube-vip. Since Kubernetes 1.29, admin.conf has no rights until
+// kubeadm grants them through the virtual address, so the first node starts with
+// super-admin.conf. Only that node has the file, and the configuration for init.
+func holdVirtualIP(b *cluster.Build, p *cluster.Pool) {
+	const manifest, admin, superAdmin = "/etc/kubernetes/manifests/kube-vip.yaml", "/etc/kubernetes/admin.conf", "/etc/kubernetes/super-admin.conf"
+	pod := b.KubeVIP(p, manifest, admin)
+	p.Node.OwnFiles = append(p.Node.OwnFiles, pod...)
+	if v, err := version.ParseSemantic(b.Spec.KubernetesVersion); pod == nil || err == nil && v.LessThan(version.MajorMinor(1, 29)) {
+		return
+	}
+	swap := func(from, to string) string {
+		return "if [ -f /run/kubeadm/kubeadm.yaml ]; then sed -i 's# path: " + from + "# path: " + to + "#' " + manifest + "; fi"
+	}
+	p.Node.Setup = append(p.Node.Setup, swap(admin, superAdmin))
+	// This restarts kube-vip, so it comes after the commands that need the API.
+	p.Node.PostCommands = append(p.Node.PostCommands, swap(superAdmin, admin))
 }
 
 const mirrorDir = "/etc/containerd/registry.d"
@@ -63,17 +98,17 @@ const useMirrorDir = `(f=/etc/containerd/config.toml; mkdir -p /etc/containerd; 
 func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec {
 	proxy := b.ProxyDropIn("/etc/systemd/system/containerd.service.d/proxy.conf")
 	mirrors := b.MirrorFiles(mirrorDir)
-	var setup []string
+	setup := p.Node.Setup
 	if len(mirrors) > 0 {
 		setup = append(setup, useMirrorDir)
 	}
-	if len(proxy)+len(mirrors) > 0 {
+	if len(proxy)+len(mirrors) > 0 || b.Spec.CA.Value != "" {
 		setup = append(setup, "systemctl daemon-reload", "systemctl restart containerd")
 	}
 
 	spec := bootstrapv1.KubeadmConfigSpec{
 		PreKubeadmCommands:  slices.Concat(setup, cluster.SafeCommands(p.Node.PreCommands)),
-		PostKubeadmCommands: cluster.SafeCommands(p.Node.PostCommands),
+		PostKubeadmCommands: p.Node.Finish("kubectl --kubeconfig /etc/kubernetes/kubelet.conf"),
 		Users:               users(b, p),
 	}
 	for _, f := range b.Files(p, slices.Concat(proxy, mirrors)...) {
@@ -89,7 +124,10 @@ func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec
 			spec.NTP.Servers = append(spec.NTP.Servers, scalar(server))
 		}
 	}
-	spec.JoinConfiguration.NodeRegistration = bootstrapv1.NodeRegistrationOptions{KubeletExtraArgs: arguments(p.Node.KubeletArgs), Taints: taints(p)}
+	if len(p.Node.Labels) > 0 {
+		p.Node.KubeletArgs["node-labels"] = strings.Join(cluster.Pairs(p.Node.Labels), ",")
+	}
+	spec.JoinConfiguration.NodeRegistration = bootstrapv1.NodeRegistrationOptions{Name: p.Node.Name, KubeletExtraArgs: arguments(p.Node.KubeletArgs), Taints: taints(p)}
 	return spec
 }
 
@@ -102,9 +140,12 @@ func arguments(byName map[string]string) []bootstrapv1.Arg {
 }
 
 func taints(p *cluster.Pool) *[]corev1.Taint {
-	var list []corev1.Taint
 	for i, t := range p.Spec.Kubeadm.NodeRegistration.Taints {
 		t.Check(p.Place.At("kubeadm", "nodeRegistration", "taints").Item(i))
+		p.Node.Taint(t)
+	}
+	var list []corev1.Taint
+	for _, t := range p.Node.Taints {
 		list = append(list, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
 	}
 	if list == nil {

@@ -12,14 +12,10 @@ import (
 	"coppice.dev/coppice/internal/cluster"
 )
 
-var userName = regexp.MustCompile(`^[a-z_][a-z0-9_.-]{0,31}$`)
-
 func users(b *cluster.Build, p *cluster.Pool) []bootstrapv1.User {
 	var list []bootstrapv1.User
 	for i, u := range p.Spec.Kubeadm.Users {
-		if !userName.MatchString(u.Name) {
-			p.Place.At("kubeadm", "users").Item(i).At("name").Rejectf("Use lower-case letters, digits and _.- and at most 32.", "is no user name")
-		}
+		cluster.CheckUserName(p.Origin("kubeadm", "users").Item(i).At("name"), u.Name)
 		if slices.ContainsFunc(p.Spec.Kubeadm.Users[:i], func(other cluster.User) bool { return other.Name == u.Name }) {
 			p.Place.At("kubeadm", "users").Item(i).At("name").Rejectf("Keep one of them.", "names a user twice")
 		}

@@ -1,0 +1,174 @@
+package metal3
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/values"
+)
+
+type links struct {
+	Ethernets []link `json:"ethernets,omitempty"`
+	Bonds     []link `json:"bonds,omitempty"`
+	VLANs     []link `json:"vlans,omitempty"`
+}
+
+type link struct {
+	ID   string    `json:"id"`
+	Name string    `json:"name"`
+	MTU  int       `json:"mtu"`
+	MAC  macSource `json:"macAddress"`
+
+	Type string `json:"type,omitempty"`
+
+	BondMode   string      `json:"bondMode,omitempty"`
+	HashPolicy string      `json:"bondXmitHashPolicy,omitempty"`
+	Members    []string    `json:"bondLinks,omitempty"`
+	Parameters []parameter `json:"parameters,omitempty"`
+
+	VLAN   int    `json:"vlanID,omitempty"`
+	Parent string `json:"vlanLink,omitempty"`
+}
+
+type macSource struct {
+	Inspected  string `json:"fromHostInterface,omitempty"`
+	Annotation entry  `json:"fromAnnotation,omitzero"`
+}
+
+type parameter struct {
+	Name string `json:"name"`
+}
+
+var (
+	interfaceName = regexp.MustCompile(`^[a-zA-Z]([a-zA-Z0-9._-]{0,13}[a-zA-Z0-9])?$`)
+	linkTypes     = []string{"phy", "bond", "bridge", "dvs", "hw_veb", "hyperv", "ovs", "tap", "vhostuser", "vif"}
+	bondModes     = []string{"802.3ad", "active-backup", "balance-alb", "balance-rr", "balance-tlb", "balance-xor", "broadcast"}
+)
+
+func isInterfaceName(name string) bool { return interfaceName.MatchString(name) }
+
+// poolLinks returns a pool's interfaces, and the names that a network can be attached to.
+func poolLinks(b *cluster.Build, p *cluster.Pool, macs map[string]macSource) (all links, names []string) {
+	interfaces, defaults := p.Spec.Interfaces, b.Spec.Metal3.LinkDefaults
+	if len(interfaces) == 0 {
+		p.Place.At("network_interfaces").Rejectf("List the hosts' cards, as in eno1: {type: phy}.", "is missing")
+	}
+	// An interface takes its network's MTU, and a bond's members take the bond's.
+	inherited := map[string]int{}
+	for name, attachment := range p.Spec.Metal3.Networks {
+		inherited[attachment.Interface] = max(inherited[attachment.Interface], b.Spec.Metal3.Networks[name].MTU)
+	}
+	mac := func(name string) macSource { return cmp.Or(macs[name], macSource{Inspected: name}) }
+	mtu := func(name string) int { return cmp.Or(interfaces[name].MTU, inherited[name], defaults.MTU, 1500) }
+	for name, i := range interfaces {
+		for _, member := range i.Members {
+			inherited[member] = mtu(name)
+		}
+	}
+
+	for _, name := range slices.Sorted(maps.Keys(interfaces)) {
+		at, i := p.Origin("network_interfaces", name), interfaces[name]
+		checkInterface(at, name, interfaces)
+		l := link{ID: name, Name: name, MTU: mtu(name)}
+		if i.Type != "bond" {
+			l.Type, l.MAC = i.Type, mac(name)
+			all.Ethernets = append(all.Ethernets, l)
+		} else if len(i.Members) > 0 {
+			l.Members, l.MAC = i.Members, mac(i.Members[0])
+			l.BondMode, l.HashPolicy = cmp.Or(i.BondMode, defaults.BondMode, "802.3ad"), cmp.Or(i.HashPolicy, defaults.HashPolicy, "layer2")
+			setting(b, at, "bond_mode").Choose(l.BondMode, bondModes...)
+			setting(b, at, "bondXmitHashPolicy").Choose(l.HashPolicy, "layer2", "layer2+3", "layer3+4")
+			// The schema wants a parameter, and takes only a map for its value, which no real one has.
+			// cloud-init passes over a name that it does not know.
+			l.Parameters = []parameter{{Name: "unused"}}
+			all.Bonds = append(all.Bonds, l)
+		}
+		names = append(names, name)
+		for n, vlan := range i.VLANs {
+			id := name + "." + strconv.Itoa(vlan.ID)
+			v := link{ID: id, Name: id, MTU: cmp.Or(vlan.MTU, inherited[id], l.MTU), MAC: l.MAC, VLAN: vlan.ID, Parent: name}
+			switch at := at.At("vlans").Item(n); {
+			case vlan.ID < 1 || vlan.ID > 4094 || slices.Contains(names, id):
+				at.At("id").Rejectf("Use each number from 1 to 4094 at most once.", "is no free VLAN number")
+			case !isInterfaceName(id):
+				at.Rejectf("Give its parent a shorter name.", "would be named %s, and Linux takes 15 characters", id)
+			case v.MTU > l.MTU:
+				at.Rejectf("Raise the mtu of "+name+".", "has a larger MTU than the interface below it")
+			}
+			all.VLANs, names = append(all.VLANs, v), append(names, id)
+		}
+	}
+	return all, names
+}
+
+// setting returns the place of an interface's setting, or of its default.
+func setting(b *cluster.Build, at cluster.Place, key string) cluster.Place {
+	if own := at.At(key); !own.Node.Absent() {
+		return own
+	}
+	return b.Root().At("capm3", "default_network_settings", key)
+}
+
+func checkInterface(at cluster.Place, name string, interfaces map[string]cluster.Interface) {
+	i := interfaces[name]
+	if !isInterfaceName(name) {
+		at.Rejectf("Start with a letter, and use at most 15 letters, digits, dots, dashes and underscores.", "cannot name an interface")
+	}
+	at.At("type").Choose(i.Type, linkTypes...)
+	at.Ignore("it is for capo", "network", "vnicType")
+	if i.Type != "bond" {
+		at.Ignore("the interface is no bond", "interfaces", "bond_mode", "bondXmitHashPolicy")
+		return
+	}
+	if len(i.Members) == 0 {
+		at.At("interfaces").Rejectf("List the bond's members.", "is missing")
+	}
+	for n, member := range i.Members {
+		if other, ok := interfaces[member]; !ok {
+			at.At("interfaces").Item(n).Rejectf("Add it there, with type: phy. "+values.Suggest(member, slices.Collect(maps.Keys(interfaces))), "is not among network_interfaces")
+		} else if other.Type == "bond" || slices.Contains(i.Members[:n], member) {
+			at.At("interfaces").Item(n).Rejectf("List each card once.", "cannot be a member of this bond")
+		}
+	}
+}
+
+// findMACs says, for each mapped card, where the hosts of a pool have its MAC address.
+// A template has one answer for all. A host that is mapped by name has no address
+// until it is inspected, so addresses count only if every host gives one.
+func findMACs(b *cluster.Build, p *cluster.Pool, hosts []string) map[string]macSource {
+	sources := map[string]macSource{}
+	for name := range p.Spec.Interfaces {
+		var inspected, first string
+		var byAddress []string
+		for _, host := range hosts {
+			switch mapping := b.Spec.Hosts[host].Mappings[name]; {
+			case mapping.MAC != "":
+				byAddress = append(byAddress, host)
+			case first == "":
+				inspected, first = cmp.Or(mapping.Name, name), host
+			case inspected != cmp.Or(mapping.Name, name):
+				b.HostPlace(host).At("interface_mappings", name).Rejectf(
+					"Give every host of the pool a mac_address for it, or move this one to a pool of its own.", "must name the card %s, as host %s does", inspected, first)
+			}
+		}
+		switch {
+		case first == "" && byAddress != nil:
+			sources[name] = macSource{Annotation: entry{Object: "baremetalhost", Annotation: macAnnotation(name)}}
+			continue
+		case first == "":
+			inspected = cmp.Or(b.Spec.HostBase.Mappings[name].Name, name)
+		}
+		if inspected != name {
+			sources[name] = macSource{Inspected: inspected}
+		}
+		for _, host := range byAddress {
+			b.HostPlace(host).At("interface_mappings", name).Warnf("If that is another card here, give every host of the pool a mac_address for it.",
+				"is ignored: the card named %s is used, as on host %s", inspected, first)
+		}
+	}
+	return sources
+}

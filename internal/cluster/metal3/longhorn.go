@@ -1,0 +1,99 @@
+package metal3
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/values"
+)
+
+// A host's disks reach its node as two annotations, which become metadata.
+const (
+	// mountsAnnotation holds DEVICE=PATH for each disk, separated by spaces.
+	mountsAnnotation = "coppice.dev/longhorn-mounts"
+	// disksAnnotation holds Longhorn's own description of them, in base64.
+	disksAnnotation = "coppice.dev/longhorn-disks"
+
+	diskDir    = "/var/longhorn/disks/"
+	diskScript = cluster.StateDir + "/longhorn.sh"
+)
+
+// blkid exits with 2 only for a device that holds nothing it knows, so no data is formatted over.
+const diskScriptText = `# mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
+# announce KUBECTL NODE [DISKS]  tells Longhorn of them.
+action=$1; shift
+if [ "$action" = mount ]; then
+  for disk; do
+    device=${disk%%=*} path=${disk#*=}
+    [ -b "$device" ] || { echo "no disk $device" >&2; exit 1; }
+    blkid -p "$device" > /dev/null
+    [ $? != 2 ] || mkfs.ext4 -q "$device" || exit
+    mkdir -p "$path" && mount "$device" "$path" || exit
+    echo "UUID=$(blkid -p -s UUID -o value "$device") $path auto defaults,nofail 0 2" >> /etc/fstab
+  done
+elif [ -n "$3" ]; then
+  for try in $(seq 60); do
+    $1 annotate --overwrite node "$2" "node.longhorn.io/default-disks-config=$(echo "$3" | base64 -d)" &&
+      $1 label --overwrite node "$2" node.longhorn.io/create-default-disk=config && exit
+    sleep 5
+  done
+  exit 1
+fi
+`
+
+func diskMetadata() []entry {
+	return []entry{
+		{Key: "longhorn_disks", Object: "baremetalhost", Annotation: disksAnnotation},
+		{Key: "longhorn_mounts", Object: "baremetalhost", Annotation: mountsAnnotation},
+	}
+}
+
+// prepareDisks is the same for every node, so that a host's first disk replaces no machine.
+func prepareDisks(n *cluster.Node) {
+	n.OwnFiles = append(n.OwnFiles, cluster.File{Path: diskScript, Content: values.Text{Value: diskScriptText}})
+	n.Setup = append(n.Setup, "sh "+diskScript+" mount {{ ds.meta_data.longhorn_mounts }}")
+	n.WithKubectl = append(n.WithKubectl, "sh "+diskScript+` announce "$kubectl" `+n.Name+" {{ ds.meta_data.longhorn_disks }}")
+}
+
+// diskName holds nothing that YAML or the shell would read.
+var diskName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.:-]*[A-Za-z0-9])?$`)
+
+func diskAnnotations(b *cluster.Build, at cluster.Place, wanted []cluster.LonghornDisk) map[string]string {
+	if len(wanted) == 0 {
+		return map[string]string{}
+	}
+	if enabled := b.Spec.Longhorn; enabled != nil && !*enabled {
+		at.At("longhorn_disk_config").Warnf("", "is ignored: cluster.enable_longhorn is false")
+		return map[string]string{}
+	}
+	var mounts []string
+	disks := slices.Clone(wanted)
+	for i := range disks {
+		d, at := &disks[i], at.At("longhorn_disk_config").Item(i)
+		name, inDir := strings.CutPrefix(d.Path, diskDir)
+		switch {
+		case slices.ContainsFunc(disks[:i], func(other cluster.LonghornDisk) bool { return other.Path == d.Path }):
+			at.At("path").Rejectf("Keep one of them.", "is listed twice")
+		case (d.ForcePath || d.Type == "block") && d.Path != "":
+		case !inDir || !diskName.MatchString(name):
+			at.At("path").Rejectf("Write "+diskDir+"sdb for /dev/sdb, with _ for a / in disk/by-path/. Or set forcePath.", "names no disk")
+		case strings.HasPrefix(name, "disk_"):
+			// A name under /dev/disk/by-id may hold underscores of its own.
+			mounts = append(mounts, "/dev/"+strings.Replace(name, "_", "/", 2)+"="+d.Path)
+		default:
+			mounts = append(mounts, "/dev/"+strings.Replace(name, "_", "/", 1)+"="+d.Path)
+		}
+		if d.Type != "" {
+			at.At("diskType").Choose(d.Type, "filesystem", "block")
+		}
+		if d.ForcePath = false; d.AllowScheduling == nil {
+			d.AllowScheduling = new(true)
+		}
+	}
+	text, _ := json.Marshal(disks) // plain structs always marshal
+	return map[string]string{mountsAnnotation: strings.Join(mounts, " "), disksAnnotation: base64.StdEncoding.EncodeToString(text)}
+}

@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+
+	"coppice.dev/coppice/internal/values"
+)
+
+// Place is a value of the cluster's, for saying what is wrong with it.
+type Place struct {
+	// Node is nil if the value is not set.
+	Node   *values.Node
+	build  *Build
+	path   values.Path
+	parent *Place
+}
+
+// Root is the place of cluster: itself.
+func (b *Build) Root() Place { return Place{Node: b.Values, build: b, path: values.Path{"cluster"}} }
+
+// CloudPlace is the place of the top-level openstack.
+func (b *Build) CloudPlace() Place {
+	return Place{Node: b.CloudValues, build: b, path: values.Path{"openstack"}}
+}
+
+// HostPlace is the place of a bare-metal host, with what it starts from.
+func (b *Build) HostPlace(name string) Place {
+	at := b.Root().At("baremetal_hosts", name)
+	if !b.Problems.Rejected(at.Node) {
+		at.Node = values.Merge(b.Values.At("baremetal_host_default"), at.Node)
+	}
+	return at
+}
+
+// At returns the place of a key below p.
+func (p Place) At(keys ...string) Place {
+	for _, key := range keys {
+		parent := p
+		p = Place{Node: p.Node.At(key), build: p.build, path: p.path.Child(key), parent: &parent}
+	}
+	return p
+}
+
+// Item returns the place of an item of the list at p.
+func (p Place) Item(i int) Place { return p.At(values.Path{}.Index(i)...) }
+
+// Rejectf records that the value is wrong or missing. The message follows its path.
+func (p Place) Rejectf(hint, format string, args ...any) {
+	problems, message := p.build.Problems, fmt.Sprintf(format, args...)
+	pos := p.build.Home
+	for at, found := &p, false; at != nil; at = at.parent {
+		if problems.Rejected(at.Node) {
+			return
+		}
+		if at.Node != nil && !at.Node.Pos.BuiltIn() && !found {
+			pos, found = at.Node.Pos, true
+		}
+	}
+	if p.Node != nil && p.Node.Pos == pos {
+		problems.Reject(p.Node, hint, "%s %s", p.path, message)
+		return
+	}
+	problems.Errorf(pos, hint, "%s %s", p.path, message)
+}
+
+// Warnf records a warning about the value. The message follows its path.
+func (p Place) Warnf(hint, format string, args ...any) {
+	pos := p.build.Home
+	if p.Node != nil && !p.Node.Pos.BuiltIn() {
+		pos = p.Node.Pos
+	}
+	p.build.Problems.Warnf(pos, hint, "%s %s", p.path, fmt.Sprintf(format, args...))
+}
+
+// Ignore warns of each of the keys that is set below p.
+func (p Place) Ignore(reason string, keys ...string) {
+	for _, key := range keys {
+		if !p.Node.At(key).Absent() {
+			p.At(key).Warnf("Remove it.", "is ignored: %s", reason)
+		}
+	}
+}
+
+// Choose records a mistake unless the value, which is given, is one of the choices.
+func (p Place) Choose(value string, choices ...string) {
+	if value == "" {
+		p.Rejectf(values.Suggest(value, choices), "is missing")
+	} else if !slices.Contains(choices, value) {
+		p.Rejectf(values.Suggest(value, choices), "cannot be %q", value)
+	}
+}
+
+// RejectBlank records a mistake if an optional key is written with nothing after it, as an example leaves it.
+func (p Place) RejectBlank(hint string) {
+	if p.Node != nil && p.Node.Absent() {
+		p.Rejectf(hint, "is blank")
+	}
+}

@@ -32,7 +32,7 @@ var LoadBase = sync.OnceValues(func() (*Base, error) {
 	return &Base{
 		management: values.Merge(common, layer("management.yaml")),
 		workload:   values.Merge(common, layer("workload.yaml")),
-		sylva:      layer("sylva.yaml"),
+		sylva:      layer("sylva*.yaml"),
 	}, problems.Err()
 })
 

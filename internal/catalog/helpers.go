@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/proxy"
@@ -17,14 +18,23 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
+// fields is an object, or a part of one.
+type fields = map[string]any
+
 func (c *Catalog) helpers() map[string]resolve.Helper {
 	return map[string]resolve.Helper{
-		"unit-enabled":          c.unitEnabled,
-		"sylva-units.no_proxy":  c.noProxyHelper,
-		"coppice.proxy-env":     c.proxyEnvHelper,
-		"coppice.flux-patches":  c.fluxPatches,
-		"coppice.k8s-version":   kubernetesVersion,
-		"coppice.uses-provider": usesProvider,
+		"unit-enabled":            c.unitEnabled,
+		"sylva-units.no_proxy":    c.noProxyHelper,
+		"coppice.proxy-env":       c.proxyEnvHelper,
+		"coppice.proxy-patch":     c.proxyPatchHelper,
+		"coppice.cloud-config":    c.cloudConfig,
+		"coppice.ironic-address":  c.ironicAddress,
+		"coppice.longhorn-disks":  c.hasLonghornDisks,
+		"coppice.metallb-objects": c.metalLBObjects,
+		"coppice.on-kind":         func(call *resolve.Call, _ []any) (string, error) { return yes(call.Scope.OnKind), nil },
+		"coppice.flux-patches":    c.fluxPatches,
+		"coppice.k8s-version":     kubernetesVersion,
+		"coppice.uses-provider":   usesProvider,
 	}
 }
 
@@ -151,6 +161,12 @@ func (c *Catalog) controllerProxy(scope resolve.Scope) cluster.Proxies {
 	return cluster.Proxies{HTTP: text("http_proxy"), HTTPS: text("https_proxy"), NoProxy: values.Text{Value: proxy.NoProxy(on), Secret: secret}}
 }
 
+// need adds a Secret to those of a scope's unit, and returns its name.
+func (c *Catalog) need(scope resolve.Scope, secret *unstructured.Unstructured) string {
+	c.secrets[scope] = append(c.secrets[scope], secret)
+	return secret.GetName()
+}
+
 // proxyEnv returns the proxy as a container's environment. What is secret comes
 // from a Secret in the container's namespace, which the unit then needs.
 func (c *Catalog) proxyEnv(scope resolve.Scope, namespace string) []corev1.EnvVar {
@@ -162,7 +178,7 @@ func (c *Catalog) proxyEnv(scope resolve.Scope, namespace string) []corev1.EnvVa
 	}
 	secret := release.NewSecret(namespace, "coppice-proxy", hidden)
 	if len(hidden) > 0 {
-		c.secrets[scope] = append(c.secrets[scope], secret)
+		c.need(scope, secret)
 	}
 	var env []corev1.EnvVar
 	for _, v := range variables {
@@ -191,21 +207,38 @@ func (c *Catalog) proxyEnvHelper(call *resolve.Call, args []any) (string, error)
 	return call.Typed(env), nil
 }
 
+// proxyPatchHelper gives the patch that puts the proxy in the manager of each Deployment of a namespace.
+func (c *Catalog) proxyPatchHelper(call *resolve.Call, args []any) (string, error) {
+	namespace, err := oneName("coppice.proxy-patch", args)
+	if err != nil {
+		return "", err
+	}
+	env := c.proxyEnv(call.Scope, namespace)
+	if len(env) == 0 {
+		return resolve.Unset, nil
+	}
+	return call.Typed(deploymentPatch("namespace", namespace, managerEnv(env))), nil
+}
+
+// deploymentPatch is a kustomize patch of the Deployments that one field of a selector picks.
+func deploymentPatch(field, selector string, patch any) fields {
+	text, _ := json.Marshal(patch) // maps, lists and API structs always marshal
+	return fields{"target": fields{"kind": "Deployment", field: selector}, "patch": string(text)}
+}
+
+func deployment(key string, value any) fields {
+	return fields{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": fields{"name": "any"}, key: value}
+}
+
+func managerEnv(env []corev1.EnvVar) fields {
+	return deployment("spec", fields{"template": fields{"spec": fields{"containers": []fields{{"name": "manager", "env": env}}}}})
+}
+
 // fluxPatches fits Flux's published manifests to the site.
 func (c *Catalog) fluxPatches(call *resolve.Call, _ []any) (string, error) {
-	var patches []any
-	add := func(target map[string]string, patch any) {
-		text, _ := json.Marshal(patch) // maps, lists and API structs always marshal
-		target["kind"] = "Deployment"
-		patches = append(patches, map[string]any{"target": target, "patch": string(text)})
-	}
-	deployment := func(key string, value any) map[string]any {
-		return map[string]any{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": map[string]string{"name": "any"}, key: value}
-	}
-	add(map[string]string{"name": "image-reflector-controller|image-automation-controller|source-watcher"}, deployment("$patch", "delete"))
+	patches := []any{deploymentPatch("name", "image-reflector-controller|image-automation-controller|source-watcher", deployment("$patch", "delete"))}
 	if env := c.proxyEnv(call.Scope, "flux-system"); len(env) > 0 {
-		pod := map[string]any{"containers": []any{map[string]any{"name": "manager", "env": env}}}
-		add(map[string]string{"labelSelector": "app.kubernetes.io/part-of=flux"}, deployment("spec", map[string]any{"template": map[string]any{"spec": pod}}))
+		patches = append(patches, deploymentPatch("labelSelector", "app.kubernetes.io/part-of=flux", managerEnv(env)))
 	}
 	for _, name := range []string{"helm", "kustomize", "source"} {
 		var settings FluxController
@@ -217,7 +250,7 @@ func (c *Catalog) fluxPatches(call *resolve.Call, _ []any) (string, error) {
 		for _, argument := range settings.arguments() {
 			operations = append(operations, map[string]string{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": argument})
 		}
-		add(map[string]string{"name": name + "-controller"}, operations)
+		patches = append(patches, deploymentPatch("name", name+"-controller", operations))
 	}
 	return call.Typed(patches), nil
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -18,15 +19,18 @@ const operatorVersion = "operator.cluster.x-k8s.io/v1alpha2"
 
 // Provider is a Cluster API provider for the operator to install, at the unit's version.
 type Provider struct {
-	Name      string            `json:"name" doc:"Its name in clusterctl."`
-	Namespace string            `json:"namespace"`
-	Env       map[string]string `json:"env" doc:"Variables for its controller, beside the proxy's."`
-	Spec      *values.Node      `json:"spec" doc:"More of the operator resource's spec, such as fetchConfig."`
+	Name      string                 `json:"name" doc:"Its name in clusterctl."`
+	Namespace string                 `json:"namespace"`
+	Security  string                 `json:"pod_security" doc:"The pod security level of its namespace, if it needs baseline or privileged."`
+	Env       map[string]string      `json:"env" doc:"Variables for its controller, beside the proxy's."`
+	Variables map[string]values.Text `json:"variables" doc:"clusterctl's variables for its manifests, such as github-token. They are kept in a Secret."`
+	Spec      *values.Node           `json:"spec" doc:"More of the operator resource's spec, such as fetchConfig."`
 }
 
 type providerSpec struct {
-	Version    string              `json:"version"`
-	Deployment *providerDeployment `json:"deployment,omitempty"`
+	Version      string                  `json:"version"`
+	ConfigSecret *corev1.SecretReference `json:"configSecret,omitempty"`
+	Deployment   *providerDeployment     `json:"deployment,omitempty"`
 }
 
 type providerDeployment struct {
@@ -55,13 +59,20 @@ func (c *Catalog) providers(u *unit) {
 			env = append(env, corev1.EnvVar{Name: name, Value: p.Env[name]})
 		}
 		spec := providerSpec{Version: u.Version}
+		if len(p.Variables) > 0 {
+			secret := release.NewSecret(c.in.Namespace, u.name+"-"+strings.ToLower(kind), texts(p.Variables))
+			spec.ConfigSecret = &corev1.SecretReference{Namespace: c.in.Namespace, Name: c.need(u.scope, secret)}
+		}
 		if len(env) > 0 {
 			spec.Deployment = &providerDeployment{[]providerContainer{{Name: "manager", Env: env}}}
 		}
 		if !slices.ContainsFunc(u.out.Objects, func(o *unstructured.Unstructured) bool {
 			return o.GetKind() == "Namespace" && o.GetName() == p.Namespace
 		}) {
-			c.add(u, "v1", "Namespace", "", p.Namespace, nil)
+			namespace := c.add(u, "v1", "Namespace", "", p.Namespace, nil)
+			if p.Security != "" {
+				namespace.SetLabels(map[string]string{"pod-security.kubernetes.io/enforce": p.Security})
+			}
 		}
 		o := c.add(u, operatorVersion, kind, p.Namespace, p.Name, &spec)
 		if p.Spec != nil && c.decoder().Public(slices.Concat(u.path, values.Path{"providers", kind, "spec"}), p.Spec) {
@@ -109,8 +120,8 @@ func (c *Catalog) objects(u *unit) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(u.Objects)) {
 		n := u.Objects[key]
-		fields, _ := n.Plain().(map[string]any)
-		o := &unstructured.Unstructured{Object: fields}
+		content, _ := n.Plain().(fields)
+		o := &unstructured.Unstructured{Object: content}
 		group := o.GroupVersionKind().Group
 		switch {
 		case o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "":

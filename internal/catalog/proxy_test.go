@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 )
@@ -55,9 +57,9 @@ func checkHandover(t *testing.T, c *render.Cluster) {
 		var parts []any
 		for _, o := range u.Objects {
 			o = o.DeepCopy()
-			if spec, ok := o.Object["spec"].(map[string]any); ok {
-				delete(spec, "kubeConfig")
-			}
+			unstructured.RemoveNestedField(o.Object, "spec", "kubeConfig")
+			// The image server's host is meant to change.
+			unstructured.RemoveNestedField(o.Object, "spec", "template", "spec", "image", "url")
 			parts = append(parts, o.Object)
 		}
 		for _, s := range u.Secrets {

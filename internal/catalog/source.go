@@ -66,10 +66,7 @@ func (c *Catalog) sourceAuth(u *unit, s Source, registry string) *meta.LocalObje
 	if len(s.Auth) == 0 {
 		return nil
 	}
-	data := map[string]string{}
-	for key, text := range s.Auth {
-		data[key] = text.Value
-	}
+	data := texts(s.Auth)
 	if registry != "" {
 		config, _ := json.Marshal(map[string]any{"auths": map[string]any{registry: data}}) // maps of text always marshal
 		data = map[string]string{".dockerconfigjson": string(config)}

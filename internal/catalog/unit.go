@@ -103,11 +103,7 @@ func (c *Catalog) kustomizationSpec(u *unit) kustomizev1.KustomizationSpec {
 		c.reject(u, "Set wait to false, or remove healthChecks.", "is ignored by Flux when wait is true", "kustomization_spec", "healthChecks")
 	}
 	if len(u.SubstituteSecrets) > 0 {
-		data := map[string]string{}
-		for name, text := range u.SubstituteSecrets {
-			data[name] = text.Value
-		}
-		secret := release.NewSecret(c.in.Namespace, u.name+"-variables", data)
+		secret := release.NewSecret(c.in.Namespace, u.name+"-variables", texts(u.SubstituteSecrets))
 		c.addSecret(u, secret, false)
 		spec.PostBuild = cmp.Or(spec.PostBuild, &kustomizev1.PostBuild{})
 		spec.PostBuild.SubstituteFrom = append(spec.PostBuild.SubstituteFrom, kustomizev1.SubstituteReference{Kind: "Secret", Name: secret.GetName()})
@@ -160,14 +156,23 @@ func (c *Catalog) add(u *unit, apiVersion, kind, namespace, name string, spec an
 	o.SetNamespace(namespace)
 	o.SetName(name)
 	if spec != nil {
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
 		if err != nil {
 			c.in.Problems.Errorf(u.node.Pos, "This is a fault in coppice: please report it.", "cannot write the %s of unit %s: %v", kind, u.name, err)
 		}
-		o.Object["spec"] = fields
+		o.Object["spec"] = content
 	}
 	u.out.Objects = append(u.out.Objects, o)
 	return o
+}
+
+// texts returns values as a Secret's data.
+func texts(from map[string]values.Text) map[string]string {
+	data := make(map[string]string, len(from))
+	for key, text := range from {
+		data[key] = text.Value
+	}
+	return data
 }
 
 func (c *Catalog) addSecret(u *unit, secret *unstructured.Unstructured, remote bool) {

@@ -17,8 +17,16 @@ units:
   capi: {enabled: true}
   cabpk:
     enabled: '{{ tuple . "cabpk" | include "coppice.uses-provider" }}'
+  cabpr:
+    enabled: '{{ tuple . "cabpr" | include "coppice.uses-provider" }}'
+  cabpck:
+    enabled: '{{ tuple . "cabpck" | include "coppice.uses-provider" }}'
   capd:
     enabled: '{{ tuple . "capd" | include "coppice.uses-provider" }}'
+  capo:
+    enabled: '{{ tuple . "capo" | include "coppice.uses-provider" }}'
+  capm3:
+    enabled: '{{ tuple . "capm3" | include "coppice.uses-provider" }}'
   cluster:
     depends_on:
       "{{ .Values.cluster.capi_providers.infra_provider }}": true

@@ -8,7 +8,39 @@ source_templates:
       ref:
         tag: '{{ index .Values.units "flux-system" "version" }}'
 
+unit_templates:
+  # For what a new cluster gets from kind, and needs a pod network for.
+  node-deps:
+    bootstrap: remote
+    depends_on:
+      cluster: true
+      calico: '{{ tuple . "calico" | include "unit-enabled" }}'
+      openstack-cloud-controller: '{{ tuple . "openstack-cloud-controller" | include "unit-enabled" }}'
+
+  privileged-namespaces:
+    objects: |
+      {{- $objects := dict }}
+      {{- range $unit := list "logging" "longhorn" "metallb" "monitoring" "sriov-network-operator" }}
+        {{- if tuple $ $unit | include "unit-enabled" }}
+          {{- $name := dig "units" $unit "helmrelease_spec" "targetNamespace" $.Release.Namespace $.Values }}
+          {{- $metadata := dict "name" $name "labels" (dict "pod-security.kubernetes.io/enforce" "privileged") }}
+          {{- $_ := set $objects $name (dict "apiVersion" "v1" "kind" "Namespace" "metadata" $metadata) }}
+        {{- end }}
+      {{- end }}
+      {{- include "preserve-type" $objects }}
+
 units:
+  namespace-defs:
+    info: {description: "The namespaces whose pods need more than the restricted security level."}
+    enabled: >-
+      {{ or (tuple . "logging" | include "unit-enabled") (tuple . "longhorn" | include "unit-enabled") (tuple . "metallb" | include "unit-enabled")
+            (tuple . "monitoring" | include "unit-enabled") (tuple . "sriov-network-operator" | include "unit-enabled") }}
+    unit_templates: [privileged-namespaces]
+    bootstrap: remote
+    depends_on: {cluster: true}
+    # Deleting a namespace would take its volumes with it.
+    kustomization_spec: {prune: false}
+
   cluster:
     info: {description: "The Cluster API objects. Ready once the API answers."}
     enabled: true
@@ -67,3 +99,7 @@ units:
     depends_on:
       cluster: true
       calico: '{{ tuple . "calico" | include "unit-enabled" }}'
+      openstack-cloud-controller: '{{ tuple . "openstack-cloud-controller" | include "unit-enabled" }}'
+      cinder-csi: '{{ tuple . "cinder-csi" | include "unit-enabled" }}'
+      local-path-provisioner: '{{ tuple . "local-path-provisioner" | include "unit-enabled" }}'
+      longhorn: '{{ tuple . "longhorn" | include "unit-enabled" }}'

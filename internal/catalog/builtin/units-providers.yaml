@@ -1,5 +1,11 @@
 # Cluster API and its providers, installed through the Cluster API operator.
 
+unit_templates:
+  # A provider runs on kind only if the management cluster is made with it.
+  provider:
+    bootstrap: '{{ tuple "local" (tuple . .Values._unit_name_ | include "coppice.uses-provider") | include "set-only-if" }}'
+    depends_on: {capi: true}
+
 units:
   cert-manager:
     info: {description: "Certificates for the controllers' webhooks."}
@@ -25,6 +31,14 @@ units:
         spec: {chart: cluster-api-operator}
       targetNamespace: capi-operator-system
       values:
+        # With a CIS profile, RKE2 refuses a pod without these.
+        containerSecurityContext:
+          manager:
+            runAsNonRoot: true
+            runAsUser: 65532
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
         env:
           manager: '{{ tuple . "capi-operator-system" | include "coppice.proxy-env" }}'
 
@@ -38,21 +52,36 @@ units:
 
   cabpk:
     info: {description: "The kubeadm bootstrap and control plane providers."}
-    bootstrap: local
-    depends_on: {capi: true}
+    unit_templates: [provider]
     version: "{{ .Values.units.capi.version }}"
     providers:
       BootstrapProvider: {name: kubeadm, namespace: capi-kubeadm-bootstrap-system}
       ControlPlaneProvider: {name: kubeadm, namespace: capi-kubeadm-control-plane-system}
 
+  cabpr:
+    info: {description: "The RKE2 bootstrap and control plane providers."}
+    unit_templates: [provider]
+    version: v0.25.0
+    providers:
+      BootstrapProvider: {name: rke2, namespace: rke2-bootstrap-system}
+      ControlPlaneProvider: {name: rke2, namespace: rke2-control-plane-system}
+
+  cabpck:
+    info: {description: "The Canonical Kubernetes bootstrap and control plane providers."}
+    unit_templates: [provider]
+    version: v0.6.1
+    providers:
+      BootstrapProvider: {name: canonical-kubernetes, namespace: cabpck-system, pod_security: baseline}
+      ControlPlaneProvider: {name: canonical-kubernetes, namespace: cacpck-system, pod_security: baseline}
+
   capd:
     info: {description: "The Docker infrastructure provider."}
-    bootstrap: local
-    depends_on: {capi: true}
+    unit_templates: [provider]
     version: "{{ .Values.units.capi.version }}"
     providers:
       InfrastructureProvider:
         name: docker
         namespace: capd-system
+        pod_security: privileged
         env:
           DOCKER_HOST: '{{ tuple .Values.capd_docker_host (not (hasPrefix "unix://" .Values.capd_docker_host)) | include "set-only-if" }}'

@@ -1,0 +1,11 @@
+# A management cluster in Docker. `coppice init` writes a site for the other providers.
+
+cluster:
+  k8s_version: v1.34.3
+  capi_providers:
+    infra_provider: capd
+    bootstrap_provider: cabpk
+  control_plane_replicas: 1
+
+units:
+  capi: {version: v1.14.0}

@@ -1,0 +1,60 @@
+# Policy, metrics and logs.
+
+units:
+  kyverno:
+    info: {description: "The policy engine. It comes with no policy."}
+    enabled: false
+    unit_templates: [base-deps]
+    version: 3.9.0
+    helm_repo_url: https://kyverno.github.io/kyverno
+    helmrelease_spec:
+      chart:
+        spec: {chart: kyverno}
+      targetNamespace: kyverno
+      values:
+        global:
+          extraEnvVars: '{{ tuple . "kyverno" | include "coppice.proxy-env" }}'
+        # While its only pod was being drained, its webhook would refuse writes.
+        admissionController: {replicas: 2}
+
+  monitoring:
+    info: {description: "Prometheus, Alertmanager and Grafana."}
+    enabled: false
+    unit_templates: [base-deps]
+    depends_on: {namespace-defs: true}
+    version: 88.5.3
+    helm_repo_url: https://prometheus-community.github.io/helm-charts
+    helmrelease_spec:
+      chart:
+        spec: {chart: kube-prometheus-stack}
+      targetNamespace: monitoring
+      timeout: 20m
+      values:
+        prometheus:
+          prometheusSpec:
+            # Watch every unit's monitors and rules, and not only this chart's.
+            serviceMonitorSelectorNilUsesHelmValues: false
+            podMonitorSelectorNilUsesHelmValues: false
+            ruleSelectorNilUsesHelmValues: false
+        # These serve their metrics on the node's loopback, so they would always seem down.
+        kubeControllerManager: {enabled: false}
+        kubeEtcd: {enabled: false}
+        kubeProxy: {enabled: false}
+        kubeScheduler: {enabled: false}
+
+  logging:
+    info: {description: "Collects the pods' logs. Its clusterFlows and clusterOutputs say where they go."}
+    enabled: false
+    unit_templates: [base-deps]
+    depends_on: {namespace-defs: true}
+    version: 6.7.0
+    helm_repo_url: oci://ghcr.io/kube-logging/helm-charts
+    helmrelease_spec:
+      chart:
+        spec: {chart: logging-operator}
+      targetNamespace: logging
+      values:
+        logging:
+          enabled: true
+          # A cluster may have no storage class.
+          fluentd: {disablePvc: true}

@@ -15,6 +15,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/pivot"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
@@ -40,7 +41,7 @@ type ApplyOptions struct {
 func Apply(ctx context.Context, opts ApplyOptions) error {
 	ctx, cancel := withTimeout(ctx, opts.Timeout)
 	defer cancel()
-	api, err := connect(opts.Config)
+	api, err := kube.Connect(opts.Config)
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func Apply(ctx context.Context, opts ApplyOptions) error {
 // CheckManagement returns the error that Apply would for a cluster that
 // cannot be reached, or is not a finished management cluster. It changes nothing.
 func CheckManagement(ctx context.Context, config *rest.Config, r *release.Release) error {
-	api, err := connect(config)
+	api, err := kube.Connect(config)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
 )
@@ -181,7 +182,7 @@ func (d *delivery) revive(ctx context.Context, u release.Unit, live *unstructure
 		case state.Phase == watch.Suspended:
 			return suspended(inner)
 		case state.Phase == watch.Failed && tried:
-			return fmt.Errorf("unit %s failed: %s: %s", u.Name, describe(inner), strings.TrimSpace(state.Message))
+			return fmt.Errorf("unit %s failed: %s: %s", u.Name, kube.Describe(inner), strings.TrimSpace(state.Message))
 		case (state.Phase == watch.Failed || state.Phase == watch.Retrying) && !tried:
 			request := map[string]string{fluxmeta.ReconcileRequestAnnotation: d.request}
 			if inner.GetKind() == helmv2.HelmReleaseKind {
@@ -201,5 +202,5 @@ func (d *delivery) revive(ctx context.Context, u release.Unit, live *unstructure
 }
 
 func suspended(o *unstructured.Unstructured) error {
-	return fmt.Errorf("%s is suspended, and coppice does not resume it: unset its spec.suspend when it may run", describe(o))
+	return fmt.Errorf("%s is suspended, and coppice does not resume it: unset its spec.suspend when it may run", kube.Describe(o))
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
@@ -139,7 +140,7 @@ func (d *delivery) publish(ctx context.Context) error {
 		return err
 	}
 	if err := d.retry(ctx, func(ctx context.Context) error {
-		if err := ensureNamespace(ctx, d.api, d.release.Namespace); err != nil {
+		if err := kube.EnsureNamespace(ctx, d.api, d.release.Namespace); err != nil {
 			return err
 		}
 		if err := applySecrets(ctx, d.api, d.flux.SourceSecrets); err != nil {
@@ -202,7 +203,7 @@ func reach(ctx context.Context, report *progress.Reporter, kubeconfig func(conte
 		if err != nil {
 			return err
 		}
-		if api, err = connect(config); err != nil {
+		if api, err = kube.Connect(config); err != nil {
 			return err
 		}
 		return api.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &corev1.Namespace{})

@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
 )
@@ -20,6 +21,9 @@ func (d *delivery) prune(ctx context.Context, deletePools []string) error {
 		return err
 	}
 	if err := watch.Until(ctx, d.progress, d.removePools(deletePools)); err != nil {
+		return err
+	}
+	if err := watch.Until(ctx, d.progress, d.removeHosts); err != nil {
 		return err
 	}
 	if err := d.retry(ctx, d.removeUnused); err != nil {
@@ -108,6 +112,35 @@ func (d *delivery) removePools(pools []string) watch.Check {
 		}
 		return "", nil
 	}
+}
+
+// removeHosts deletes the bare-metal hosts that the release no longer has,
+// while their BMC Secrets are still there. It never deletes one that is in use.
+func (d *delivery) removeHosts(ctx context.Context) (string, error) {
+	hosts, err := kube.Hosts(ctx, d.api, d.release.Namespace)
+	if err != nil {
+		return "", err
+	}
+	unit, _ := d.release.Unit(release.ClusterUnit)
+	var going []string
+	for _, host := range hosts {
+		if !release.AppliedBy(host, unit.Name) || slices.ContainsFunc(unit.Objects, func(o *unstructured.Unstructured) bool { return kube.Describe(o) == kube.Describe(host) }) {
+			continue
+		}
+		if going = append(going, host.GetName()); host.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if consumer, _, _ := unstructured.NestedString(host.Object, "spec", "consumerRef", "name"); consumer != "" {
+			return "", fmt.Errorf("the host %s has been given to %s meanwhile, so it is not removed: put it back in the site", host.GetName(), consumer)
+		}
+		if err := d.api.Delete(ctx, host, client.Preconditions{ResourceVersion: new(host.GetResourceVersion())}); client.IgnoreNotFound(err) != nil {
+			return "", fmt.Errorf("cannot delete the host %s: %w", host.GetName(), err)
+		}
+	}
+	if len(going) == 0 {
+		return "", nil
+	}
+	return watch.Plural("host", going) + " to be removed", nil
 }
 
 // removeSources deletes the sources of earlier releases that no unit reads.

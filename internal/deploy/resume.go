@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/pivot"
 	"coppice.dev/coppice/internal/watch"
 )
@@ -115,7 +116,7 @@ func (b *bootstrap) observeTarget(ctx context.Context, saved []byte) error {
 
 // claimSource connects to the bootstrap cluster, and makes it this site's unless it is another's.
 func (b *bootstrap) claimSource(ctx context.Context, config *rest.Config) (err error) {
-	if b.source, err = connect(config); err != nil {
+	if b.source, err = kube.Connect(config); err != nil {
 		return err
 	}
 	b.sourceConfig = config
@@ -171,7 +172,7 @@ func (b *bootstrap) adoptTarget(kubeconfig []byte) error {
 
 func (b *bootstrap) connectTarget(kubeconfig []byte) (err error) {
 	if b.targetConfig, err = restConfig(kubeconfig); err == nil {
-		b.target, err = connect(b.targetConfig)
+		b.target, err = kube.Connect(b.targetConfig)
 	}
 	return err
 }

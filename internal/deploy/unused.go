@@ -15,6 +15,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
 )
@@ -73,15 +74,15 @@ func (d *delivery) removeUnused(ctx context.Context) error {
 	held := map[string]bool{}
 	for _, u := range d.release.Units {
 		for _, o := range slices.Concat(u.Objects, secrets(u, false)) {
-			held[describe(o)] = true
+			held[kube.Describe(o)] = true
 		}
 	}
 	for _, o := range d.flux.SourceSecrets {
-		held[describe(o)] = true
+		held[kube.Describe(o)] = true
 	}
 	idle := d.idle()
 	for _, o := range slices.Concat(templates, ownSecrets) {
-		if !held[describe(o)] && !used[o.GetName()] && !idle[o.GetLabels()[release.UnitLabel]] {
+		if !held[kube.Describe(o)] && !used[o.GetName()] && !idle[o.GetLabels()[release.UnitLabel]] {
 			if err := remove(ctx, d.api, o); err != nil {
 				return err
 			}
@@ -142,7 +143,7 @@ func (d *delivery) liveTemplates(ctx context.Context) ([]*unstructured.Unstructu
 		if err != nil {
 			return nil, fmt.Errorf("cannot list %s: %w", crd.Name, err)
 		}
-		found, err := list(ctx, d.api, kind, client.InNamespace(d.release.Namespace),
+		found, err := kube.List(ctx, d.api, kind, client.InNamespace(d.release.Namespace),
 			client.HasLabels{release.PoolLabel}, client.MatchingLabels{clusterv1.ClusterNameLabel: d.release.Cluster})
 		if err != nil {
 			return nil, err

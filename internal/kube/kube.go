@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fluxcd/cli-utils/pkg/object"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -91,4 +92,31 @@ func EnsureNamespace(ctx context.Context, api client.Client, name string) error 
 		return fmt.Errorf("cannot create the namespace %s: %w", name, err)
 	}
 	return nil
+}
+
+// Hosts lists the BareMetalHosts in a namespace. There are none where the kind is not installed.
+func Hosts(ctx context.Context, api client.Reader, namespace string) ([]*unstructured.Unstructured, error) {
+	hosts, err := List(ctx, api, schema.GroupVersionKind{Group: "metal3.io", Version: "v1alpha1", Kind: "BareMetalHost"}, client.InNamespace(namespace))
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	}
+	return hosts, err
+}
+
+// Inventory returns the objects that a Kustomization or a HelmRelease has applied, with only their kinds and names.
+func Inventory(owner *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	entries, _, _ := unstructured.NestedSlice(owner.Object, "status", "inventory", "entries")
+	objects := make([]*unstructured.Unstructured, len(entries))
+	for i, item := range entries {
+		entry, _ := item.(map[string]any)
+		id, err := object.ParseObjMetadata(fmt.Sprint(entry["id"]))
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the inventory of %s: %w", Describe(owner), err)
+		}
+		objects[i] = &unstructured.Unstructured{}
+		objects[i].SetGroupVersionKind(id.GroupKind.WithVersion(fmt.Sprint(entry["v"])))
+		objects[i].SetNamespace(id.Namespace)
+		objects[i].SetName(id.Name)
+	}
+	return objects, nil
 }

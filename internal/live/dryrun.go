@@ -14,6 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/kube"
@@ -88,7 +90,7 @@ func (rd *reader) tryUnit(ctx context.Context, u release.Unit) ([]trial, error) 
 	}
 	for _, rendered := range u.Objects {
 		o := rendered.DeepCopy()
-		if err := normalize.Unstructured(o); err != nil {
+		if err := asFluxApplies(o); err != nil {
 			trials = append(trials, trial{result: rendered, refusal: err.Error()})
 			continue
 		}
@@ -101,6 +103,17 @@ func (rd *reader) tryUnit(ctx context.Context, u release.Unit) ([]trial, error) 
 		}
 	}
 	return trials, nil
+}
+
+// asFluxApplies does to an object what Flux does before it applies it. Flux drops
+// a misspelt field of a built-in kind in silence; here that is an error.
+func asFluxApplies(o *unstructured.Unstructured) error {
+	if typed, err := clientgoscheme.Scheme.New(o.GroupVersionKind()); err == nil {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(o.Object, typed, true); err != nil {
+			return err
+		}
+	}
+	return normalize.Unstructured(o)
 }
 
 // try reads an object and dry-runs its apply, again if a controller wrote to it in between.

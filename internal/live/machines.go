@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
@@ -47,6 +48,17 @@ func (rd *reader) cluster(ctx context.Context, before *plan.Before) error {
 	}
 	if c.ControlPlane != nil {
 		others = append(others, c.ControlPlane)
+	}
+	hosts, err := kube.Hosts(ctx, rd.api, before.Namespace)
+	if err != nil {
+		return err
+	}
+	for _, host := range hosts {
+		if release.AppliedBy(host, release.ClusterUnit) {
+			others = append(others, host)
+		} else if !slices.ContainsFunc(before.Objects, func(o *unstructured.Unstructured) bool { return o.GetUID() == host.GetUID() }) {
+			before.ForeignHosts = append(before.ForeignHosts, host)
+		}
 	}
 	known := plan.Refs([]plan.Content{{Objects: before.Objects}})
 	others = slices.DeleteFunc(others, func(o *unstructured.Unstructured) bool { return known[plan.RefOf(o)] })

@@ -2,9 +2,7 @@ package live
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/fluxcd/cli-utils/pkg/object"
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,16 +15,14 @@ import (
 // pruned lists what goes from the inventory of a Kustomization or a
 // HelmRelease, and from those of the ones that go with it.
 func (rd *reader) pruned(ctx context.Context, owner *unstructured.Unstructured, stays func(plan.Ref) bool) ([]plan.Ref, error) {
-	entries, _, _ := unstructured.NestedSlice(owner.Object, "status", "inventory", "entries")
+	entries, err := kube.Inventory(owner)
+	if err != nil {
+		return nil, err
+	}
 	_, remote, _ := unstructured.NestedMap(owner.Object, "spec", "kubeConfig")
 	var refs []plan.Ref
-	for _, item := range entries {
-		entry, _ := item.(map[string]any)
-		id, err := object.ParseObjMetadata(fmt.Sprint(entry["id"]))
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the inventory of %s: %w", kube.Describe(owner), err)
-		}
-		ref := plan.Ref{Group: id.GroupKind.Group, Kind: id.GroupKind.Kind, Namespace: id.Namespace, Name: id.Name}
+	for _, entry := range entries {
+		ref := plan.RefOf(entry)
 		if stays(ref) {
 			continue
 		}
@@ -35,7 +31,7 @@ func (rd *reader) pruned(ctx context.Context, owner *unstructured.Unstructured, 
 			refs = append(refs, ref)
 			continue
 		}
-		o, err := kube.Find(ctx, rd.api, id.GroupKind.WithVersion(fmt.Sprint(entry["v"])), client.ObjectKey{Namespace: id.Namespace, Name: id.Name})
+		o, err := kube.Find(ctx, rd.api, entry.GroupVersionKind(), client.ObjectKeyFromObject(entry))
 		if err != nil {
 			return nil, err
 		}

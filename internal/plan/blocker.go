@@ -17,6 +17,8 @@ func (p *planner) blockers() {
 	for _, pool := range p.new {
 		p.poolBlockers(pool)
 	}
+	p.immutableFields()
+	p.hostBlockers()
 	p.providerBlockers()
 	// The server's words add little to a blocker that already explains them.
 	if len(p.out.Blockers) == 0 {
@@ -39,6 +41,10 @@ func kindOf(objects []*unstructured.Unstructured, kind string) *unstructured.Uns
 	return nil
 }
 
+func allOfKind(objects []*unstructured.Unstructured, kind string) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
+}
+
 func field(o *unstructured.Unstructured, path string) any {
 	v, _, _ := unstructured.NestedFieldNoCopy(o.Object, strings.Split(path, ".")...)
 	return v
@@ -59,6 +65,46 @@ func (p *planner) identity() {
 	} {
 		if from, to := field(before, rule.path), field(after, rule.path); !reflect.DeepEqual(from, to) {
 			p.block(rule.code, p.where(rule.value), "a cluster's %s cannot change, from %v to %v: set %s back, or create another cluster", rule.what, from, to, rule.value)
+		}
+	}
+}
+
+// immutableFields blocks what the providers' webhooks refuse, which an offline
+// plan cannot ask them, and a new address for the API, which they let through.
+func (p *planner) immutableFields() {
+	// Each kind has the prefixes of its fixed fields, then of the exceptions.
+	rules := map[string][2][]string{
+		"Metal3Cluster":    {{"spec.controlPlaneEndpoint"}},
+		"RKE2ControlPlane": {{"spec.registrationMethod"}},
+		"IPPool":           {{"spec.namePrefix"}},
+		hostKind:           {{"spec.bootMACAddress", "spec.bmc.address", "spec.externallyProvisioned"}},
+		"OpenStackCluster": {{"spec"}, {
+			"spec.identityRef.name", "spec.identityRef.cloudName", "spec.identityRef.type", "spec.bastion", "spec.managedSecurityGroups.",
+			"spec.apiServerLoadBalancer.allowedCIDRs", "spec.apiServerLoadBalancer.monitor", "spec.controlPlaneAvailabilityZones", "spec.controlPlaneOmitAvailabilityZone",
+		}},
+	}
+	old := map[Ref]*unstructured.Unstructured{}
+	for _, o := range p.before.Objects {
+		old[RefOf(o)] = o
+	}
+	for _, o := range clusterObjects(p.after.Units) {
+		rule, has := rules[o.GetKind()]
+		was := old[RefOf(o)]
+		if !has || was == nil {
+			continue
+		}
+		// A host that is not registered yet, or is detached, may be given another BMC.
+		_, detached := was.GetAnnotations()["baremetalhost.metal3.io/detached"]
+		if detached || field(was, "status.provisioning.state") == "registering" {
+			rule[1] = []string{"spec.bmc.address"}
+		}
+		before := rollout.Fields{}.Add("spec", was.Object["spec"])
+		for _, path := range before.Diff(rollout.Fields{}.Add("spec", o.Object["spec"])) {
+			under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }
+			setLater := before[path] == nil && o.GetKind() != "OpenStackCluster"
+			if slices.ContainsFunc(rule[0], under) && !slices.ContainsFunc(rule[1], under) && !setLater {
+				p.block("immutable", values.Position{}, "%s of %s cannot change once it is set: undo the edit that changes it", path, RefOf(o))
+			}
 		}
 	}
 }

@@ -29,6 +29,8 @@ type Before struct {
 	// Objects are the Cluster API objects. In a live cluster they include what the new release lacks.
 	Objects  []*unstructured.Unstructured
 	Machines []rollout.Machine
+	// ForeignHosts are the bare-metal hosts in its namespace that no release describes.
+	ForeignHosts []*unstructured.Unstructured
 	// Pruned holds, by unit, what Flux would delete on the way to the new release.
 	Pruned map[string][]Ref
 	// History has the values that the machines were made from, oldest first.

@@ -27,3 +27,9 @@ func Masked(o *unstructured.Unstructured) *unstructured.Unstructured {
 	masked.Object["data"] = hidden
 	return masked
 }
+
+// AppliedBy reports whether Flux applied a live object for the named unit of the release in its namespace.
+func AppliedBy(o *unstructured.Unstructured, unit string) bool {
+	labels := o.GetLabels()
+	return labels["kustomize.toolkit.fluxcd.io/name"] == unit && labels["kustomize.toolkit.fluxcd.io/namespace"] == o.GetNamespace()
+}

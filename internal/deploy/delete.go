@@ -1,0 +1,117 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/watch"
+)
+
+// DeleteOptions describes the deletion of a workload cluster.
+type DeleteOptions struct {
+	Cluster client.ObjectKey
+	// AbandonUnits leaves the add-ons installed, for a cluster that no longer answers.
+	AbandonUnits bool
+	// Timeout bounds the whole deletion. Zero means no limit.
+	Timeout  time.Duration
+	Progress *progress.Reporter
+}
+
+// Delete removes a workload cluster: its units, dependents first, then its
+// machines, then its namespace. The unit cluster goes last, with the namespace,
+// so that an interrupted deletion can still be found and finished.
+func Delete(ctx context.Context, api client.Client, opts DeleteOptions) error {
+	ctx, cancel := withTimeout(ctx, opts.Timeout)
+	defer cancel()
+	empty := &release.Release{Cluster: opts.Cluster.Name, Namespace: opts.Cluster.Namespace, Context: release.Workload}
+	d := &delivery{api: api, release: empty, flux: &release.Delivery{}, progress: opts.Progress}
+	for _, s := range []struct {
+		title  string
+		checks []watch.Check
+	}{
+		{"Removing the units", []watch.Check{d.suspendUnits(opts.AbandonUnits), d.removeUnits}},
+		{"Deleting the machines", []watch.Check{d.removeCluster, d.removeRest}},
+		{"Deleting the namespace", []watch.Check{d.removeNamespace}},
+	} {
+		opts.Progress.Step("%s of %s", s.title, opts.Cluster.Name)
+		for _, check := range s.checks {
+			if err := watch.Until(ctx, opts.Progress, check); err != nil {
+				return fmt.Errorf("%w\nThe cluster is partly deleted. Run the same command to continue", err)
+			}
+		}
+	}
+	return nil
+}
+
+// suspendUnits keeps Flux from making the cluster again. A suspended unit's objects are not pruned.
+func (d *delivery) suspendUnits(all bool) watch.Check {
+	return func(ctx context.Context) (string, error) {
+		units, err := d.liveUnits(ctx)
+		for name, o := range units {
+			if err == nil && (all || name == release.ClusterUnit) {
+				err = client.IgnoreNotFound(d.api.Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":true}}`))))
+			}
+		}
+		return "", err
+	}
+}
+
+func (d *delivery) removeCluster(ctx context.Context) (string, error) {
+	cluster, err := watch.ReadCluster(ctx, d.api, clusterKey(d.release))
+	if err != nil || cluster == nil {
+		return "", err
+	}
+	if cluster.Object.DeletionTimestamp == nil {
+		err = client.IgnoreNotFound(d.api.Delete(ctx, &cluster.Object))
+	}
+	return fmt.Sprintf("Cluster %s to go (machines left: %d)", d.release.Cluster, len(cluster.Machines)), err
+}
+
+// removeRest deletes what the Cluster did not own, such as hosts and cloud
+// ports. They need their credentials for that, which go with the namespace.
+func (d *delivery) removeRest(ctx context.Context) (string, error) {
+	units, err := d.liveUnits(ctx)
+	if err != nil || units[release.ClusterUnit] == nil {
+		return "", err
+	}
+	inventory, err := kube.Inventory(units[release.ClusterUnit])
+	if err != nil {
+		return "", err
+	}
+	var going []string
+	for _, entry := range inventory {
+		o, err := kube.Find(ctx, d.api, entry.GroupVersionKind(), client.ObjectKeyFromObject(entry))
+		if err == nil && o != nil {
+			if going = append(going, kube.Describe(o)); o.GetDeletionTimestamp() == nil {
+				err = remove(ctx, d.api, o)
+			}
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	if len(going) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("%s to go (objects left: %d)", slices.Min(going), len(going)), nil
+}
+
+func (d *delivery) removeNamespace(ctx context.Context) (string, error) {
+	namespace, err := kube.Find(ctx, d.api, corev1.SchemeGroupVersion.WithKind("Namespace"), client.ObjectKey{Name: d.release.Namespace})
+	if err != nil || namespace == nil {
+		return "", err
+	}
+	if namespace.GetDeletionTimestamp() == nil {
+		err = remove(ctx, d.api, namespace)
+	}
+	return "namespace " + d.release.Namespace + " to go", err
+}

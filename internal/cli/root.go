@@ -52,9 +52,12 @@ func newRootCommand(streams Streams) *cobra.Command {
 	})
 	root.AddCommand(
 		newBootstrapCommand(streams),
+		newInitCommand(streams),
 		newRenderCommand(streams),
+		newUnitsCommand(streams),
 		newPlanCommand(streams),
 		newApplyCommand(streams),
+		newDeleteCommand(streams),
 		newLintCommand(streams),
 		newExplainCommand(streams),
 		newSchemaCommand(streams),

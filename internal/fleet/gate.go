@@ -42,13 +42,8 @@ func (g Gate) pass(ctx context.Context, r *Result, replan func() (*Result, error
 	if g.Allow || !r.Disrupts() && len(r.Grave()) == 0 {
 		return r, nil
 	}
-	if g.Ask == nil {
-		return nil, fmt.Errorf("refused: this plan %s, so nothing was changed. To consent, run it at a terminal, or give --allow-replace or a saved --plan", what)
-	}
-	if yes, err := g.Ask(ctx, fmt.Sprintf("This plan %s. Type yes to go ahead:", what)); err != nil {
+	if err := g.Consent(ctx, what, "--allow-replace or a saved --plan"); err != nil {
 		return nil, err
-	} else if !yes {
-		return nil, errors.New("the answer was not yes, so nothing was changed")
 	}
 	fresh, err := replan()
 	if err != nil {
@@ -61,4 +56,20 @@ func (g Gate) pass(ctx context.Context, r *Result, replan func() (*Result, error
 		return nil, fmt.Errorf("the cluster changed while the plan was waiting: %w. Nothing was changed: run the command again", err)
 	}
 	return fresh, nil
+}
+
+// Consent returns an error unless the user allows what a command does. flags
+// are those that give consent where there is nobody to ask.
+func (g Gate) Consent(ctx context.Context, does, flags string) error {
+	if g.Allow {
+		return nil
+	}
+	if g.Ask == nil {
+		return fmt.Errorf("refused: this %s, so nothing was changed. To consent, run it at a terminal, or give %s", does, flags)
+	}
+	yes, err := g.Ask(ctx, fmt.Sprintf("This %s. Type yes to go ahead:", does))
+	if err == nil && !yes {
+		return errors.New("the answer was not yes, so nothing was changed")
+	}
+	return err
 }

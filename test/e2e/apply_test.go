@@ -25,7 +25,8 @@ func testHalted(t *testing.T, l *lab) {
 		{kustomizations, "calico", "suspend", "is suspended"},
 	} {
 		management.patch(halt.kind, halt.name, `{"spec": {"`+halt.field+`": true}}`)
-		contains(t, l.fail(t, "apply"), halt.message)
+		contains(t, l.fail(t, "apply", "--set", "units.calico.labels.new=label"), halt.message)
+		contains(t, l.run(t, "apply"), halt.message, "No changes")
 		if field(management.get(halt.kind, halt.name), "spec."+halt.field) != true {
 			t.Errorf("spec.%s was lifted", halt.field)
 		}
@@ -107,7 +108,9 @@ units:
 `
 
 func testRepair(t *testing.T, l *lab) {
-	contains(t, l.fail(t, "apply", "-f", valuesFile(t, oneUnit, false, "not a key")), "unit only failed", "not a key", "Nothing was removed")
+	// With a substitution, plan cannot try the object out, and only Flux finds the mistake.
+	const unseen = "units.only.kustomization_spec.postBuild.substitute.any=thing"
+	contains(t, l.fail(t, "apply", "-f", valuesFile(t, oneUnit, false, "not a key"), "--set", unseen), "unit only failed", "not a key", "Nothing was removed")
 	contains(t, l.run(t, "apply", "-f", valuesFile(t, oneUnit, true, "key")), "not waiting for unit only")
 	l.run(t, "apply", "-f", valuesFile(t, oneUnit, false, "key"))
 	if field(l.api(t, clusterName).get(configMaps, "only"), "data.key") != "value" {
@@ -126,7 +129,7 @@ func testRollout(t *testing.T, l *lab) {
 	hasNTP := func() bool { return field(&management.list(controlPlanes)[0], "spec.kubeadmConfigSpec.ntp") != nil }
 	hadNTP := hasNTP()
 
-	contains(t, l.run(t, "apply", "-f", valuesFile(t, fewerKeys)), "old to go")
+	contains(t, l.run(t, "apply", "-f", valuesFile(t, fewerKeys), "--allow-replace"), "old to go")
 
 	if !hadNTP || hasNTP() {
 		t.Errorf("the control plane had NTP: %t, and has it: %t", hadNTP, hasNTP())

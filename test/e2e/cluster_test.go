@@ -126,8 +126,8 @@ type write struct {
 	object *unstructured.Unstructured
 }
 
-// writes returns every change to a resource since a cluster started, from its audit log.
-func (l *lab) writes(t *testing.T, cluster, resource string) []write {
+// writes returns every change to some resources since a cluster started, from its audit log.
+func (l *lab) writes(t *testing.T, cluster string, resources ...string) []write {
 	t.Helper()
 	log, err := os.ReadFile(l.box.AuditLog(cluster))
 	check(t, err)
@@ -143,7 +143,7 @@ func (l *lab) writes(t *testing.T, cluster, resource string) []write {
 			ResponseObject   json.RawMessage
 		}
 		check(t, json.Unmarshal(line, &event))
-		if event.ObjectRef.Resource != resource || event.ResponseStatus.Code >= 300 || strings.Contains(event.RequestURI, "dryRun=") {
+		if !slices.Contains(resources, event.ObjectRef.Resource) || event.ResponseStatus.Code >= 300 || strings.Contains(event.RequestURI, "dryRun=") {
 			continue
 		}
 		w := write{event.Verb, event.ObjectRef.Name, &unstructured.Unstructured{}}

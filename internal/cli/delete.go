@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/fleet"
+	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/rollout"
+)
+
+type deleteOptions struct {
+	site         siteFlags
+	target       targetFlags
+	cluster      string
+	yes, abandon bool
+	timeout      time.Duration
+}
+
+func newDeleteCommand(streams Streams) *cobra.Command {
+	var opts deleteOptions
+	cmd := &cobra.Command{
+		Use:   "delete SITE --cluster NAME",
+		Short: "Remove a workload cluster",
+		Long: `Remove a workload cluster, after confirmation:
+
+  1. Remove its units, each before those that it depends on.
+  2. Delete its machines, then its hosts and cloud resources.
+  3. Delete its namespace on the management cluster, and all that is in it.
+
+If it is interrupted, the same command continues. Remove the cluster's directory
+too, or the next apply creates it again.`,
+		Example: `  coppice delete site/ --cluster edge-a
+  coppice delete site/ --cluster edge-a --yes --abandon-units`,
+		Args: oneSite,
+		RunE: func(cmd *cobra.Command, args []string) error { return runDelete(cmd.Context(), streams, args[0], opts) },
+	}
+	opts.site.register(cmd)
+	opts.target.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&opts.cluster, "cluster", "", "the cluster to delete, by its `NAME` or its namespace")
+	flags.BoolVarP(&opts.yes, "yes", "y", false, "do not ask for confirmation")
+	flags.BoolVar(&opts.yes, "allow-replace", false, "the same as --yes")
+	flags.BoolVar(&opts.abandon, "abandon-units", false, "do not uninstall the add-ons first, as when the cluster no longer answers")
+	flags.DurationVar(&opts.timeout, "timeout", 2*time.Hour, "how long to wait in all; 0 for no limit")
+	return cmd
+}
+
+func runDelete(ctx context.Context, streams Streams, dir string, opts deleteOptions) error {
+	if opts.cluster == "" {
+		return errors.New("say which cluster to delete, with --cluster NAME")
+	}
+	site, err := opts.site.load(ctx, streams, dir)
+	if err != nil {
+		return err
+	}
+	target := fleet.Target{Timeout: opts.timeout, Progress: progress.New(streams.Err)}
+	if target.Config, err = opts.target.config(ctx); err != nil {
+		return err
+	}
+	confirm := func(ctx context.Context, cluster client.ObjectKey, machines []rollout.Machine) error {
+		fmt.Fprintf(streams.Out, "This deletes the cluster %s, its namespace %s, and its machines (%d):\n", cluster.Name, cluster.Namespace, len(machines))
+		for _, m := range machines {
+			fmt.Fprintf(streams.Out, "  %s\n", m.Name)
+		}
+		return fleet.Gate{Allow: opts.yes, Ask: asker(streams)}.Consent(ctx, "deletes a cluster", "--yes")
+	}
+	if err := fleet.Delete(ctx, fleet.DeleteOptions{Target: target, Site: site, Cluster: opts.cluster, AbandonUnits: opts.abandon, Confirm: confirm}); err != nil {
+		return err
+	}
+	fmt.Fprintf(streams.Out, "%s is deleted.\n", opts.cluster)
+	if _, err := site.Find(opts.cluster); err == nil {
+		fmt.Fprintln(streams.Err, "warning: the site still describes it, so the next apply creates it again. Remove its directory.")
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+# The sandbox's controllers are built without cgo, and share the build cache with coppice only if it is too.
+export CGO_ENABLED := 0
+
+ifeq ($(shell uname -s),Darwin)
+CACHE := $(HOME)/Library/Caches/coppice
+else
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/coppice
+endif
+TOOLS := $(CACHE)/tools
+LINT_VERSION := 2.12.2
+LINT := $(CACHE)/lint-$(LINT_VERSION)/bin/golangci-lint
+
+.PHONY: build programs demo test test-short lint bench
+
+build: ## Build bin/coppice
+	go build -o bin/coppice ./cmd/coppice
+
+# Packaged builds of Kubernetes and etcd save a quarter of an hour. Without them, coppice builds its own.
+programs: build ## Prepare the sandbox's programs
+	@if [ ! -x "$(TOOLS)/bin/kube-apiserver" ] && command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix "$(TOOLS)" --override-channels --channel conda-forge kubernetes-server=1.34.3 etcd=3.4.16 \
+		|| echo "No packaged Kubernetes here, so it is built from source."; \
+	fi
+	bin/coppice sandbox build
+
+demo: programs ## Run the whole lifecycle in the sandbox
+	bin/coppice demo
+
+# One package at a time, since several start control planes.
+test: programs ## Run every test
+	go test -count=1 -p 1 -timeout 60m ./...
+
+test-short: ## Run the tests that start no control plane
+	go test -short ./...
+
+lint: ## Run golangci-lint and go vet
+	@[ -x "$(LINT)" ] \
+		|| { command -v micromamba >/dev/null && micromamba create --yes --quiet --prefix "$(CACHE)/lint-$(LINT_VERSION)" --override-channels --channel conda-forge golangci-lint=$(LINT_VERSION); } \
+		|| GOBIN="$(dir $(LINT))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+	"$(LINT)" run ./...
+	go vet ./...
+
+bench: ## Run the benchmarks
+	go test -run '^$$' -bench . -p 1 -timeout 60m ./...

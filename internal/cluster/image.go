@@ -95,6 +95,9 @@ func (b *Build) Image(p *Pool, provider, direct string, choice ImageChoice) (ima
 		at.Warnf("Add the image to this cluster's own os_images.",
 			"takes the image %s from the management cluster, so a new build there replaces the machines of %s", chosen.Key, b.Spec.Name)
 	}
+	if query.Key != "" && chosen.Key != query.Key {
+		p.Origin(provider, "image_key").Warnf("Remove one of them.", "is ignored while os_image_selector matches an image")
+	}
 	flavor, version := chosen.Image[osimage.Flavor], chosen.Image[osimage.KubernetesVersion]
 	if chosen.Key == query.Key && (flavor != "" && flavor != query.Flavor || version != "" && !osimage.SameVersion(version, query.Version)) {
 		at.Warnf("Choose an image for this cluster's Kubernetes.", "gives an image made for %s %s, and the cluster has %s %s", flavor, version, query.Flavor, query.Version)

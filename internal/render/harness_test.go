@@ -3,9 +3,11 @@ package render_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -46,12 +48,17 @@ func writeFiles(t testing.TB, files map[string]string) string {
 // try renders a combination with more values over it.
 func try(t testing.TB, infra, bootstrap, more string) (*render.Site, []*values.Problem, error) {
 	t.Helper()
-	dir := writeFiles(t, map[string]string{"values.yaml": "", "more.yaml": more})
+	return tryWithSecrets(t, infra, bootstrap, more, "")
+}
+
+func tryWithSecrets(t testing.TB, infra, bootstrap, more, secrets string) (*render.Site, []*values.Problem, error) {
+	t.Helper()
+	dir := writeFiles(t, map[string]string{"values.yaml": "", "more.yaml": more, "secrets.yaml": secrets})
 	var files []string
 	for _, name := range []string{"common", infra, bootstrap} {
 		files = append(files, filepath.Join("testdata", "sites", name+".yaml"))
 	}
-	return render.Load(t.Context(), dir, render.Options{Files: append(files, filepath.Join(dir, "more.yaml"))})
+	return render.Load(t.Context(), dir, render.Options{Files: append(files, filepath.Join(dir, "more.yaml"), filepath.Join(dir, "secrets.yaml"))})
 }
 
 // management is try, for values that have no mistake.
@@ -85,4 +92,51 @@ func asYAML(t testing.TB, objects ...*unstructured.Unstructured) string {
 		documents = append(documents, string(text))
 	}
 	return strings.Join(documents, "---\n")
+}
+
+// find returns the first object whose kind ends so.
+func find(t testing.TB, objects []*unstructured.Unstructured, kind string) *unstructured.Unstructured {
+	t.Helper()
+	i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return strings.HasSuffix(o.GetKind(), kind) })
+	if i < 0 {
+		t.Fatalf("there is no %s", kind)
+	}
+	return objects[i]
+}
+
+func named(t testing.TB, objects []*unstructured.Unstructured, name string) *unstructured.Unstructured {
+	t.Helper()
+	i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetName() == name })
+	if i < 0 {
+		t.Fatalf("nothing is named %s", name)
+	}
+	return objects[i]
+}
+
+func field(o *unstructured.Unstructured, path ...string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
+	return value
+}
+
+// pools returns the control plane and the machine deployments as text. They hold all that replaces a machine.
+func pools(t testing.TB, r *release.Release) string {
+	return asYAML(t, slices.DeleteFunc(clusterObjects(r), func(o *unstructured.Unstructured) bool {
+		return o.GetKind() != "MachineDeployment" && !strings.HasSuffix(o.GetKind(), "ControlPlane")
+	})...)
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s (-want +got):\n%s", what, cmp.Diff(want, got))
+	}
+}
+
+func contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
 }

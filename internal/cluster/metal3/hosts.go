@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/values"
 )
 
 var (
@@ -47,6 +48,9 @@ func addHosts(b *cluster.Build) {
 
 		annotations := diskAnnotations(b, at, host.Disks)
 		for iface, mapping := range host.Mappings {
+			if !hasInterface(b, iface) {
+				at.At("interface_mappings", iface).Warnf("Check its name.", "is ignored: no pool has it among its network_interfaces")
+			}
 			if mapping.MAC != "" {
 				annotations[macAnnotation(iface)] = strings.ToLower(mapping.MAC)
 			}
@@ -55,6 +59,14 @@ func addHosts(b *cluster.Build) {
 		cluster.Describe(o, map[string]string{cluster.MoveLabel: "", cluster.MoveLabel + "-hierarchy": ""}, annotations)
 		b.Add(o)
 	}
+}
+
+func hasInterface(b *cluster.Build, name string) bool {
+	pools := []*values.Node{b.Values.At("control_plane"), b.Values.At("machine_deployment_default")}
+	for key := range b.Spec.Workers {
+		pools = append(pools, b.Values.At("machine_deployments", key))
+	}
+	return slices.ContainsFunc(pools, func(pool *values.Node) bool { return !pool.At("network_interfaces", name).Absent() })
 }
 
 func checkHost(at cluster.Place, name string, host cluster.Host) {

@@ -77,7 +77,9 @@ func (b *Build) check() {
 		CheckArguments(root.At("node_classes", name, "kubelet_extra_args"), class.KubeletArgs)
 	}
 	b.warnOfForeignKeys()
-	b.rejectPlaceholders(root.path, root.Node)
+	if hasPlaceholder(root.Node) {
+		rejectPlaceholders(root)
+	}
 }
 
 func (b *Build) checkRanges() {

@@ -95,18 +95,36 @@ var placeholders = []string{
 	"ba:ad:00:c0:ff:e", "//66.66.66.6", "//77.77.77.77",
 }
 
-// rejectPlaceholders names each placeholder below a path.
-func (b *Build) rejectPlaceholders(path values.Path, n *values.Node) {
+// rejectPlaceholders names each placeholder at or below a place.
+func rejectPlaceholders(at Place) {
+	if isPlaceholder(at.Node.Text) {
+		at.Rejectf("Put the real value in its place.", "is still an example's placeholder")
+	}
+	for key, f := range at.Node.Fields {
+		if hasPlaceholder(f) {
+			rejectPlaceholders(at.At(key))
+		}
+	}
+	for i, item := range at.Node.Items {
+		if hasPlaceholder(item) {
+			rejectPlaceholders(at.Item(i))
+		}
+	}
+}
+
+func isPlaceholder(text string) bool {
+	return slices.ContainsFunc(placeholders, func(p string) bool { return strings.Contains(text, p) })
+}
+
+// hasPlaceholder spares a cluster without any the making of a place for each value.
+func hasPlaceholder(n *values.Node) bool {
 	if n == nil {
-		return
+		return false
 	}
-	if slices.ContainsFunc(placeholders, func(text string) bool { return strings.Contains(n.Text, text) }) {
-		b.Problems.Reject(n, "Put the real value in its place.", "%s is still an example's placeholder", path)
+	for _, f := range n.Fields {
+		if hasPlaceholder(f) {
+			return true
+		}
 	}
-	for key, f := range n.Fields {
-		b.rejectPlaceholders(path.Child(key), f)
-	}
-	for i, item := range n.Items {
-		b.rejectPlaceholders(path.Index(i), item)
-	}
+	return isPlaceholder(n.Text) || slices.ContainsFunc(n.Items, hasPlaceholder)
 }

@@ -12,16 +12,24 @@ type Place struct {
 	// Node is nil if the value is not set.
 	Node   *values.Node
 	build  *Build
-	path   values.Path
+	key    string
 	parent *Place
 }
 
+// path is only worked out for a message, since most places never get one.
+func (p Place) path() values.Path {
+	if p.parent == nil {
+		return values.Path{p.key}
+	}
+	return p.parent.path().Child(p.key)
+}
+
 // Root is the place of cluster: itself.
-func (b *Build) Root() Place { return Place{Node: b.Values, build: b, path: values.Path{"cluster"}} }
+func (b *Build) Root() Place { return Place{Node: b.Values, build: b, key: "cluster"} }
 
 // CloudPlace is the place of the top-level openstack.
 func (b *Build) CloudPlace() Place {
-	return Place{Node: b.CloudValues, build: b, path: values.Path{"openstack"}}
+	return Place{Node: b.CloudValues, build: b, key: "openstack"}
 }
 
 // HostPlace is the place of a bare-metal host, with what it starts from.
@@ -37,7 +45,7 @@ func (b *Build) HostPlace(name string) Place {
 func (p Place) At(keys ...string) Place {
 	for _, key := range keys {
 		parent := p
-		p = Place{Node: p.Node.At(key), build: p.build, path: p.path.Child(key), parent: &parent}
+		p = Place{Node: p.Node.At(key), build: p.build, key: key, parent: &parent}
 	}
 	return p
 }
@@ -58,10 +66,10 @@ func (p Place) Rejectf(hint, format string, args ...any) {
 		}
 	}
 	if p.Node != nil && p.Node.Pos == pos {
-		problems.Reject(p.Node, hint, "%s %s", p.path, message)
+		problems.Reject(p.Node, hint, "%s %s", p.path(), message)
 		return
 	}
-	problems.Errorf(pos, hint, "%s %s", p.path, message)
+	problems.Errorf(pos, hint, "%s %s", p.path(), message)
 }
 
 // Warnf records a warning about the value. The message follows its path.
@@ -70,7 +78,7 @@ func (p Place) Warnf(hint, format string, args ...any) {
 	if p.Node != nil && !p.Node.Pos.BuiltIn() {
 		pos = p.Node.Pos
 	}
-	p.build.Problems.Warnf(pos, hint, "%s %s", p.path, fmt.Sprintf(format, args...))
+	p.build.Problems.Warnf(pos, hint, "%s %s", p.path(), fmt.Sprintf(format, args...))
 }
 
 // Ignore warns of each of the keys that is set below p.

@@ -82,7 +82,7 @@ func (n *Node) Users(at Place) *values.Node {
 // that parses it and writes it out again. That undoes any escape of YAML's, so
 // a brace is kept from Jinja in Jinja's own way.
 func UserData(at Place) string {
-	if !(values.Decoder{Problems: at.build.Problems}).Public(at.path, at.Node) {
+	if !(values.Decoder{Problems: at.build.Problems}).Public(at.path(), at.Node) {
 		return ""
 	}
 	text, _ := yaml.Marshal(withoutJinja(at.Node.Plain())) // plain values always marshal

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -45,5 +46,8 @@ func runLint(ctx context.Context, streams Streams, dir string, flags siteFlags) 
 		return exitCode(1)
 	}
 	fmt.Fprintln(streams.Out, "No errors.")
+	if units := site.UncheckedCharts(); len(units) > 0 {
+		fmt.Fprintf(streams.Out, "Not checked: the values that you give the charts of %s. Only a chart knows its own keys.\n", strings.Join(units, ", "))
+	}
 	return nil
 }

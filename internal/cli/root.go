@@ -51,6 +51,7 @@ func newRootCommand(streams Streams) *cobra.Command {
 		return fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newDemoCommand(streams),
 		newBootstrapCommand(streams),
 		newInitCommand(streams),
 		newRenderCommand(streams),

@@ -34,8 +34,8 @@ func whole(n *values.Node) (*values.Node, error) {
 	if n.Broken {
 		return nil, ErrReported
 	}
-	for _, key := range n.AllKeys() {
-		if _, err := whole(n.Fields[key]); err != nil {
+	for _, f := range n.Fields {
+		if _, err := whole(f); err != nil {
 			return nil, err
 		}
 	}

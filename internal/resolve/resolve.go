@@ -82,27 +82,31 @@ func (r *Resolver) In(scope Scope, path ...string) *values.Node {
 
 func (r *Resolver) find(path []string) ref {
 	at := ref{task: task{node: r.root}}
-	for _, key := range path {
+	for i := range path {
 		if at = r.shallow(at); at.node != nil && at.node.Broken {
 			break
 		}
-		at = at.child(key)
+		at = at.down(path[:i+1])
 	}
 	return at
 }
 
-func (at ref) child(key string) ref {
+func (at ref) child(key string) ref { return at.down(at.path.Child(key)) }
+
+// down goes to a child, given its whole path.
+func (at ref) down(path values.Path) ref {
+	key := path[len(path)-1]
 	if len(at.path) == 1 && at.path[0] == "units" {
 		at.scope = Scope{Unit: key}
 	}
-	at.node, at.path = at.node.At(key), at.path.Child(key)
+	at.node, at.path = at.node.At(key), path
 	return at
 }
 
 func (r *Resolver) deep(at ref) *values.Node {
 	at = r.shallow(at)
 	n := at.node
-	if n == nil || at.final {
+	if n == nil || at.final || n.Literal() {
 		return n
 	}
 	// What holds no template stays the same node, which keeps its identity in messages.
@@ -119,6 +123,9 @@ func (r *Resolver) deep(at ref) *values.Node {
 	}
 	result := n
 	for _, key := range n.AllKeys() {
+		if n.Fields[key].Literal() {
+			continue
+		}
 		if resolved := r.deep(at.child(key)); resolved != n.Fields[key] {
 			if result == n {
 				result = n.Pick(n.AllKeys()...)
@@ -129,19 +136,16 @@ func (r *Resolver) deep(at ref) *values.Node {
 	return result
 }
 
-// rawKey is Sylva's way to write text that is no template: {(raw): "{{ x }}"}.
-const rawKey = "(raw)"
-
 // shallow evaluates a template, or the keys of a map.
 func (r *Resolver) shallow(at ref) ref {
 	n := at.node
-	if n == nil || at.final {
+	if n == nil || at.final || n.PlainKeys() {
 		return at
 	}
-	if raw := n.Fields[rawKey]; raw != nil {
+	if raw := n.Fields[values.RawKey]; raw != nil {
 		at.node, at.final = raw, true
 		if len(n.Fields) > 1 {
-			r.Problems.Reject(raw, "Put it in place of the one text that is no template.", "%s has other keys beside %s", at.path, rawKey)
+			r.Problems.Reject(raw, "Put it in place of the one text that is no template.", "%s has other keys beside %s", at.path, values.RawKey)
 			at.node = &values.Node{Broken: true, Pos: n.Pos}
 		}
 		return at

@@ -51,10 +51,14 @@ type Recipe struct {
 
 // Recipe returns the pool's recipe. A nil pool has an empty one.
 func (p *Pool) Recipe() Recipe {
-	r := Recipe{Fields{}, Fields{}}
 	if p == nil {
-		return r
+		return Recipe{}
 	}
+	if p.recipe.compared != nil {
+		return p.recipe
+	}
+	r := Recipe{Fields{}, Fields{}}
+	p.recipe = r
 	kind := p.Owner.GetKind()
 	paths := []string{p.layout.version, p.layout.infrastructure, "spec.template.spec.bootstrap", "spec.template.spec.failureDomain", "spec.rollout.after", "spec.rolloutAfter"}
 	for _, path := range append(paths, p.layout.settings...) {

@@ -36,11 +36,26 @@ func kubeadmConfigOf(p *Pool, first bool) map[string]any {
 	return config
 }
 
+// verbatimDiff compares the settings that the control plane takes as they are.
+// Its own comparison is slow to report a difference, which counts in a fleet.
+func verbatimDiff(p *Pool, m Machine) []string {
+	want, have := Fields{}, Fields{}
+	for _, key := range []string{"files", "ntp", "preKubeadmCommands", "postKubeadmCommands"} {
+		path := "spec.kubeadmConfigSpec." + key
+		want.Add(kubeadmKind+"."+path, at(p.Owner.Object, path))
+		have.Add(kubeadmKind+"."+path, m.Config[key])
+	}
+	return want.Diff(have)
+}
+
 // kubeadmOutdated judges a machine's settings with the control plane's own comparison.
 func kubeadmOutdated(p *Pool, m Machine, now time.Time) ([]string, error) {
 	assumed := m.Object == nil
 	if assumed && (reflect.DeepEqual(m.Config, kubeadmConfigOf(p, true)) || reflect.DeepEqual(m.Config, kubeadmConfigOf(p, false))) {
 		return nil, nil
+	}
+	if fields := verbatimDiff(p, m); assumed && len(fields) > 0 {
+		return fields, nil
 	}
 	var plane controlplanev1.KubeadmControlPlane
 	var config bootstrapv1.KubeadmConfig

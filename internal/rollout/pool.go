@@ -44,6 +44,8 @@ type Pool struct {
 	strategy           string
 	surge, unavailable *intstr.IntOrString
 	layout             layout
+	// recipe is filled in on first use.
+	recipe Recipe
 }
 
 // layout says where a kind of owner keeps things, as dotted paths.

@@ -38,7 +38,7 @@ func merge(low, high *Node, appendLists bool) *Node {
 	for key, value := range high.Fields {
 		n.Fields[key] = merge(low.Fields[key], value, appendLists)
 	}
-	return n
+	return n.survey()
 }
 
 // With returns n with the value at a path of map keys replaced. A nil value takes the key out.

@@ -35,6 +35,8 @@ type Node struct {
 	// Spare is set on a Null that was written and has found no key to remove yet.
 	// Among a chart's values it is passed on, to remove the chart's own default.
 	Spare bool
+	// plainKeys and literal are set where survey has found them true. Unset, they say nothing.
+	plainKeys, literal bool
 	// Value is a scalar's string, bool, int64 or float64.
 	Value any
 	// Text is a scalar as it was written: "1.30" where Value is 1.3.
@@ -111,7 +113,9 @@ func (n *Node) AllKeys() []string {
 	if n == nil {
 		return nil
 	}
-	return slices.Sorted(maps.Keys(n.Fields))
+	keys := slices.AppendSeq(make([]string, 0, len(n.Fields)), maps.Keys(n.Fields))
+	slices.Sort(keys)
+	return keys
 }
 
 // AsText returns a scalar as it was written, and "" for anything else.

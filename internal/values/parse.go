@@ -143,9 +143,9 @@ func (p *parser) node(y *yaml.Node, pos Position, depth int) *Node {
 		for _, item := range y.Content {
 			n.Items = append(n.Items, p.node(item, p.at(item), depth+1))
 		}
-		return n
+		return n.survey()
 	case yaml.MappingNode:
-		return p.mapping(y, pos, depth)
+		return p.mapping(y, pos, depth).survey()
 	default:
 		return p.scalar(y, pos)
 	}

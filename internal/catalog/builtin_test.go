@@ -27,7 +27,7 @@ func newSite(t *testing.T, infrastructure, bootstrap, more string) files {
 		}
 		content[f.Name] = text
 		// Other addresses, since two clusters cannot share a host.
-		content["workload-clusters/w/"+f.Name] = strings.NewReplacer("192.0.2.", "192.0.3.", "198.51.100.", "198.51.101.", "02:00:", "02:01:").Replace(text)
+		content["workload-clusters/w/"+f.Name] = strings.NewReplacer("192.0.2.", "192.0.3.", "198.51.100.", "198.51.101.", "02:00:", "02:01:", "os_image_server:\n  ephemeral: true\n", "").Replace(text)
 	}
 	return content
 }
@@ -53,7 +53,7 @@ func TestDefaultUnits(t *testing.T) {
 			"calico cinder-csi openstack-cloud-controller",
 		},
 		"capm3": {
-			"cabpr capm3 metal3 metal3-crds os-images-info",
+			"cabpr capm3 metal3 metal3-crds os-image-server os-images-info os-images-served",
 			"calico local-path-provisioner management-cluster-flux",
 			"calico local-path-provisioner",
 		},
@@ -74,7 +74,7 @@ func TestDefaultUnits(t *testing.T) {
 }
 
 func TestAProviderForWorkloadClustersBringsItsNeedsAndStaysOffKind(t *testing.T) {
-	sets := []string{"units.capm3.enabled=true", "units.capo.enabled=true", "units.cabpck.enabled=true"}
+	sets := []string{"units.capm3.enabled=true", "units.capo.enabled=true", "units.cabpck.enabled=true", "os_image_server.ephemeral=true"}
 	if _, got := load(t, files{"values.yaml": ""}, sets...); !strings.HasPrefix(got, "values.yaml: the unit metal3 needs cluster_virtual_ip") {
 		t.Errorf("got %s", got)
 	}
@@ -83,7 +83,7 @@ func TestAProviderForWorkloadClustersBringsItsNeedsAndStaysOffKind(t *testing.T)
 		_, onKind := c.Bootstrap.Unit(u.Name)
 		return !onKind
 	})
-	if want := "cabpck capm3 capo capo-orc metal3 metal3-crds"; got != want {
+	if want := "cabpck capm3 capo capo-orc metal3 metal3-crds os-image-server"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

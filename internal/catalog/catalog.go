@@ -10,6 +10,7 @@ import (
 	"coppice.dev/coppice/internal/gotpl"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
+	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -25,7 +26,9 @@ type Input struct {
 	// the units that run on that cluster can ever see them.
 	KindRanges []string
 	// Direct are hosts that the management cluster's controllers reach without the proxy.
-	Direct    []string
+	Direct []string
+	// Registry holds coppice's own container image, and perhaps OS images.
+	Registry  settings.Registry
 	Providers cluster.Providers
 	Engine    *gotpl.Engine
 	Problems  *values.Problems
@@ -46,13 +49,19 @@ type Catalog struct {
 	secrets map[resolve.Scope][]*unstructured.Unstructured
 }
 
-// New resolves and checks the top-level values, and compiles the cluster.
-func New(in Input) *Catalog {
+func newCatalog(in Input) *Catalog {
 	c := &Catalog{in: in, enabled: map[string]bool{}, secrets: map[resolve.Scope][]*unstructured.Unstructured{}}
 	helpers := c.helpers()
-	helpers["coppice.os-images-info"] = c.imagesInfo
+	helpers["coppice.os-images-info"], helpers["coppice.image-server"], helpers["coppice.await-images"] = c.imagesInfo, c.imageServerPart, c.awaitImages
 	c.resolver = resolve.New(in.Values, resolve.Options{Engine: in.Engine, Namespace: in.Namespace, Helpers: helpers, Problems: in.Problems})
+	return c
+}
+
+// New resolves and checks the top-level values, and compiles the cluster.
+func New(in Input) *Catalog {
+	c := newCatalog(in)
 	c.decodeValues()
+	c.checkImageServerValues()
 	c.images = c.ownImages()
 	c.Cluster = cluster.Compile(cluster.Input{
 		Values: c.resolver.Value("cluster"), Namespace: in.Namespace, Home: in.Home, Providers: in.Providers, Problems: in.Problems,

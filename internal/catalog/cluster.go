@@ -63,7 +63,7 @@ func (c *Catalog) clusterUnit(u *unit, spec kustomizev1.KustomizationSpec) {
 	switch u.name {
 	case release.ClusterUnit:
 		u.out.Objects = compiled.Objects
-		if metal3 := c.Values.Metal3; u.scope.OnKind {
+		if metal3 := c.Values.Metal3; u.scope.OnKind && c.isEnabled(imageServerUnit) {
 			u.out.Objects = compiled.ServedFrom(cmp.Or(metal3.ExternalBootstrapIP, metal3.BootstrapIP, unsetBootstrapIP))
 		}
 		for _, secret := range compiled.Secrets {

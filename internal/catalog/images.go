@@ -66,7 +66,10 @@ func (c *Catalog) ownImages() *values.Node {
 			c.in.Problems.Reject(image, "Give it a uri that starts with https://, http:// or oci://.", "os_images.%s does not say where the image is", key)
 		}
 		// The lock holds a registry's text, which is no template.
-		images.Fields[key] = values.Merge(c.in.Values.At(osimage.LockKey, uri, "attributes"), image)
+		locked := c.in.Values.At(osimage.LockKey, uri)
+		if images.Fields[key] = values.Merge(locked.At("attributes"), image); locked != nil {
+			images.Fields[key] = images.Fields[key].With(values.Path{osimage.Digest}, locked.At("digest"))
+		}
 	}
 	return images
 }
@@ -130,6 +133,9 @@ func (c *Catalog) Inheritance() *values.Node {
 		With(values.Path{"management_ip"}, c.address()).
 		With(values.Path{"image_server", "host"}, firstSet(c.Value("cluster", "capm3", "image_provisioning_host"), c.address())).
 		With(values.Path{"image_server", "scheme"}, firstSet(c.Value("cluster", "capm3", "image_provisioning_scheme")))
+	if c.isEnabled(imageServerUnit) {
+		inherited = inherited.With(values.Path{"image_server", "runs"}, values.From(true, values.Position{}, false))
+	}
 	if len(c.images.Fields) > 0 {
 		inherited = inherited.With(values.Path{"os_images"}, c.images)
 	}
@@ -138,16 +144,18 @@ func (c *Catalog) Inheritance() *values.Node {
 
 // imagesInfo gives the objects of the unit os-images-info.
 func (c *Catalog) imagesInfo(call *resolve.Call, _ []any) (string, error) {
-	configMap := func(name string, labels map[string]string, images osimage.Set) map[string]any {
-		return map[string]any{
-			"apiVersion": "v1", "kind": "ConfigMap", "data": map[string]string{"values.yaml": images.Info()},
-			"metadata": map[string]any{"name": name, "namespace": c.in.Namespace, "labels": labels},
+	configMap := func(name string, labels, annotations map[string]string, images osimage.Set) map[string]any {
+		metadata := map[string]any{"name": name, "namespace": c.in.Namespace, "labels": labels}
+		if annotations != nil {
+			metadata["annotations"] = annotations
 		}
+		return map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": map[string]string{osimage.InfoKey: images.Info()}}
 	}
 	sources := c.imageSources()
-	objects := map[string]any{"own": configMap("os-images-info", map[string]string{"sylva.os-images-info": ""}, sources.Own)}
+	objects := map[string]any{"own": configMap(osimage.InfoConfigMap, map[string]string{"sylva.os-images-info": ""}, c.serveAnnotation(), sources.Own)}
+	c.needSecretSources(call.Scope)
 	if c.inheritsImages() {
-		objects["inherited"] = configMap("kyverno-cloned-os-images-info-capm3", map[string]string{"coppice.dev/inherited": ""}, sources.Inherited)
+		objects["inherited"] = configMap(osimage.InheritedConfigMap, map[string]string{"coppice.dev/inherited": ""}, nil, sources.Inherited)
 	}
 	return call.Typed(objects), nil
 }

@@ -36,6 +36,7 @@ type Values struct {
 	MetalLBChart *values.Node  `json:"metallb_helm_values" doc:"Values for MetalLB's chart."`
 
 	ImageValues
+	ImageServerValues
 
 	UnitsEnabledDefault  bool     `json:"units_enabled_default" doc:"Whether a unit that does not say so is enabled."`
 	UnitsOverrideEnabled []string `json:"units_override_enabled" doc:"If set, the only units to enable."`

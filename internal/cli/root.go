@@ -62,6 +62,7 @@ func newRootCommand(streams Streams) *cobra.Command {
 		newLintCommand(streams),
 		newExplainCommand(streams),
 		newSchemaCommand(streams),
+		newImagesCommand(streams),
 		newSandboxCommand(streams),
 	)
 	return root

@@ -31,6 +31,17 @@ const (
 	SourcesSecret = "os-images-sources"
 )
 
+// The image server.
+const (
+	// ServerUnit deploys it.
+	ServerUnit = "os-image-server"
+	// ServerImage is its container image in the site's registry. The tag changes
+	// whenever the unit asks something of the program that an older one cannot do.
+	ServerImage = "coppice:server-1"
+	// HealthPath answers while it runs, whatever it still lacks.
+	HealthPath = "/healthz"
+)
+
 // IsChecksum reports whether text is a SHA-256 in lower-case hexadecimal.
 func IsChecksum(text string) bool { return checksum.MatchString(text) }
 

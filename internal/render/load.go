@@ -22,16 +22,9 @@ type Options struct {
 // which holds every mistake that was found.
 func Load(ctx context.Context, dir string, opts Options) (s *Site, warnings []*values.Problem, err error) {
 	var problems values.Problems
-	input, err := site.Load(ctx, dir, site.Options{Workloads: opts.Workloads}, &problems)
+	input, err := read(ctx, dir, opts, &problems)
 	if err != nil {
 		return nil, nil, err
-	}
-	if len(opts.Files)+len(opts.Sets) > 0 {
-		target, err := findInput(input, opts.Cluster)
-		if err != nil {
-			return nil, nil, cmp.Or(problems.Err(), err)
-		}
-		target.Override(ctx, dir, opts.Files, opts.Sets, &problems)
 	}
 	if s, err = Render(input, &problems); err != nil {
 		return nil, nil, err
@@ -45,6 +38,19 @@ func Load(ctx context.Context, dir string, opts Options) (s *Site, warnings []*v
 		return nil, warnings, err
 	}
 	return s, warnings, nil
+}
+
+func read(ctx context.Context, dir string, opts Options, problems *values.Problems) (*site.Site, error) {
+	input, err := site.Load(ctx, dir, site.Options{Workloads: opts.Workloads}, problems)
+	if err != nil || len(opts.Files)+len(opts.Sets) == 0 {
+		return input, err
+	}
+	target, err := findInput(input, opts.Cluster)
+	if err != nil {
+		return nil, cmp.Or(problems.Err(), err)
+	}
+	target.Override(ctx, dir, opts.Files, opts.Sets, problems)
+	return input, nil
 }
 
 // findInput finds a cluster by the name that it has before any override.

@@ -122,11 +122,15 @@ func (s *Site) newCluster(input *site.Cluster, workload bool) *Cluster {
 
 // catalog resolves values as this cluster's.
 func (c *Cluster) catalog(tree *values.Node, problems *values.Problems) *catalog.Catalog {
+	return catalog.New(c.catalogInput(tree, problems))
+}
+
+func (c *Cluster) catalogInput(tree *values.Node, problems *values.Problems) catalog.Input {
 	s := c.site
 	in := catalog.Input{
 		Values: tree, Namespace: c.Namespace, Workload: c.workload, Home: c.input.Home,
 		KindRanges: []string{s.Settings.Kind.PodSubnet, s.Settings.Kind.ServiceSubnet},
-		Providers:  providers(), Engine: &s.engine, Problems: problems,
+		Registry:   s.Settings.Registry, Providers: providers(), Engine: &s.engine, Problems: problems,
 	}
 	if s.Settings.Registry.Direct && !c.workload {
 		host, _, _ := strings.Cut(s.Settings.Registry.Pull, "/")
@@ -135,7 +139,7 @@ func (c *Cluster) catalog(tree *values.Node, problems *values.Problems) *catalog
 		}
 		in.Direct = []string{host}
 	}
-	return catalog.New(in)
+	return in
 }
 
 // Value returns one of the cluster's values with its templates evaluated, or nil.

@@ -35,3 +35,5 @@ cluster:
 units:
   capi: {version: v1.14.0}
   capm3: {version: v1.13.2}
+
+os_image_server: {ephemeral: true}

@@ -24,9 +24,9 @@ import (
 	"coppice.dev/coppice/internal/release"
 )
 
-// Cloud is an entry of a clouds.yaml. Nothing is taken from this machine's own
+// account is an entry of a clouds.yaml. Nothing is taken from this machine's own
 // clouds.yaml or OS_ variables, which could lead to another project.
-type Cloud struct {
+type account struct {
 	Auth struct {
 		URL               string `json:"auth_url"`
 		Username          string `json:"username"`
@@ -47,22 +47,21 @@ type Cloud struct {
 	CA string `json:"-"`
 }
 
-// Need is an image that a cluster's machines boot from, and the cloud that they are in.
-type Need struct {
-	Cloud Cloud
-	Image osimage.Image
+// need is an image that a cluster's machines boot from, and the cloud that they are in.
+type need struct {
+	cloud account
+	image osimage.Image
 }
 
-// Needs returns the images that a release's OpenStack templates name by checksum.
-func Needs(r *release.Release) ([]Need, error) {
-	var described usage.Usage
-	described.AddRelease(r)
+// needsOf returns the images that a release's OpenStack templates name by checksum.
+func needsOf(r *release.Release) ([]need, error) {
+	described := usage.Of(r)
 	unit, _ := r.Unit(release.ClusterUnit)
 	var shared map[string]string
 	if i := slices.IndexFunc(unit.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "OpenStackCluster" }); i >= 0 {
 		shared, _, _ = unstructured.NestedStringMap(unit.Objects[i].Object, "spec", "identityRef")
 	}
-	var needs []Need
+	var needs []need
 	seen := map[[2]string]bool{}
 	for _, o := range unit.Objects {
 		name, _, _ := unstructured.NestedString(o.Object, "spec", "template", "spec", "image", "filter", "name")
@@ -84,15 +83,15 @@ func Needs(r *release.Release) ([]Need, error) {
 		if err != nil {
 			return nil, err
 		}
-		needs = append(needs, Need{Cloud: cloud, Image: sources[0]})
+		needs = append(needs, need{cloud: cloud, image: sources[0]})
 	}
 	return needs, nil
 }
 
-func cloudOf(unit release.Unit, secret, name string) (Cloud, error) {
+func cloudOf(unit release.Unit, secret, name string) (account, error) {
 	i := slices.IndexFunc(unit.Secrets, func(s release.Secret) bool { return s.Object.GetName() == secret })
 	if i < 0 {
-		return Cloud{}, fmt.Errorf("the site does not hold the credentials of the Secret %s: give that pool's identity_ref_secret a clouds_yaml", secret)
+		return account{}, fmt.Errorf("the site does not hold the credentials of the Secret %s: give that pool's identity_ref_secret a clouds_yaml", secret)
 	}
 	decode := func(key string) []byte {
 		encoded, _, _ := unstructured.NestedString(unit.Secrets[i].Object.Object, "data", key)
@@ -100,18 +99,18 @@ func cloudOf(unit release.Unit, secret, name string) (Cloud, error) {
 		return content
 	}
 	var file struct {
-		Clouds map[string]Cloud `json:"clouds"`
+		Clouds map[string]account `json:"clouds"`
 	}
 	if yaml.Unmarshal(decode("clouds.yaml"), &file) != nil {
-		return Cloud{}, errors.New("cluster.capo.clouds_yaml is not laid out as a clouds.yaml")
+		return account{}, errors.New("cluster.capo.clouds_yaml is not laid out as a clouds.yaml")
 	}
 	cloud := file.Clouds[name]
 	cloud.CA = string(decode("cacert"))
 	return cloud, nil
 }
 
-// Connect logs in, and finds the image service.
-func Connect(ctx context.Context, cloud Cloud) (*Service, error) {
+// connect logs in, and finds the image service.
+func connect(ctx context.Context, cloud account) (*service, error) {
 	secure := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cloud.Verify != nil && !*cloud.Verify} //nolint:gosec // the cloud's own setting
 	if cloud.CA != "" {
 		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM([]byte(cloud.CA)) {
@@ -133,10 +132,10 @@ func Connect(ctx context.Context, cloud Cloud) (*Service, error) {
 	if err != nil || project == nil {
 		return nil, errors.New("the credentials in cluster.capo.clouds_yaml lead to no project")
 	}
-	return &Service{client: client, project: project.ID}, nil
+	return &service{client: client, project: project.ID}, nil
 }
 
-func (c Cloud) login() gophercloud.AuthOptions {
+func (c account) login() gophercloud.AuthOptions {
 	a := c.Auth
 	// A token may run out during a long upload.
 	login := gophercloud.AuthOptions{IdentityEndpoint: a.URL, AllowReauth: true}

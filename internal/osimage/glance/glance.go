@@ -31,29 +31,29 @@ const partialSuffix = ".partial"
 // Opener returns an image's content, which ends with io.EOF only if it is the right one.
 type Opener func(context.Context, osimage.Image) (io.ReadCloser, error)
 
-// Service is the image service of one project.
-type Service struct {
+// service is the image service of one project.
+type service struct {
 	client  *gophercloud.ServiceClient
 	project string
 }
 
-// Sync makes sure that the project has exactly one active image of this checksum, and returns its ID.
-func (s *Service) Sync(ctx context.Context, image osimage.Image, open Opener) (id string, uploaded bool, err error) {
+// sync makes sure that the project has exactly one active image of this checksum, and returns its ID.
+func (s *service) sync(ctx context.Context, image osimage.Image, open Opener) (id string, action Action, err error) {
 	name := osimage.GlanceName(image[osimage.SHA256])
 	if err := s.removeHalfMade(ctx, name); err != nil {
-		return "", false, err
+		return "", "", err
 	}
 	switch found, err := s.list(ctx, name); {
 	case err != nil:
-		return "", false, err
+		return "", "", err
 	case len(found) > 1:
-		return "", false, fmt.Errorf("%d images are named %s, and the provider needs exactly one: delete the others", len(found), name)
+		return "", "", fmt.Errorf("%d images are named %s, and the provider needs exactly one: delete the others", len(found), name)
 	case len(found) == 1:
-		return found[0].ID, false, checkExisting(found[0], image)
+		return found[0].ID, Present, checkExisting(found[0], image)
 	}
 	content, err := open(ctx, image)
 	if err != nil {
-		return "", false, err
+		return "", "", err
 	}
 	defer content.Close()
 	created, err := images.Create(ctx, s.client, images.CreateOpts{
@@ -61,17 +61,17 @@ func (s *Service) Sync(ctx context.Context, image osimage.Image, open Opener) (i
 		Properties: map[string]string{"coppice_filename": image[osimage.Filename]},
 	}).Extract()
 	if err != nil {
-		return "", false, fmt.Errorf("cannot create the image: %w", err)
+		return "", "", fmt.Errorf("cannot create the image: %w", err)
 	}
 	if err := s.fill(ctx, created.ID, name, content); err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
-		return "", false, errors.Join(err, s.remove(ctx, created.ID))
+		return "", "", errors.Join(err, s.remove(ctx, created.ID))
 	}
-	return created.ID, true, nil
+	return created.ID, Uploaded, nil
 }
 
-func (s *Service) list(ctx context.Context, name string) ([]images.Image, error) {
+func (s *service) list(ctx context.Context, name string) ([]images.Image, error) {
 	pages, err := images.List(s.client, images.ListOpts{Name: name}).AllPages(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the project's images: %w", err)
@@ -80,7 +80,7 @@ func (s *Service) list(ctx context.Context, name string) ([]images.Image, error)
 }
 
 // removeHalfMade deletes what an interrupted run has left in this project.
-func (s *Service) removeHalfMade(ctx context.Context, name string) error {
+func (s *service) removeHalfMade(ctx context.Context, name string) error {
 	for _, candidate := range []string{name + partialSuffix, name} {
 		found, err := s.list(ctx, candidate)
 		if err != nil {
@@ -98,7 +98,7 @@ func (s *Service) removeHalfMade(ctx context.Context, name string) error {
 	return nil
 }
 
-func (s *Service) remove(ctx context.Context, id string) error {
+func (s *service) remove(ctx context.Context, id string) error {
 	if err := images.Delete(ctx, s.client, id).ExtractErr(); err != nil && !gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
 		return fmt.Errorf("cannot delete the half-made image %s, which the next run tries again: %w", id, err)
 	}
@@ -120,7 +120,7 @@ func checkExisting(found images.Image, image osimage.Image) error {
 }
 
 // fill uploads the content, checks what Glance has made of it, and gives the image its name.
-func (s *Service) fill(ctx context.Context, id, name string, content io.Reader) error {
+func (s *service) fill(ctx context.Context, id, name string, content io.Reader) error {
 	long, short := sha512.New(), md5.New() //nolint:gosec // see the import
 	sent := &tally{content: io.TeeReader(content, io.MultiWriter(long, short))}
 	if err := imagedata.Upload(ctx, s.client, id, sent).ExtractErr(); err != nil {

@@ -26,9 +26,9 @@ const (
 	pause = 500 * time.Millisecond
 )
 
-// Follow serves what a management cluster and some releases want, publishes the
+// follow serves what a management cluster and some releases want, publishes the
 // status there and answers requests to prune, until ctx ends.
-func (s *Server) Follow(ctx context.Context, api client.WithWatch, releases []*release.Release) {
+func (s *Server) follow(ctx context.Context, api client.WithWatch, releases []*release.Release) {
 	for _, selection := range [][]client.ListOption{
 		{client.MatchingFields{"metadata.name": osimage.InfoConfigMap}},
 		{client.MatchingFields{"metadata.name": status.RequestConfigMap}, client.InNamespace(status.Namespace)},
@@ -82,13 +82,13 @@ func (f *follower) sync(ctx context.Context) error {
 			return err
 		}
 	}
-	u, err := Usage(ctx, f.api, f.releases)
-	if err != nil {
+	u := usage.Of(f.releases...)
+	if err := u.AddCluster(ctx, f.api); err != nil {
 		return err
 	}
 	// One namespace's mistake must not hold up the others' images.
 	faults := errors.Join(append(u.Faults, u.AddSecrets(ctx, f.api))...)
-	if err := f.Want(ctx, u); err != nil {
+	if err := f.want(ctx, u); err != nil {
 		return err
 	}
 	return errors.Join(faults, f.answer(ctx), f.publish(ctx, nil))
@@ -111,7 +111,7 @@ func (f *follower) recall(ctx context.Context) error {
 }
 
 func (f *follower) publish(ctx context.Context, without []string) error {
-	current, err := f.Status()
+	current, err := f.status()
 	if err != nil {
 		return err
 	}
@@ -146,21 +146,10 @@ func (f *follower) answer(ctx context.Context) error {
 	return nil
 }
 
-// Usage returns what some releases refer to, and a cluster unless api is nil.
-func Usage(ctx context.Context, api client.Client, releases []*release.Release) (*usage.Usage, error) {
-	u := &usage.Usage{}
-	for _, r := range releases {
-		u.AddRelease(r)
-	}
-	if api == nil {
-		return u, nil
-	}
-	return u, u.AddCluster(ctx, api)
-}
-
 // Prune removes those of the candidates to which nothing refers now. It removes nothing if it cannot tell.
 func Prune(ctx context.Context, dir store.Store, candidates []string, api client.Client, releases []*release.Release) (removed []string, err error) {
-	u, err := Usage(ctx, api, releases)
+	u := usage.Of(releases...)
+	err = u.AddCluster(ctx, api)
 	if err = errors.Join(append(u.Faults, err)...); err != nil {
 		return nil, fmt.Errorf("nothing was removed, since any image may be in use: %w", err)
 	}

@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// HealthPath answers while the server runs, whatever it still lacks.
-	HealthPath = "/healthz"
 	statusPath = "/status.json"
 	sumSuffix  = ".sha256sum"
 	// grace is how long a host's download may go on once the server is told to stop.
@@ -38,7 +36,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.serveImage(w, r, sha256, filename)
 	case r.URL.Path == statusPath:
 		s.serveStatus(w)
-	case r.URL.Path != HealthPath:
+	case r.URL.Path != osimage.HealthPath:
 		http.NotFound(w, r)
 	}
 }
@@ -70,7 +68,7 @@ func (s *Server) serveImage(w http.ResponseWriter, r *http.Request, sha256, file
 }
 
 func (s *Server) serveStatus(w http.ResponseWriter) {
-	current, err := s.Status()
+	current, err := s.status()
 	if err != nil {
 		s.fail(w, err)
 		return
@@ -103,8 +101,8 @@ func Certificate(certFile, keyFile string) (*tls.Config, error) {
 	return &tls.Config{GetCertificate: load, MinVersion: tls.VersionTLS12}, err
 }
 
-// Serve answers on a listener until ctx ends.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+// listen answers on a listener until ctx ends.
+func (s *Server) listen(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn)}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -73,9 +73,6 @@ func New(opts Options) *Server {
 	return &Server{opts: opts, changed: make(chan struct{}, 1), turns: make(chan struct{}, parallelDownloads), known: map[string]*entry{}}
 }
 
-// Wait returns once the downloads have ended and cleaned up. They end with the context that started them.
-func (s *Server) Wait() { s.running.Wait() }
-
 func (s *Server) signal() {
 	select {
 	case s.changed <- struct{}{}:
@@ -91,9 +88,9 @@ func (s *Server) entry(sha256 string) *entry {
 	return s.known[sha256]
 }
 
-// Want starts to download the wanted images that the store lacks, and stops
+// want starts to download the wanted images that the store lacks, and stops
 // the downloads that nobody wants any more. It removes no image.
-func (s *Server) Want(ctx context.Context, u *usage.Usage) error {
+func (s *Server) want(ctx context.Context, u *usage.Usage) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stored, err := s.opts.Store.Sizes()
@@ -187,8 +184,8 @@ func (s *Server) obtain(ctx context.Context, log *slog.Logger, sha256 string, so
 	return cmp.Or(first, errNoSource)
 }
 
-// Status returns what the server has, and what it is still after.
-func (s *Server) Status() (status.Status, error) {
+// status returns what the server has, and what it is still after.
+func (s *Server) status() (status.Status, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	current, err := Stored(s.opts.Store)

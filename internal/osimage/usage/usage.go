@@ -50,7 +50,7 @@ type Image struct {
 	hidden map[string]osimage.Image
 }
 
-// Usage is the images that some objects name. The zero value is empty.
+// Usage is the images that some objects name.
 type Usage struct {
 	// Images are by checksum. One that only a copy of the management cluster's ConfigMap has is without References.
 	Images map[string]*Image
@@ -81,8 +81,16 @@ func (u *Usage) References(sha256 string) []Reference {
 	return slices.Compact(references)
 }
 
-// AddRelease adds what a release will refer to once it is applied.
-func (u *Usage) AddRelease(r *release.Release) {
+// Of returns what some releases will refer to once they are applied.
+func Of(releases ...*release.Release) *Usage {
+	u := &Usage{Images: map[string]*Image{}, clusters: map[string]string{}}
+	for _, r := range releases {
+		u.addRelease(r)
+	}
+	return u
+}
+
+func (u *Usage) addRelease(r *release.Release) {
 	u.name(r.Namespace, r.Cluster)
 	for _, unit := range r.Units {
 		for _, o := range unit.Objects {
@@ -97,16 +105,10 @@ func (u *Usage) AddRelease(r *release.Release) {
 }
 
 func (u *Usage) name(namespace, cluster string) {
-	if u.clusters == nil {
-		u.clusters = map[string]string{}
-	}
 	u.clusters[namespace] = cmp.Or(cluster, u.clusters[namespace])
 }
 
 func (u *Usage) image(sha256 string) *Image {
-	if u.Images == nil {
-		u.Images = map[string]*Image{}
-	}
 	if u.Images[sha256] == nil {
 		u.Images[sha256] = &Image{hidden: map[string]osimage.Image{}}
 	}
@@ -114,7 +116,7 @@ func (u *Usage) image(sha256 string) *Image {
 }
 
 func (u *Usage) refer(o *unstructured.Unstructured, sha256 string) *Image {
-	u.name(o.GetNamespace(), cmp.Or(o.GetLabels()[clusterv1.ClusterNameLabel], o.GetLabels()[release.ClusterLabel]))
+	u.name(o.GetNamespace(), o.GetLabels()[clusterv1.ClusterNameLabel])
 	image := u.image(sha256)
 	image.References = append(image.References, Reference{Namespace: o.GetNamespace(), Kind: o.GetKind(), Name: o.GetName()})
 	return image

@@ -20,6 +20,7 @@ import (
 	"coppice.dev/coppice/internal/sandbox/admission"
 	"coppice.dev/coppice/internal/sandbox/control"
 	"coppice.dev/coppice/internal/sandbox/controlplane"
+	"coppice.dev/coppice/internal/sandbox/imageserver"
 	"coppice.dev/coppice/internal/sandbox/pki"
 	"coppice.dev/coppice/internal/sandbox/process"
 	"coppice.dev/coppice/internal/sandbox/programs"
@@ -37,6 +38,8 @@ type daemon struct {
 	ports     process.Ports
 	host      *controlplane.Host
 	registry  *standin.Registry
+	// imageServers are those of every cluster.
+	imageServers imageserver.Network
 
 	// webhookPair, signed by webhookAuthority, serves every webhook.
 	webhookAuthority, webhookPair pki.Pair

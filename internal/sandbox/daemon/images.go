@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/sandbox/admission"
+	"coppice.dev/coppice/internal/sandbox/imageserver"
 	"coppice.dev/coppice/internal/sandbox/process"
 	"coppice.dev/coppice/internal/sandbox/programs"
 	"coppice.dev/coppice/internal/sandbox/simulator"
@@ -60,6 +61,9 @@ func (i images) programs() map[string]pods.Program {
 		"helm-controller": func(ctx context.Context) error {
 			return helm.Start(ctx, i.api.Cluster, func(server string) client.Client { return i.daemon.clusterAt(server).client() })
 		},
+	}
+	byImage[imageserver.Image] = func(ctx context.Context) error {
+		return i.daemon.imageServers.Start(ctx, i.api.Cluster, filepath.Join(i.api.dir, "os-images"))
 	}
 	var providers []operator.Provider
 	for _, p := range i.providers() {

@@ -84,3 +84,4 @@ os_images:
     os: ubuntu
     k8s-flavor: ck8s
     k8s-version: 1.34.3
+os_image_server: {ephemeral: true}

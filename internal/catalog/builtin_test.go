@@ -90,6 +90,7 @@ func TestAProviderForWorkloadClustersBringsItsNeedsAndStaysOffKind(t *testing.T)
 
 const addOns = `  longhorn: {enabled: true}
   local-path-provisioner: {enabled: true}
+  ingress-nginx: {enabled: true}
   traefik: {enabled: true}
   sriov: {enabled: true}
   kyverno: {enabled: true}

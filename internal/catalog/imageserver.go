@@ -273,10 +273,12 @@ func (p serverPod) claim() any {
 
 // service puts the server on the cluster's own address, which kube-vip holds, so it needs no load balancer.
 func (p serverPod) service() any {
-	if !p.scope.OnKind && (p.port == 80 || p.port == 443) && p.isEnabled("traefik") && !p.isEnabled("metallb") {
-		p.in.Problems.Errorf(p.in.Values.Where("units", "traefik", "enabled"),
-			"Set cluster.capm3.image_provisioning_host to ADDRESS:8443, which replaces no machine. Or give traefik an address from metallb.",
-			"traefik and the image server both want port %d of cluster_virtual_ip", p.port)
+	for _, ingress := range []string{"ingress-nginx", "traefik"} {
+		if !p.scope.OnKind && (p.port == 80 || p.port == 443) && p.isEnabled(ingress) && !p.isEnabled("metallb") {
+			p.in.Problems.Errorf(p.in.Values.Where("units", ingress, "enabled"),
+				"Set cluster.capm3.image_provisioning_host to ADDRESS:8443, which replaces no machine. Or give "+ingress+" an address from metallb.",
+				"%s and the image server both want port %d of cluster_virtual_ip", ingress, p.port)
+		}
 	}
 	addresses, _ := p.names()
 	return serverObject("v1", "Service", imageServerUnit, corev1.ServiceSpec{

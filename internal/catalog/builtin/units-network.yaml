@@ -35,8 +35,29 @@ units:
     unit_templates: [metallb-objects]
     depends_on: {metallb: true}
 
+  ingress-nginx:
+    info: {description: "Sylva's ingress controller, at an address from MetalLB or else at cluster_virtual_ip."}
+    enabled: false
+    unit_templates: [base-deps]
+    depends_on:
+      metallb-resources: '{{ tuple . "metallb-resources" | include "unit-enabled" }}'
+    version: 4.15.1
+    helm_repo_url: https://kubernetes.github.io/ingress-nginx
+    helmrelease_spec:
+      chart:
+        spec: {chart: ingress-nginx}
+      targetNamespace: ingress-nginx
+      values:
+        controller:
+          replicaCount: 2
+          service: &ingress-service
+            type: '{{ if tuple . "metallb" | include "unit-enabled" }}LoadBalancer{{ else }}NodePort{{ end }}'
+            externalIPs: |
+              {{- $address := dig "cluster_virtual_ip" "" .Values }}
+              {{- tuple (list $address) (and $address (not (tuple . "metallb" | include "unit-enabled"))) | include "set-only-if" }}
+
   traefik:
-    info: {description: "The ingress controller, at an address from MetalLB or else at cluster_virtual_ip."}
+    info: {description: "An ingress controller to use in place of ingress-nginx."}
     enabled: false
     unit_templates: [base-deps]
     depends_on:
@@ -50,11 +71,7 @@ units:
       values:
         deployment: {replicas: 2}
         service:
-          spec:
-            type: '{{ if tuple . "metallb" | include "unit-enabled" }}LoadBalancer{{ else }}NodePort{{ end }}'
-            externalIPs: |
-              {{- $address := dig "cluster_virtual_ip" "" .Values }}
-              {{- tuple (list $address) (and $address (not (tuple . "metallb" | include "unit-enabled"))) | include "set-only-if" }}
+          spec: *ingress-service
 
   multus:
     info: {description: "More than one network for a pod."}

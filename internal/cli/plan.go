@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -75,7 +76,7 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 	if err != nil {
 		return err
 	}
-	result, err := opts.plan(ctx, fleet.Options{Site: site, Cluster: opts.site.Cluster, Diff: opts.diff, Basis: opts.out != ""})
+	result, err := opts.plan(ctx, streams, fleet.Options{Site: site, Cluster: opts.site.Cluster, Diff: opts.diff, Basis: opts.out != ""})
 	if err != nil {
 		return err
 	}
@@ -104,7 +105,7 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 	return nil
 }
 
-func (o planOptions) plan(ctx context.Context, what fleet.Options) (*fleet.Result, error) {
+func (o planOptions) plan(ctx context.Context, streams Streams, what fleet.Options) (*fleet.Result, error) {
 	switch {
 	case o.pivot:
 		p, err := fleet.Pivot(what)
@@ -113,7 +114,7 @@ func (o planOptions) plan(ctx context.Context, what fleet.Options) (*fleet.Resul
 		}
 		return &fleet.Result{Saved: plan.Saved{Plan: *p}}, nil
 	case o.from != "":
-		old, err := o.loadOld(ctx)
+		old, err := o.loadOld(ctx, streams)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the old side, %s:\n%w", o.from, err)
 		}
@@ -130,7 +131,7 @@ func (o planOptions) plan(ctx context.Context, what fleet.Options) (*fleet.Resul
 	return fleet.Live(ctx, api, what)
 }
 
-func (o planOptions) loadOld(ctx context.Context) (*render.Site, error) {
+func (o planOptions) loadOld(ctx context.Context, streams Streams) (*render.Site, error) {
 	dir, opts := o.from, render.Options{Workloads: o.site.Workloads}
 	if rev, ok := strings.CutPrefix(o.from, "git:"); ok {
 		checkout, err := revision.Open(ctx, rev, o.dir, o.site.Workloads...)
@@ -144,6 +145,11 @@ func (o planOptions) loadOld(ctx context.Context) (*render.Site, error) {
 			if then, existed := checkout.Path(workload); existed {
 				opts.Workloads = append(opts.Workloads, then)
 			}
+		}
+	}
+	for _, workload := range opts.Workloads {
+		if slices.Contains(o.site.Workloads, workload) {
+			fmt.Fprintf(streams.Err, "warning: %s is not part of %s, so both sides read it as it is now: only a live plan sees an edit of it\n", workload, o.from)
 		}
 	}
 	site, _, err := render.Load(ctx, dir, opts)

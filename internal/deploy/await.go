@@ -99,7 +99,7 @@ func (d *delivery) readPools(ctx context.Context) (watch.Pools, error) {
 func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 	// reviving holds the units to try again once what they apply has recovered.
 	reviving := map[string]bool{}
-	_, units = partition(units, d.idle())
+	_, units = partition(units, d.release.Idle())
 	return func(ctx context.Context) (string, error) {
 		live, err := d.liveUnits(ctx)
 		if err != nil {

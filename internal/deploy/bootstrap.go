@@ -33,9 +33,9 @@ type Host interface {
 	Route(ctx context.Context, cluster string, kubeconfig []byte) ([]byte, error)
 }
 
-// Gate may refuse a release before it is delivered to a cluster that already
-// holds its Cluster object, where it could replace machines.
-type Gate func(ctx context.Context, holder *rest.Config, r *release.Release) error
+// Gate may refuse a release before it is delivered to the cluster that holds, or
+// is about to hold, its Cluster object. It returns the pools that may be deleted.
+type Gate func(ctx context.Context, holder *rest.Config, r *release.Release) (deletePools []string, err error)
 
 // BootstrapOptions describes a bootstrap.
 type BootstrapOptions struct {
@@ -135,15 +135,12 @@ func (b *bootstrap) createSource(ctx context.Context) error {
 
 // createTarget delivers the bootstrap release, which makes the machines and gives them a network and Flux.
 func (b *bootstrap) createTarget(ctx context.Context) error {
-	if err := b.gate(ctx, b.source, b.sourceConfig, b.Bootstrap); err != nil {
-		return err
-	}
 	d, err := newDelivery(b.source, b.registry, b.Bootstrap, b.Progress)
 	if err != nil {
 		return err
 	}
 	d.kubeconfig = b.routedKubeconfig
-	if err := d.run(ctx); err != nil {
+	if err := b.runGated(ctx, d, b.sourceConfig); err != nil {
 		return err
 	}
 	_, kubeconfig, err := reach(ctx, b.Progress, b.routedKubeconfig)
@@ -198,10 +195,7 @@ func (b *bootstrap) handOver(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	if err := b.gate(ctx, b.target, b.targetConfig, b.Management); err != nil {
-		return err
-	}
-	if err := d.run(ctx); err != nil {
+	if err := b.runGated(ctx, d, b.targetConfig); err != nil {
 		return err
 	}
 	if err := b.retry(ctx, b.verifyTarget); err != nil {
@@ -245,18 +239,18 @@ func (b *bootstrap) deleteSource(ctx context.Context) error {
 	return b.Host.DeleteBootstrap(ctx)
 }
 
-func (b *bootstrap) gate(ctx context.Context, api client.Client, config *rest.Config, r *release.Release) error {
-	if b.Gate == nil {
-		return nil
+// runGated delivers a release that describes machines, and deletes the pools that an edit since an earlier run removed.
+func (b *bootstrap) runGated(ctx context.Context, d *delivery, holder *rest.Config) (err error) {
+	var deletePools []string
+	if b.Gate != nil {
+		if deletePools, err = b.Gate(ctx, holder, d.release); err != nil {
+			return err
+		}
 	}
-	var cluster *watch.Cluster
-	if err := b.retry(ctx, func(ctx context.Context) (err error) {
-		cluster, err = watch.ReadCluster(ctx, api, clusterKey(r))
-		return err
-	}); err != nil || cluster == nil {
+	if err := d.run(ctx); err != nil {
 		return err
 	}
-	return b.Gate(ctx, config, r)
+	return watch.Until(ctx, b.Progress, d.removePools(deletePools))
 }
 
 func (b *bootstrap) retry(ctx context.Context, operation func(context.Context) error) error {

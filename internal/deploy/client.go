@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -84,12 +83,8 @@ func reread(ctx context.Context, api client.Reader, o *unstructured.Unstructured
 func listOwn(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, namespace, cluster string) ([]*unstructured.Unstructured, error) {
 	objects, err := kube.List(ctx, api, kind, client.InNamespace(namespace), client.MatchingLabels{release.ClusterLabel: cluster})
 	return slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool {
-		return !slices.ContainsFunc(o.GetManagedFields(), appliedByCoppice)
+		return !slices.ContainsFunc(o.GetManagedFields(), kube.AppliedByCoppice)
 	}), err
-}
-
-func appliedByCoppice(e metav1.ManagedFieldsEntry) bool {
-	return e.Manager == kube.FieldManager && e.Operation == metav1.ManagedFieldsOperationApply
 }
 
 func remove(ctx context.Context, api client.Writer, o *unstructured.Unstructured) error {

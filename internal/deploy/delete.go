@@ -6,7 +6,10 @@ import (
 	"slices"
 	"time"
 
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,7 +41,7 @@ func Delete(ctx context.Context, api client.Client, opts DeleteOptions) error {
 		title  string
 		checks []watch.Check
 	}{
-		{"Removing the units", []watch.Check{d.suspendUnits(opts.AbandonUnits), d.removeUnits}},
+		{"Removing the units", []watch.Check{d.suspend(opts.AbandonUnits), d.uninstall, d.suspend(true)}},
 		{"Deleting the machines", []watch.Check{d.removeCluster, d.removeRest}},
 		{"Deleting the namespace", []watch.Check{d.removeNamespace}},
 	} {
@@ -52,17 +55,43 @@ func Delete(ctx context.Context, api client.Client, opts DeleteOptions) error {
 	return nil
 }
 
-// suspendUnits keeps Flux from making the cluster again. A suspended unit's objects are not pruned.
-func (d *delivery) suspendUnits(all bool) watch.Check {
+// installers lists the units, and the Kustomizations and HelmReleases inside them.
+func (d *delivery) installers(ctx context.Context) ([]*unstructured.Unstructured, error) {
+	in := client.InNamespace(d.release.Namespace)
+	kustomizations, err := kube.List(ctx, d.api, kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind), in)
+	if err != nil {
+		return nil, err
+	}
+	charts, err := kube.List(ctx, d.api, helmv2.GroupVersion.WithKind(helmv2.HelmReleaseKind), in)
+	return append(kustomizations, charts...), err
+}
+
+// suspend keeps Flux from making the cluster again. What is suspended is deleted
+// with no attempt to uninstall it, which without a cluster would never end.
+func (d *delivery) suspend(all bool) watch.Check {
 	return func(ctx context.Context) (string, error) {
-		units, err := d.liveUnits(ctx)
-		for name, o := range units {
-			if err == nil && (all || name == release.ClusterUnit) {
+		installers, err := d.installers(ctx)
+		for _, o := range installers {
+			if err == nil && (all || o.GetLabels()[release.UnitLabel] == release.ClusterUnit) {
 				err = client.IgnoreNotFound(d.api.Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":true}}`))))
 			}
 		}
 		return "", err
 	}
+}
+
+// uninstall removes the units. Flux lets a unit go before what is inside it has gone, so that is awaited too.
+func (d *delivery) uninstall(ctx context.Context) (string, error) {
+	installers, err := d.installers(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, o := range installers {
+		if o.GetDeletionTimestamp() != nil {
+			return kube.Describe(o) + " to be uninstalled (if the cluster no longer answers, give --abandon-units)", nil
+		}
+	}
+	return d.removeUnits(ctx)
 }
 
 func (d *delivery) removeCluster(ctx context.Context) (string, error) {

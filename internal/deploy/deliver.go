@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
@@ -72,7 +71,7 @@ func (d *delivery) run(ctx context.Context) error {
 	if err := d.retry(ctx, d.checkRunning); err != nil {
 		return err
 	}
-	if idle := d.idle(); len(idle) > 0 {
+	if idle := d.release.Idle(); len(idle) > 0 {
 		d.progress.Note("warning: not waiting for %s: suspended in the values, or depending on one that is", watch.Plural("unit", slices.Sorted(maps.Keys(idle))))
 	}
 	if err := d.publish(ctx); err != nil {
@@ -107,30 +106,12 @@ func (d *delivery) checkRunning(ctx context.Context) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(live)) {
-		if watch.Flux(live[name]).Phase == watch.Suspended && !suspendedByRelease(live[name]) {
+		if kube.SuspendedByHand(live[name]) {
 			return suspended(live[name])
 		}
 	}
 	_, err = d.readPools(ctx)
 	return err
-}
-
-// suspendedByRelease tells a suspension that the values asked for, and so may end, from an operator's.
-func suspendedByRelease(o *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return appliedByCoppice(e) && strings.Contains(e.FieldsV1.GetRawString(), `"f:suspend"`)
-	})
-}
-
-// idle returns the units that the release suspends, and all that depend on them. They keep their earlier content.
-func (d *delivery) idle() map[string]bool {
-	idle := map[string]bool{}
-	for _, u := range d.units {
-		if u.Spec.Suspend {
-			maps.Copy(idle, d.release.Dependents(u.Name))
-		}
-	}
-	return idle
 }
 
 // publish pushes the artifact and waits until Flux holds it, so that a

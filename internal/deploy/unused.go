@@ -80,7 +80,7 @@ func (d *delivery) removeUnused(ctx context.Context) error {
 	for _, o := range d.flux.SourceSecrets {
 		held[kube.Describe(o)] = true
 	}
-	idle := d.idle()
+	idle := d.release.Idle()
 	for _, o := range slices.Concat(templates, ownSecrets) {
 		if !held[kube.Describe(o)] && !used[o.GetName()] && !idle[o.GetLabels()[release.UnitLabel]] {
 			if err := remove(ctx, d.api, o); err != nil {

@@ -73,6 +73,9 @@ func Value(key string, layers []*values.Node, resolve func(path ...string) *valu
 		if depth > 0 {
 			known = resolve(path[:depth]...)
 		}
+		if len(known.Keys()) == 0 {
+			return nil, fmt.Errorf("no layer sets %s", path)
+		}
 		return nil, fmt.Errorf("no layer sets %s. %s", path, values.Suggest(path[depth], known.Keys()))
 	}
 	return e, nil

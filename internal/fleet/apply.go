@@ -159,13 +159,9 @@ func (a applier) cluster(ctx context.Context, c *render.Cluster) (plan.Outcome, 
 	if err := remember(extend(before, c.Values)); err != nil {
 		return plan.Outcome{}, err
 	}
-	run := deploy.ApplyOptions{Config: a.Config, Registry: a.Registry, Release: c.Release, Timeout: a.Timeout, Progress: report}
-	for _, pool := range planned.Pools {
-		if pool.Action == plan.Delete {
-			run.DeletePools = append(run.DeletePools, pool.Name)
-		}
-	}
-	applyErr := deploy.Apply(ctx, run)
+	applyErr := deploy.Apply(ctx, deploy.ApplyOptions{
+		Config: a.Config, Registry: a.Registry, Release: c.Release, DeletePools: planned.DeletedPools(), Timeout: a.Timeout, Progress: report,
+	})
 
 	// Even after a failure or an interrupt, a machine that went unannounced must be reported.
 	checkCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)

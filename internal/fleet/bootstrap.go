@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy"
 	"coppice.dev/coppice/internal/kube"
@@ -42,34 +43,51 @@ func CheckBootstrap(ctx context.Context, site *render.Site, show func(*Result) e
 // BootstrapGate holds a bootstrap to a plan once machines exist: the values
 // may have been edited since an earlier run made them.
 func BootstrapGate(site *render.Site, gate Gate) deploy.Gate {
-	return func(ctx context.Context, holder *rest.Config, r *release.Release) error {
+	return func(ctx context.Context, holder *rest.Config, r *release.Release) (deletePools []string, err error) {
 		api, err := kube.Connect(holder)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		c := site.Management()
-		replan := func() (*Result, error) {
-			pair := plan.Pair{After: afterOf(c)}
-			if err := watch.Retry(ctx, nil, func(ctx context.Context) (err error) {
-				pair.Before, err = liveSource{api}.pair(ctx, r, pair.After, false)
+		replan := func() (result *Result, err error) {
+			err = watch.Retry(ctx, nil, func(ctx context.Context) (err error) {
+				result, err = planRerun(ctx, api, site, r)
 				return err
-			}); err != nil {
-				return nil, err
-			}
-			planned := plan.NewFleet(pair, Options{Site: site}.planner(time.Now())).Cluster(pair)
-			return &Result{Saved: plan.Saved{Plan: *plan.Of([]plan.Cluster{planned})}}, nil
+			})
+			return result, err
 		}
 		result, err := replan()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if result.Disrupts() || result.Summary.Blockers > 0 || len(result.Grave()) > 0 {
-			if _, err := gate.pass(ctx, result, replan); err != nil {
-				return err
+			if result, err = gate.pass(ctx, result, replan); err != nil {
+				return nil, err
 			}
 		}
-		return watch.Retry(ctx, nil, func(ctx context.Context) error {
-			return live.Remember(ctx, api, c.Namespace, []plan.Applied{{Values: c.Values}})
+		if planned := result.Cluster(r.Namespace); planned != nil {
+			deletePools = planned.DeletedPools()
+		}
+		return deletePools, watch.Retry(ctx, nil, func(ctx context.Context) error {
+			return live.Remember(ctx, api, r.Namespace, extend(result.seen[r.Namespace], site.Management().Values))
 		})
 	}
+}
+
+// planRerun plans a release against what an earlier run made. The plan is empty if that was no Cluster yet.
+func planRerun(ctx context.Context, api client.Client, site *render.Site, r *release.Release) (*Result, error) {
+	if cluster, err := watch.ReadCluster(ctx, api, client.ObjectKey{Namespace: r.Namespace, Name: r.Cluster}); err != nil || cluster == nil {
+		return &Result{}, err
+	}
+	after := afterOf(site.Management())
+	after.Idle = r.Idle()
+	before, err := liveSource{api}.pair(ctx, r, after, false)
+	if err != nil {
+		return nil, err
+	}
+	pair := plan.Pair{Before: before, After: after}
+	planned := plan.NewFleet(pair, Options{Site: site}.planner(time.Now())).Cluster(pair)
+	return &Result{
+		Saved: plan.Saved{Plan: *plan.Of([]plan.Cluster{planned})},
+		seen:  map[string]seen{r.Namespace: {before.Machines, before.History}},
+	}, nil
 }

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy"
 	"coppice.dev/coppice/internal/live"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
@@ -47,6 +49,9 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 			return fmt.Errorf("%s is locked in coppice.yaml, so nothing was deleted: lift the lock first", lock)
 		}
 	}
+	if err := checkAlone(ctx, api, opts.Site, key); err != nil {
+		return err
+	}
 	if cluster, err := watch.ReadCluster(ctx, api, key); err != nil {
 		return err
 	} else if cluster != nil && cluster.Paused() != "" {
@@ -62,6 +67,28 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 	}
 	defer opts.Progress.Done()
 	return deploy.Delete(ctx, api, deploy.DeleteOptions{Cluster: key, AbandonUnits: opts.AbandonUnits, Timeout: opts.Timeout, Progress: opts.Progress})
+}
+
+// checkAlone refuses to delete a cluster whose namespace would take more than that cluster with it.
+func checkAlone(ctx context.Context, api client.Reader, site *render.Site, key client.ObjectKey) error {
+	management, err := plan.ContentOf(site.Management().Release)
+	if err != nil {
+		return err
+	}
+	occupant := plan.Occupant(management, key.Namespace)
+	var clusters clusterv1.ClusterList
+	if err := api.List(ctx, &clusters, client.InNamespace(key.Namespace)); err != nil {
+		return fmt.Errorf("cannot list the clusters in %s: %w", key.Namespace, err)
+	}
+	for _, c := range clusters.Items {
+		if c.Name != key.Name {
+			occupant = "the Cluster " + c.Name
+		}
+	}
+	if occupant != "" {
+		return fmt.Errorf("the namespace %s would take %s with it, so nothing was deleted: move or remove that first", key.Namespace, occupant)
+	}
+	return nil
 }
 
 func findWorkload(ctx context.Context, api client.Reader, site *render.Site, name string) (client.ObjectKey, error) {

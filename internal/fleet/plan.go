@@ -87,13 +87,17 @@ func Pivot(opts Options) (*plan.Plan, error) {
 	return plan.Of([]plan.Cluster{plan.NewFleet(pair, opts.planner(time.Time{})).Cluster(pair)}), nil
 }
 
+func (o Options) includes(c *render.Cluster) bool {
+	return o.Cluster == "" || o.Cluster == c.Name || o.Cluster == c.Namespace
+}
+
 func (o Options) planner(now time.Time) plan.Options {
 	return plan.Options{Now: now, Locked: o.Site.Settings.Locked, Diff: o.Diff}
 }
 
 func afterOf(c *render.Cluster) *plan.After {
 	return &plan.After{
-		Name: c.Name, Namespace: c.Namespace, Values: c.Values, Variant: c.Variant,
+		Name: c.Name, Namespace: c.Namespace, Values: c.Values, Variant: c.Variant, Idle: c.Release.Idle(),
 		Providers: []string{c.Providers.Infrastructure, c.Providers.Bootstrap},
 	}
 }
@@ -132,6 +136,10 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 			fleet = plan.NewFleet(pair, opts.planner(now))
 		}
 		p.applied = fleet.Cluster(pair)
+		if i == 0 && !opts.includes(c) {
+			// Its new providers reach no cluster until it is applied.
+			fleet = plan.NewFleet(plan.Pair{After: pair.After}, opts.planner(now))
+		}
 		if pair.Untouched = true; opts.Cluster != "" {
 			p.untouched = fleet.Cluster(pair)
 		}
@@ -140,7 +148,7 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 	if err := one(ctx, 0); err != nil {
 		return nil, err
 	}
-	newKinds = slices.ContainsFunc(all[0].applied.Units, plan.Unit.ChangesProviders)
+	newKinds = opts.includes(site.Management()) && slices.ContainsFunc(all[0].applied.Units, plan.Unit.ChangesProviders)
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(max(4, runtime.GOMAXPROCS(0)))
 	described := map[string]bool{}
@@ -157,6 +165,10 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 		return nil, err
 	}
 	for _, before := range orphans {
+		for i, c := range site.Clusters {
+			unit, _ := c.Release.Unit(release.ClusterUnit)
+			all[i].applied.KeepHostsOf(before, unit.Objects)
+		}
 		c := fleet.Cluster(plan.Pair{Before: before})
 		all = append(all, planned{applied: c, untouched: c})
 	}

@@ -141,7 +141,19 @@ func (rd *reader) try(ctx context.Context, o *unstructured.Unstructured, manager
 			}
 			t.result = live
 		}
+		keepPower(live, t.result)
 		return t, nil
+	}
+}
+
+// keepPower leaves a free host's power out of the comparison. Metal3 switches off the host that it releases, and Flux switches it on again.
+func keepPower(live, result *unstructured.Unstructured) {
+	if live == nil || live.GetKind() != "BareMetalHost" {
+		return
+	}
+	was, _ := live.Object["spec"].(map[string]any)
+	if will, ok := result.Object["spec"].(map[string]any); ok && was["consumerRef"] == nil && was["online"] != nil {
+		will["online"] = was["online"]
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/plan"
@@ -121,23 +120,21 @@ func (rd *reader) begin(ctx context.Context, namespace, name string) (*plan.Befo
 		if u.GetName() == release.ClusterUnit {
 			before.Name = u.GetLabels()[release.ClusterLabel]
 		}
-		if suspended(u) && !declaresSuspension(u) {
+		if kube.SuspendedByHand(u) {
 			before.Holds = append(before.Holds, fmt.Sprintf("unit %s is suspended", u.GetName()))
+		} else if unfinished(u) {
+			before.Unfinished = append(before.Unfinished, u.GetName())
 		}
 	}
 	before.History, err = History(ctx, rd.api, namespace)
 	return before, err
 }
 
-func suspended(o *unstructured.Unstructured) bool {
-	is, _, _ := unstructured.NestedBool(o.Object, "spec", "suspend")
-	return is
-}
-
-// declaresSuspension reports whether coppice itself suspended a unit, because the values said so.
-func declaresSuspension(kustomization *unstructured.Unstructured) bool {
-	own, _ := ownedFields(kustomization, func(manager string) bool { return manager == kube.FieldManager })
-	return own != nil && own.Has(fieldpath.MakePathOrDie("spec", "suspend"))
+// unfinished reports whether Flux has yet to bring a unit to the release that it was last given.
+func unfinished(kustomization *unstructured.Unstructured) bool {
+	source, _, _ := unstructured.NestedString(kustomization.Object, "spec", "sourceRef", "name")
+	revision, _, _ := unstructured.NestedString(kustomization.Object, "status", "lastAppliedRevision")
+	return !release.IsRevisionOf(revision, source)
 }
 
 // leftovers adds the units that the release lacks, and what Flux would prune.

@@ -39,7 +39,7 @@ func (rd *reader) pruned(ctx context.Context, owner *unstructured.Unstructured, 
 			continue
 		}
 		refs = append(refs, ref)
-		if ref.Group == kustomizev1.GroupVersion.Group && plan.Prunes(o, nil) || ref.Group == helmv2.GroupVersion.Group && !suspended(o) {
+		if ref.Group == kustomizev1.GroupVersion.Group && plan.Prunes(o, nil) || ref.Group == helmv2.GroupVersion.Group && !kube.Suspended(o) {
 			inner, err := rd.pruned(ctx, o, stays)
 			if err != nil {
 				return nil, err

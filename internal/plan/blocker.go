@@ -8,12 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
 )
 
 func (p *planner) blockers() {
 	p.identity()
+	p.namespace()
 	for _, pool := range p.new {
 		p.poolBlockers(pool)
 	}
@@ -25,6 +27,16 @@ func (p *planner) blockers() {
 		p.out.Blockers = append(p.out.Blockers, p.after.Refusals...)
 	}
 	p.locks()
+	p.holds()
+}
+
+// holds blocks a change that nothing would carry out.
+func (p *planner) holds() {
+	changes := slices.ContainsFunc(p.out.Units, func(u Unit) bool { return u.Name == release.ClusterUnit })
+	moves := slices.ContainsFunc(p.out.Pools, func(pool Pool) bool { return pool.Replace+pool.Create+pool.Delete > 0 })
+	if p.after.Idle[release.ClusterUnit] && changes && moves && (p.before.Live || len(p.old) > 0) {
+		p.block("paused", values.Position{}, "the unit %s depends on one that is suspended in the values, so no machine would change: lift that suspension first", release.ClusterUnit)
+	}
 	p.out.Paused = len(p.before.Holds) > 0
 	for _, hold := range p.before.Holds {
 		p.note("%s", hold)

@@ -88,9 +88,18 @@ func (p *planner) causes(entry int, from *values.Node, effect effect) []Cause {
 			reached = total
 		}
 		c := e.changes[i]
-		causes = append(causes, Cause{Value: c.Path.String(), Before: c.Before.Masked(), After: c.After.Masked(), Source: c.Where().String(), Fields: reached})
+		after := c.After.Masked()
+		causes = append(causes, Cause{Value: asWritten(c.Path), Before: p.hideMoved(c.Before.Masked(), after), After: after, Source: c.Where().String(), Fields: reached})
 	}
 	return causes
+}
+
+// asWritten returns a path as the user's file has it. An inherited image is under os_images in the management cluster's.
+func asWritten(path values.Path) string {
+	if len(path) > 1 && path[0] == "_inherited" && path[1] == "os_images" {
+		path = path[1:]
+	}
+	return path.String()
 }
 
 // minimal returns edits that give the result of all, of which none can be left

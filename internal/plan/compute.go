@@ -22,14 +22,15 @@ type Options struct {
 
 // Fleet plans clusters one at a time, so that their objects need not all be in memory.
 type Fleet struct {
-	opts Options
+	opts       Options
+	management *After
 	// upgrades are the management cluster's changes of providers, which reach every cluster.
 	upgrades []upgrade
 }
 
 // NewFleet returns a planner for the clusters that this management cluster runs.
 func NewFleet(management Pair, opts Options) *Fleet {
-	return &Fleet{opts: opts, upgrades: upgrades(management)}
+	return &Fleet{opts: opts, management: management.After, upgrades: upgrades(management)}
 }
 
 // planner works out the plan of one cluster.
@@ -42,6 +43,8 @@ type planner struct {
 	old, new []*rollout.Pool
 	// variants holds the pools of each tree of values that was tried.
 	variants map[string][]*rollout.Pool
+	// secrets are those of the new values, once they are needed.
+	secrets []string
 }
 
 // Cluster plans one cluster.

@@ -127,6 +127,20 @@ func (p *planner) removedHosts(removed []*unstructured.Unstructured, short map[s
 	}
 }
 
+// KeepHostsOf blocks the cluster from registering a server that an orphan still has, as when a directory is renamed.
+func (c *Cluster) KeepHostsOf(orphan *Before, objects []*unstructured.Unstructured) {
+	for _, host := range allOfKind(objects, hostKind) {
+		address := field(host, "spec.bmc.address")
+		created := slices.ContainsFunc(c.Units, func(u Unit) bool {
+			return slices.ContainsFunc(u.Objects, func(o Object) bool { return o.Ref == RefOf(host) && o.Action == Create })
+		})
+		if created && address != nil && slices.ContainsFunc(allOfKind(orphan.Objects, hostKind), func(h *unstructured.Unstructured) bool { return field(h, "spec.bmc.address") == address }) {
+			c.Blockers = append(c.Blockers, Blocker{Code: "host-in-use", Message: fmt.Sprintf(
+				"the server of host %s still belongs to the cluster in %s: give that directory its name back, or `coppice delete` that cluster first", host.GetName(), orphan.Namespace)})
+		}
+	}
+}
+
 // fits reports whether a host can carry a machine of a pool once the change is made.
 func (p *planner) fits(out Pool, host *unstructured.Unstructured) bool {
 	if consumer, _ := field(host, "spec.consumerRef.name").(string); consumer != "" {

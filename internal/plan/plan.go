@@ -156,6 +156,17 @@ func (p Pool) Disrupts() bool { return p.Replace+p.Delete+p.Unknown > 0 }
 // Disrupts reports whether a machine of the cluster is replaced or deleted, or may be.
 func (c Cluster) Disrupts() bool { return slices.ContainsFunc(c.Pools, Pool.Disrupts) }
 
+// DeletedPools names the pools that go.
+func (c Cluster) DeletedPools() []string {
+	var names []string
+	for _, p := range c.Pools {
+		if p.Action == Delete {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
 // Changes reports whether applying would do anything to the cluster.
 func (c Cluster) Changes() bool {
 	return len(c.Units) > 0 || slices.ContainsFunc(c.Pools, func(p Pool) bool { return p.Action != None })

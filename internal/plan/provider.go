@@ -32,7 +32,7 @@ func isProvider(o *unstructured.Unstructured) bool {
 }
 
 func upgrades(management Pair) []upgrade {
-	if management.Before == nil || management.After == nil {
+	if management.Before == nil {
 		return nil
 	}
 	var found []upgrade

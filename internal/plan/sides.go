@@ -39,6 +39,8 @@ type Before struct {
 	Live bool
 	// Holds say what is paused or suspended.
 	Holds []string
+	// Unfinished names the units that Flux has not brought to the release of an earlier apply.
+	Unfinished []string
 	// Notes are what else the reader saw.
 	Notes []string
 }
@@ -62,6 +64,8 @@ type After struct {
 	Variant func(*values.Node) []*unstructured.Unstructured
 	// Providers names the units of the providers that the cluster uses.
 	Providers []string
+	// Idle holds the units that are suspended in the values, and those that depend on them.
+	Idle map[string]bool
 }
 
 // Pair is one cluster on both sides. A new cluster has no Before, and an orphan no After.

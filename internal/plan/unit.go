@@ -60,8 +60,16 @@ func (p *planner) unit(name string, action Action, before, after []*unstructured
 	slices.SortFunc(u.Pruned, func(a, b Pruned) int {
 		return cmp.Or(cmp.Compare(gravity(b.Ref), gravity(a.Ref)), cmp.Compare(a.String(), b.String()))
 	})
-	if len(u.Objects)+len(u.Pruned) > 0 {
-		p.out.Units = append(p.out.Units, u)
+	idle := p.after.Idle[name]
+	unfinished := !idle && slices.Contains(p.before.Unfinished, name)
+	if len(u.Objects)+len(u.Pruned) == 0 && !unfinished {
+		return
+	}
+	p.out.Units = append(p.out.Units, u)
+	if idle {
+		p.note("unit %s is suspended in the values, or depends on one that is: its objects stay as they are until that ends", name)
+	} else if unfinished {
+		p.note("an earlier apply is unfinished, and Flux carries on with it until the next one. This plan starts from the objects as they are now")
 	}
 }
 
@@ -81,15 +89,16 @@ func gravity(ref Ref) int {
 func (p *planner) object(ref Ref, action Action, before, after *unstructured.Unstructured) Object {
 	o := Object{Ref: ref, Action: action}
 	if p.opts.Diff {
-		o.Diff = string(diff.Diff("before", printable(before, nil), "after", printable(after, before)))
+		will := printable(after, before)
+		o.Diff = string(diff.Diff("before", asYAML(p.hideMoved(printable(before, nil), will)), "after", asYAML(will)))
 		// Its first three lines only name the sides.
 		_, o.Diff, _ = strings.Cut(o.Diff, "+++ after\n")
 	}
 	return o
 }
 
-// printable returns an object as YAML with no secret in it. A Secret's keys that differ from earlier are marked.
-func printable(o, earlier *unstructured.Unstructured) []byte {
+// printable returns an object with no secret in it. A Secret's keys that differ from earlier are marked.
+func printable(o, earlier *unstructured.Unstructured) any {
 	if o == nil {
 		return nil
 	}
@@ -103,6 +112,13 @@ func printable(o, earlier *unstructured.Unstructured) []byte {
 				data[key] = values.Hidden + ", changed"
 			}
 		}
+	}
+	return fields
+}
+
+func asYAML(fields any) []byte {
+	if fields == nil {
+		return nil
 	}
 	text, _ := yaml.Marshal(fields) // it was JSON a moment ago
 	return text

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -32,7 +33,14 @@ type Artifact struct {
 }
 
 // Name is the artifact's tag, and the name of its OCIRepository.
-func (a *Artifact) Name() string { return "release-" + a.Digest.Hex[:12] }
+func (a *Artifact) Name() string { return namePrefix + a.Digest.Hex[:12] }
+
+const namePrefix = "release-"
+
+// IsRevisionOf reports whether a revision in Flux's status is that of the named artifact.
+func IsRevisionOf(revision, name string) bool {
+	return strings.HasPrefix(revision, "sha256:"+strings.TrimPrefix(name, namePrefix))
+}
 
 // File is one file of an artifact.
 type File struct {

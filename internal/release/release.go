@@ -3,6 +3,7 @@
 package release
 
 import (
+	"maps"
 	"slices"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
@@ -100,4 +101,15 @@ func (r *Release) Dependents(name string) map[string]bool {
 		}
 	}
 	return found
+}
+
+// Idle returns the units that the release suspends, and all that depend on them. They keep their earlier content.
+func (r *Release) Idle() map[string]bool {
+	idle := map[string]bool{}
+	for _, u := range r.Units {
+		if u.Spec.Suspend {
+			maps.Copy(idle, r.Dependents(u.Name))
+		}
+	}
+	return idle
 }

@@ -61,6 +61,11 @@ func Open(ctx context.Context, rev, dir string, others ...string) (_ *Checkout, 
 	if staged == "" {
 		return nil, fmt.Errorf("%s does not exist at the revision %s", dir, rev)
 	}
+	for _, entry := range split(staged) {
+		if _, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "160000") && holdsClusters(name) {
+			return nil, fmt.Errorf("%s is a submodule, which a revision does not include: check the old side out, and give --from DIR", name)
+		}
+	}
 	if slices.ContainsFunc(split(staged), reachesOut) {
 		scope = nil
 	}
@@ -72,6 +77,11 @@ func Open(ctx context.Context, rev, dir string, others ...string) (_ *Checkout, 
 		return nil, err
 	}
 	return c, c.linkIgnored(ctx, scope)
+}
+
+// holdsClusters reports whether a directory that was left empty would pass for a site without some workload clusters.
+func holdsClusters(dir string) bool {
+	return slices.Contains(strings.Split(dir, "/"), "workload-clusters")
 }
 
 // reachesOut reports whether an index entry may refer to files elsewhere in the repository.

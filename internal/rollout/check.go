@@ -58,6 +58,8 @@ func (p *Pool) VersionFault(machines []Machine) *Fault {
 	for _, m := range machines {
 		switch from, err := version.ParseSemantic(m.Version); {
 		case err != nil, m.Leaving:
+		case m.Object != nil && !m.Object.Status.NodeRef.IsDefined():
+			// It never joined, so going back is how a version that does not boot is undone.
 		case to.LessThan(from):
 			return &Fault{Code: "version-downgrade", Message: fmt.Sprintf("Kubernetes cannot go back from %s to %s", m.Version, p.Version)}
 		case to.Minor() > from.Minor()+1:

@@ -1,0 +1,31 @@
+package live
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func TestAUnitIsUnfinishedUntilItHasItsRelease(t *testing.T) {
+	for revision, want := range map[string]bool{"": true, "sha256:ffffffffffff0000": true, "sha256:0123456789ab0000": false} {
+		unit := &unstructured.Unstructured{Object: map[string]any{
+			"spec":   map[string]any{"sourceRef": map[string]any{"name": "release-0123456789ab"}},
+			"status": map[string]any{"lastAppliedRevision": revision},
+		}}
+		if unfinished(unit) != want {
+			t.Errorf("at %q, want %t", revision, want)
+		}
+	}
+}
+
+func TestOnlyAHostInUseIsSaidToBeSwitchedOn(t *testing.T) {
+	host := func(spec map[string]any) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: map[string]any{"kind": "BareMetalHost", "spec": spec}}
+	}
+	for want, live := range map[bool]map[string]any{false: {"online": false}, true: {"online": false, "consumerRef": map[string]any{"name": "a"}}} {
+		result := map[string]any{"online": true}
+		if keepPower(host(live), host(result)); result["online"] != want {
+			t.Errorf("%v: got %v", live, result)
+		}
+	}
+}

@@ -15,7 +15,6 @@ import (
 	"coppice.dev/coppice/internal/kind"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/render"
-	"coppice.dev/coppice/internal/sandbox"
 	"coppice.dev/coppice/internal/settings"
 )
 
@@ -23,6 +22,7 @@ type bootstrapOptions struct {
 	dir        string
 	site       siteFlags
 	sandbox    bool
+	crds       string
 	kubeconfig string
 	// allowReplace is consent to what an edit since an earlier run replaces.
 	allowReplace bool
@@ -57,6 +57,7 @@ Wherever it is interrupted, the same command finishes the job.`,
 	}
 	opts.site.register(cmd)
 	cmd.Flags().BoolVar(&opts.sandbox, "sandbox", false, "use local control planes and simulated machines")
+	cmd.Flags().StringVar(&opts.crds, "crds", "", "with --sandbox: "+crdsUsage)
 	cmd.Flags().StringVar(&opts.kubeconfig, "kubeconfig", "", "where to save the new cluster's kubeconfig (default ./"+defaultKubeconfig+", or in the sandbox)")
 	cmd.Flags().BoolVar(&opts.allowReplace, "allow-replace", false, "when continuing with edited values, consent to the machines that they replace")
 	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Hour, "how long to wait in all; 0 for no limit")
@@ -64,6 +65,9 @@ Wherever it is interrupted, the same command finishes the job.`,
 }
 
 func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) error {
+	if opts.crds != "" && !opts.sandbox {
+		return errors.New("--crds is for the sandbox: add --sandbox, or remove it")
+	}
 	site, err := opts.site.load(ctx, streams, opts.dir)
 	if err != nil {
 		return err
@@ -80,7 +84,7 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 		return err
 	}
 	if opts.sandbox {
-		box, err := startSandbox(ctx, report)
+		box, err := startSandbox(ctx, report, opts.crds)
 		if err != nil {
 			return err
 		}
@@ -113,20 +117,13 @@ func siteIdentity(dir string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
-func startSandbox(ctx context.Context, report *progress.Reporter) (*sandbox.Sandbox, error) {
-	home, err := sandbox.Home()
-	if err != nil {
-		return nil, err
-	}
-	box := sandbox.Open(home)
-	return box, box.Up(ctx, report)
-}
-
 func dockerHost(ctx context.Context, s settings.Settings, cluster *render.Cluster) (deploy.Host, error) {
 	host, err := kind.Connect(ctx, kind.Options{
 		Settings:     s,
 		Proxy:        kind.Proxy{HTTP: cluster.Proxy.HTTP, HTTPS: cluster.Proxy.HTTPS, NoProxy: cluster.Proxy.NoProxy},
 		DockerSocket: cluster.DockerSocket,
+		Address:      cluster.BootstrapIP,
+		Ports:        kind.HostPorts(cluster.Bootstrap),
 	})
 	if err != nil {
 		return nil, err

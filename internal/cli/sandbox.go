@@ -9,6 +9,21 @@ import (
 	"coppice.dev/coppice/internal/sandbox"
 )
 
+const crdsUsage = "`DIR` of the providers' real CRDs, in place of the sandbox's permissive ones"
+
+// startSandbox brings the sandbox up, with the CRDs of a directory unless that is "".
+func startSandbox(ctx context.Context, report *progress.Reporter, crds string) (*sandbox.Sandbox, error) {
+	home, err := sandbox.Home()
+	if err != nil {
+		return nil, err
+	}
+	box := sandbox.Open(home)
+	if err := box.Up(ctx, report); err != nil || crds == "" {
+		return box, err
+	}
+	return box, box.UseCRDs(ctx, crds)
+}
+
 func newSandboxCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sandbox",
@@ -41,15 +56,17 @@ runs until "coppice sandbox down".`,
 		return sub
 	}
 
+	var crds string
 	action(&cobra.Command{
 		Use:   "up",
 		Short: "Start the sandbox, with no cluster in it",
 		Long: `Build the sandbox's programs if this is the first time, and start it in the
 background. It does nothing if the sandbox is running.`,
 		Example: "  COPPICE_HOME=/tmp/trial coppice sandbox up",
-	}, func(ctx context.Context, home string, report *progress.Reporter) error {
-		return sandbox.Open(home).Up(ctx, report)
-	})
+	}, func(ctx context.Context, _ string, report *progress.Reporter) error {
+		_, err := startSandbox(ctx, report, crds)
+		return err
+	}).Flags().StringVar(&crds, "crds", "", crdsUsage)
 
 	action(&cobra.Command{
 		Use:     "down",

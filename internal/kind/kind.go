@@ -32,6 +32,9 @@ type Options struct {
 	Proxy    Proxy
 	// DockerSocket is the engine's socket, when the machines are containers too.
 	DockerSocket string
+	// Ports of the node are published on Address, an address of this machine, for bare-metal hosts.
+	Address string
+	Ports   []int32
 }
 
 // Host is a Docker engine that hosts the bootstrap cluster.
@@ -44,6 +47,9 @@ type Host struct {
 
 // Connect finds the engine through the docker command, as kind does.
 func Connect(ctx context.Context, opts Options) (*Host, error) {
+	if len(opts.Ports) > 0 && opts.Address == "" {
+		return nil, errors.New("metal3.bootstrap_ip is not set: set it to the address of this machine at which the hosts reach Ironic and the image server")
+	}
 	isolated, err := inspectEngine(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("the bootstrap cluster needs a Docker engine: %w\nStart one, or add --sandbox to bootstrap simulated machines without it", err)
@@ -56,6 +62,11 @@ func (o Options) config() *v1alpha4.Cluster {
 	if o.DockerSocket != "" {
 		// The Docker provider's manifests mount the socket from this path.
 		node.ExtraMounts = []v1alpha4.Mount{{HostPath: o.DockerSocket, ContainerPath: "/var/run/docker.sock"}}
+	}
+	for _, port := range o.Ports {
+		node.ExtraPortMappings = append(node.ExtraPortMappings, v1alpha4.PortMapping{
+			ListenAddress: o.Address, HostPort: port, ContainerPort: port, Protocol: v1alpha4.PortMappingProtocolTCP,
+		})
 	}
 	return &v1alpha4.Cluster{
 		TypeMeta:   v1alpha4.TypeMeta{APIVersion: "kind.x-k8s.io/v1alpha4", Kind: "Cluster"},

@@ -72,12 +72,16 @@ func (s *Sandbox) Up(ctx context.Context, report *progress.Reporter) error {
 		}
 	}
 	err := s.exclusively(ctx, func() error {
-		if s.Running() {
+		idle, err := s.clearIfIdle(ctx)
+		if err != nil {
+			return err
+		}
+		if !idle {
 			report.Step("Using the sandbox in %s", s.home)
 			return s.awaitDaemon(ctx, nil)
 		}
 		report.Step("Starting the sandbox in %s", s.home)
-		exited, err := s.startDaemon(ctx)
+		exited, err := s.startDaemon()
 		if err != nil {
 			return fmt.Errorf("starting the sandbox: %w", err)
 		}
@@ -87,15 +91,22 @@ func (s *Sandbox) Up(ctx context.Context, report *progress.Reporter) error {
 		return err
 	}
 	report.Note("Real: the API servers, Flux's source and kustomize controllers, Cluster API with kubeadm.")
-	report.Note("Simulated: machines, pods, Helm releases, and the content of every third-party source.")
+	report.Note("Simulated: the other providers, machines, OS image servers, pods, Helm releases, and every third-party source.")
 	return nil
 }
 
-// startDaemon returns a channel that is open until the daemon exits.
-func (s *Sandbox) startDaemon(ctx context.Context) (<-chan struct{}, error) {
-	if err := s.removeState(ctx); err != nil {
-		return nil, err
+// clearIfIdle removes old state unless a daemon runs. It holds the daemon's
+// lock meanwhile, since one that a killed caller started may be about to take it.
+func (s *Sandbox) clearIfIdle(ctx context.Context) (idle bool, err error) {
+	lock := s.daemonLock()
+	if idle, err = lock.TryRLock(); !idle {
+		return false, err
 	}
+	return true, errors.Join(s.removeState(ctx), lock.Unlock())
+}
+
+// startDaemon returns a channel that is open until the daemon exits.
+func (s *Sandbox) startDaemon() (<-chan struct{}, error) {
 	if err := os.MkdirAll(s.path(""), 0o700); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -123,4 +124,24 @@ func (s *Sandbox) Mirror(ctx context.Context, url, tag string) (string, error) {
 // runs included, and outlives the cluster until Down.
 func (s *Sandbox) AuditLog(cluster string) string {
 	return control.AuditLog(s.path(""), cluster)
+}
+
+// UseCRDs makes the simulated kinds take their schemas from the CRDs under
+// dir, until Down. It must come before the first cluster.
+func (s *Sandbox) UseCRDs(ctx context.Context, dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		_, err = s.call(ctx, control.UseCRDs, control.Request{Dir: dir})
+	}
+	return err
+}
+
+// Provisionings counts how often each simulated host was given an image, and
+// each OpenStack resource created. A key is KIND/NAMESPACE/NAME.
+func (s *Sandbox) Provisionings(ctx context.Context) (counts map[string]int, err error) {
+	encoded, err := s.call(ctx, control.Provisionings, control.Request{})
+	if err == nil {
+		err = json.Unmarshal([]byte(encoded), &counts)
+	}
+	return counts, err
 }

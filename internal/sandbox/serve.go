@@ -26,7 +26,7 @@ func Serve(ctx context.Context, home string) error {
 	ctrllog.SetLogger(logger)
 	klog.SetLogger(logger)
 
-	if err := os.MkdirAll(s.path(""), 0o700); err != nil {
+	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}
 	// Running takes the lock for an instant, so one try is not enough.
@@ -37,6 +37,9 @@ func Serve(ctx context.Context, home string) error {
 		return errors.New("this sandbox has a daemon already")
 	}
 	defer lock.Close()
+	if err := os.MkdirAll(s.path(""), 0o700); err != nil {
+		return err
+	}
 	if err := os.WriteFile(s.path(pidFile), []byte(strconv.Itoa(os.Getpid())), 0o600); err != nil {
 		return err
 	}

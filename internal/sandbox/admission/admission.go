@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -19,17 +20,24 @@ type Rules struct {
 	IsOwnServer func(url string) bool
 	// DeadEnd is the URL that replaces any other server in a kubeconfig.
 	DeadEnd string
+	// Locate returns the URL of the API server that the objects of a namespace place at url, or "".
+	Locate func(namespace, url string) string
+	// RealCRD returns the CRD that takes the place of a permissive one, or nil.
+	RealCRD func(name string) *apiextensionsv1.CustomResourceDefinition
 }
 
-// A rule changes an object in place, or refuses it. old is nil on creation.
+// A review changes an object in place, or refuses it. old is nil on creation.
+type review func(object, old *unstructured.Unstructured) error
+
+// A rule reviews one resource, or all of a group if that is "*".
 type rule struct {
 	group, resource string
-	apply           func(object, old *unstructured.Unstructured) error
+	apply           review
 }
 
 func (r Rules) all() []rule {
 	const sources = "source.toolkit.fluxcd.io"
-	return []rule{
+	return append([]rule{
 		{sources, "ocirepositories", markLoopbackSource},
 		{sources, "gitrepositories", unmarkSource},
 		{sources, "helmrepositories", unmarkSource},
@@ -38,8 +46,8 @@ func (r Rules) all() []rule {
 		{"kustomize.toolkit.fluxcd.io", "kustomizations", confineKustomization},
 		{"", "secrets", r.confineKubeconfigs},
 		{"bootstrap.cluster.x-k8s.io", "kubeadmconfigs", restoreKubeadmConfig},
-		{"infrastructure.cluster.x-k8s.io", "devmachinetemplates", keepTemplateImmutable},
-	}
+		{apiextensionsv1.GroupName, "customresourcedefinitions", r.useRealCRD},
+	}, providerRules()...)
 }
 
 // Configuration sends a cluster's writes to the Handler at url. If it does not answer, they fail.
@@ -82,7 +90,7 @@ func (r Rules) review(_ context.Context, request admission.Request) admission.Re
 		}
 	}
 	for _, rule := range r.all() {
-		if rule.group == request.Resource.Group && rule.resource == request.Resource.Resource {
+		if rule.group == request.Resource.Group && (rule.resource == "*" || rule.resource == request.Resource.Resource) {
 			if err := rule.apply(object, old); err != nil {
 				return admission.Denied(err.Error())
 			}

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const ownServer, deadEnd = "https://127.0.0.1:20000", "http://127.0.0.1:20001"
+const ownServer, deadEnd, virtualServer = "https://127.0.0.1:20000", "http://127.0.0.1:20001", "https://192.0.2.2:6443"
 
 func parse(t *testing.T, text string) *unstructured.Unstructured {
 	t.Helper()
@@ -29,6 +29,8 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 func admit(t *testing.T, resource string, object, old *unstructured.Unstructured) error {
 	t.Helper()
 	rules := Rules{IsOwnServer: func(url string) bool { return url == ownServer }, DeadEnd: deadEnd}
+	rules.Locate = func(_, url string) string { return map[string]string{virtualServer: ownServer}[url] }
+	found := false
 	for _, rule := range rules.all() {
 		if rule.resource != resource {
 			continue
@@ -40,9 +42,11 @@ func admit(t *testing.T, resource string, object, old *unstructured.Unstructured
 		if err := rule.apply(again, object); err != nil || !reflect.DeepEqual(again, object) {
 			t.Errorf("a second admission gave %v, %v", again.Object, err)
 		}
-		return nil
+		found = true
 	}
-	t.Fatalf("no rule for %s", resource)
+	if !found {
+		t.Fatalf("no rule for %s", resource)
+	}
 	return nil
 }
 

@@ -1,8 +1,6 @@
 package admission
 
 import (
-	"errors"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,17 +40,4 @@ func removeWithEmptyParents(object map[string]any, path []string) {
 		}
 	}
 	delete(object, path[0])
-}
-
-// keepTemplateImmutable does the work of the Docker provider's webhook.
-func keepTemplateImmutable(template, old *unstructured.Unstructured) error {
-	if old == nil {
-		return nil
-	}
-	before, _, _ := unstructured.NestedFieldNoCopy(old.Object, "spec", "template", "spec")
-	after, _, _ := unstructured.NestedFieldNoCopy(template.Object, "spec", "template", "spec")
-	if !reflect.DeepEqual(before, after) {
-		return errors.New("spec.template.spec of a DevMachineTemplate is immutable: create a template with another name")
-	}
-	return nil
 }

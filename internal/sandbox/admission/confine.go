@@ -2,6 +2,7 @@ package admission
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -56,7 +57,8 @@ func confineKustomization(kustomization, _ *unstructured.Unstructured) error {
 	return nil
 }
 
-// confineKubeconfigs replaces every kubeconfig that leads out of the sandbox.
+// confineKubeconfigs points a kubeconfig for a cluster's virtual address at its
+// API server, and replaces every other that leads out of the sandbox.
 // Doing so in the Secret covers all its readers, whichever is created first.
 func (r Rules) confineKubeconfigs(secret, _ *unstructured.Unstructured) error {
 	data, _ := secret.Object["data"].(map[string]any)
@@ -66,18 +68,24 @@ func (r Rules) confineKubeconfigs(secret, _ *unstructured.Unstructured) error {
 		if err != nil || len(bytes.TrimSpace(content)) == 0 {
 			continue
 		}
-		if config, err := clientcmd.Load(content); err != nil || !r.leadsOut(config) {
+		config, err := clientcmd.Load(content)
+		if err != nil || !r.leadsOut(config) {
 			continue
 		}
-		deadEnd, err := clientcmd.Write(clientcmdapi.Config{
-			Clusters:       map[string]*clientcmdapi.Cluster{"outside": {Server: r.DeadEnd}},
-			Contexts:       map[string]*clientcmdapi.Context{"outside": {Cluster: "outside"}},
-			CurrentContext: "outside",
-		})
-		if err != nil {
+		for _, cluster := range config.Clusters {
+			cluster.Server = cmp.Or(r.Locate(secret.GetNamespace(), cluster.Server), cluster.Server)
+		}
+		if r.leadsOut(config) {
+			config = &clientcmdapi.Config{
+				Clusters:       map[string]*clientcmdapi.Cluster{"outside": {Server: r.DeadEnd}},
+				Contexts:       map[string]*clientcmdapi.Context{"outside": {Cluster: "outside"}},
+				CurrentContext: "outside",
+			}
+		}
+		if content, err = clientcmd.Write(*config); err != nil {
 			return err
 		}
-		data[key] = base64.StdEncoding.EncodeToString(deadEnd)
+		data[key] = base64.StdEncoding.EncodeToString(content)
 	}
 	return nil
 }

@@ -44,6 +44,8 @@ const (
 	Kubeconfig      Operation = "kubeconfig"
 	Registry        Operation = "registry"
 	Mirror          Operation = "mirror"
+	UseCRDs         Operation = "use-crds"
+	Provisionings   Operation = "provisionings"
 )
 
 // Request holds the arguments of an operation.
@@ -51,6 +53,7 @@ type Request struct {
 	Cluster string `json:"cluster,omitempty"`
 	URL     string `json:"url,omitempty"`
 	Tag     string `json:"tag,omitempty"`
+	Dir     string `json:"dir,omitempty"`
 }
 
 // Operations is the daemon's side of the protocol. An operation runs to its

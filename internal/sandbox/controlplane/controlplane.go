@@ -14,7 +14,6 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"coppice.dev/coppice/internal/sandbox/pki"
 	"coppice.dev/coppice/internal/sandbox/process"
@@ -131,17 +130,8 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Access, error) {
 
 func writeFiles(spec Spec) (*Access, error) {
 	server, serverErr := spec.Authority.Issue("kube-apiserver")
-	admin, adminErr := spec.Authority.Issue("sandbox-admin", "system:masters")
+	kubeconfig, adminErr := spec.Authority.Kubeconfig(spec.Name, "https://"+spec.Address.String())
 	if err := errors.Join(serverErr, adminErr); err != nil {
-		return nil, err
-	}
-	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{spec.Name: {Server: "https://" + spec.Address.String(), CertificateAuthorityData: spec.Authority.Cert}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{spec.Name: {ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}},
-		Contexts:       map[string]*clientcmdapi.Context{spec.Name: {Cluster: spec.Name, AuthInfo: spec.Name}},
-		CurrentContext: spec.Name,
-	})
-	if err != nil {
 		return nil, err
 	}
 	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)

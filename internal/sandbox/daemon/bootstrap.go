@@ -12,7 +12,7 @@ import (
 	"coppice.dev/coppice/internal/sandbox/control"
 	"coppice.dev/coppice/internal/sandbox/pki"
 	"coppice.dev/coppice/internal/sandbox/simulator"
-	"coppice.dev/coppice/internal/sandbox/simulator/kubeadm"
+	"coppice.dev/coppice/internal/sandbox/simulator/node"
 	"coppice.dev/coppice/internal/sandbox/simulator/pods"
 )
 
@@ -37,7 +37,7 @@ func (d *daemon) deleteBootstrap() {
 func (d *daemon) createBootstrap() (string, error) {
 	d.bootstrapTurn.Lock()
 	defer d.bootstrapTurn.Unlock()
-	c, err := d.reserve(bootstrapKey())
+	c, err := d.reserve(bootstrapKey(), clusterv1.APIEndpoint{})
 	if err == nil && c.client() == nil {
 		err = d.bootLikeKind(c)
 	}
@@ -68,7 +68,7 @@ func (d *daemon) bootLikeKind(c *cluster) error {
 	return simulator.Apply(c.life, c.client(),
 		pods.NetworkPlugin(metav1.NamespaceSystem, "kindnet"),
 		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "bootstrap-control-plane", Labels: map[string]string{"node-role.kubernetes.io/control-plane": ""}}},
-		kubeadm.ConfigMap(control.BootstrapCluster, version.GitVersion, clusterv1.ClusterNetwork{
+		node.ConfigMap(control.BootstrapCluster, version.GitVersion, clusterv1.ClusterNetwork{
 			Pods:     clusterv1.NetworkRanges{CIDRBlocks: []string{kindPods}},
 			Services: clusterv1.NetworkRanges{CIDRBlocks: []string{kindServices}},
 		}),

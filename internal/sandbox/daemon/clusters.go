@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/sandbox/control"
@@ -26,8 +27,10 @@ import (
 type cluster struct {
 	key     client.ObjectKey
 	address netip.AddrPort
-	life    context.Context
-	stop    context.CancelFunc
+	// endpoint is where its objects first said that it is. It is never contacted.
+	endpoint clusterv1.APIEndpoint
+	life     context.Context
+	stop     context.CancelFunc
 
 	booting sync.Mutex
 	api     atomic.Pointer[api]
@@ -72,17 +75,34 @@ func (d *daemon) clusterAt(url string) *cluster {
 	return nil
 }
 
-func (d *daemon) reserve(key client.ObjectKey) (*cluster, error) {
+// locate returns the URL of the API server that the objects of a namespace place at url, or "".
+func (d *daemon) locate(namespace, url string) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for key, c := range d.clusters {
+		if key.Namespace == namespace && c.endpoint.IsValid() && url == "https://"+c.endpoint.String() {
+			return "https://" + c.address.String()
+		}
+	}
+	return ""
+}
+
+func (d *daemon) reserve(key client.ObjectKey, endpoint clusterv1.APIEndpoint) (*cluster, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if c := d.clusters[key]; c != nil {
 		return c, nil
 	}
+	for other, c := range d.clusters {
+		if endpoint.IsValid() && c.endpoint == endpoint && other.Namespace == key.Namespace {
+			return nil, simulator.Pendingf("cluster %s has the endpoint %s already", other, endpoint)
+		}
+	}
 	address, err := d.ports.Next()
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{key: key, address: address}
+	c := &cluster{key: key, address: address, endpoint: endpoint}
 	c.life, c.stop = context.WithCancel(d.life)
 	d.clusters[key] = c
 	return c, nil
@@ -139,7 +159,7 @@ func (d *daemon) boot(c *cluster, authority pki.Pair) (err error) {
 func (d *daemon) electManagement(key client.ObjectKey) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.management != key && d.clusters[d.management] != nil {
+	if d.clusters[d.management] != nil {
 		return nil
 	}
 	d.management = key
@@ -181,8 +201,8 @@ type controlPlanes struct {
 	manager client.ObjectKey
 }
 
-func (p controlPlanes) Reserve(key client.ObjectKey) (netip.AddrPort, error) {
-	c, err := p.daemon.reserve(key)
+func (p controlPlanes) Reserve(key client.ObjectKey, endpoint clusterv1.APIEndpoint) (netip.AddrPort, error) {
+	c, err := p.daemon.reserve(key, endpoint)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}

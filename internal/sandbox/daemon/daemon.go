@@ -5,16 +5,19 @@ package daemon
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/sandbox/admission"
@@ -24,6 +27,7 @@ import (
 	"coppice.dev/coppice/internal/sandbox/pki"
 	"coppice.dev/coppice/internal/sandbox/process"
 	"coppice.dev/coppice/internal/sandbox/programs"
+	"coppice.dev/coppice/internal/sandbox/simulator"
 	"coppice.dev/coppice/internal/sandbox/simulator/helm"
 	"coppice.dev/coppice/internal/sandbox/standin"
 )
@@ -37,9 +41,10 @@ type daemon struct {
 	group     *process.Group
 	ports     process.Ports
 	host      *controlplane.Host
-	registry  *standin.Registry
 	// imageServers are those of every cluster.
 	imageServers imageserver.Network
+	registry     *standin.Registry
+	ledger       *simulator.Ledger
 
 	// webhookPair, signed by webhookAuthority, serves every webhook.
 	webhookAuthority, webhookPair pki.Pair
@@ -51,6 +56,8 @@ type daemon struct {
 	mu         sync.Mutex
 	clusters   map[client.ObjectKey]*cluster
 	management client.ObjectKey
+	// realCRDs take the place of the permissive CRDs of the same names.
+	realCRDs map[string]*apiextensionsv1.CustomResourceDefinition
 }
 
 // Run serves the sandbox from the directory state until ctx ends. Once it is
@@ -64,7 +71,7 @@ func Run(ctx context.Context, state, controlFile string, set *programs.Set) erro
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	d := &daemon{life: ctx, state: state, programs: set, group: group, clusters: map[client.ObjectKey]*cluster{}}
+	d := &daemon{life: ctx, state: state, programs: set, group: group, ledger: simulator.NewLedger(), clusters: map[client.ObjectKey]*cluster{}}
 	if err := d.loadManifests(); err != nil {
 		return err
 	}
@@ -73,7 +80,7 @@ func Run(ctx context.Context, state, controlFile string, set *programs.Set) erro
 	}
 	registry, err := d.serve(nil, func(address string) (http.Handler, error) {
 		crds := slices.Concat(d.manifests[programs.Source].CRDs, d.manifests[programs.Kustomize].CRDs)
-		d.registry = standin.NewRegistry(address, append(crds, helm.CRD()))
+		d.registry = standin.NewRegistry(address, append(crds, helm.CRD()), projects())
 		return d.registry, nil
 	})
 	if err != nil {
@@ -111,7 +118,32 @@ func (d *daemon) operations(registry string) control.Operations {
 		control.Kubeconfig:      func(r control.Request) (string, error) { return d.kubeconfig(r.Cluster) },
 		control.Registry:        func(control.Request) (string, error) { return registry, nil },
 		control.Mirror:          func(r control.Request) (string, error) { return d.registry.Mirror(d.life, r.URL, r.Tag) },
+		control.UseCRDs:         func(r control.Request) (string, error) { return "", d.useCRDs(r.Dir) },
+		control.Provisionings: func(control.Request) (string, error) {
+			counts, err := json.Marshal(d.ledger.Counts())
+			return string(counts), err
+		},
 	}
+}
+
+func (d *daemon) useCRDs(dir string) error {
+	crds, err := programs.ReadCRDs(dir)
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.clusters) > 0 && !reflect.DeepEqual(crds, d.realCRDs) {
+		return errors.New("the sandbox has clusters with other CRDs: run `coppice sandbox down` first")
+	}
+	d.realCRDs = crds
+	return nil
+}
+
+func (d *daemon) realCRD(name string) *apiextensionsv1.CustomResourceDefinition {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.realCRDs[name]
 }
 
 func (d *daemon) serveAdmission() error {
@@ -133,7 +165,10 @@ func (d *daemon) serveAdmission() error {
 	if err != nil {
 		return err
 	}
-	rules := admission.Rules{IsOwnServer: func(url string) bool { return d.clusterAt(url) != nil }, DeadEnd: "http://" + deadEnd}
+	rules := admission.Rules{
+		IsOwnServer: func(url string) bool { return d.clusterAt(url) != nil },
+		DeadEnd:     "http://" + deadEnd, Locate: d.locate, RealCRD: d.realCRD,
+	}
 	_, err = d.serve(&tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13}, func(address string) (http.Handler, error) {
 		d.admission = rules.Configuration("https://"+address, d.webhookAuthority.Cert)
 		return rules.Handler(), nil

@@ -15,9 +15,10 @@ import (
 	"coppice.dev/coppice/internal/sandbox/process"
 	"coppice.dev/coppice/internal/sandbox/programs"
 	"coppice.dev/coppice/internal/sandbox/simulator"
-	"coppice.dev/coppice/internal/sandbox/simulator/docker"
+	"coppice.dev/coppice/internal/sandbox/simulator/baremetal"
 	"coppice.dev/coppice/internal/sandbox/simulator/helm"
 	"coppice.dev/coppice/internal/sandbox/simulator/operator"
+	"coppice.dev/coppice/internal/sandbox/simulator/orc"
 	"coppice.dev/coppice/internal/sandbox/simulator/pods"
 	"coppice.dev/coppice/internal/sandbox/simulator/source"
 )
@@ -29,35 +30,14 @@ type images struct {
 	api     *api
 }
 
-// provider is a Cluster API provider and the program of its manager.
-type provider struct {
-	operator.Provider
-	program pods.Program
-}
-
-func (i images) providers() []provider {
-	upstream := func(component programs.Component, kind, name, label, manager string) provider {
-		return provider{
-			operator.Provider{Kind: kind, Name: name, Label: label, Manager: manager, CRDs: i.daemon.manifests[component].CRDs},
-			func(ctx context.Context) error { return i.clusterAPI(ctx, component) },
-		}
-	}
-	planes := controlPlanes{daemon: i.daemon, manager: i.cluster.key}
-	return []provider{
-		upstream(programs.Core, operator.Core, "cluster-api", "cluster-api", "capi-controller-manager"),
-		upstream(programs.KubeadmBootstrap, operator.Bootstrap, "kubeadm", "bootstrap-kubeadm", "capi-kubeadm-bootstrap-controller-manager"),
-		upstream(programs.KubeadmControlPlane, operator.ControlPlane, "kubeadm", "control-plane-kubeadm", "capi-kubeadm-control-plane-controller-manager"),
-		{
-			operator.Provider{Kind: operator.Infrastructure, Name: "docker", Label: "infrastructure-docker", Manager: "capd-controller-manager", CRDs: docker.CRDs()},
-			func(ctx context.Context) error { return docker.Start(ctx, i.api.Cluster, planes) },
-		},
-	}
-}
-
 func (i images) programs() map[string]pods.Program {
 	byImage := map[string]pods.Program{
 		"source-controller":    i.sourceController,
 		"kustomize-controller": i.kustomizeController,
+		baremetal.Program: func(ctx context.Context) error {
+			return baremetal.Start(ctx, i.api.Cluster, &i.daemon.imageServers, i.daemon.ledger)
+		},
+		orc.Program: func(ctx context.Context) error { return orc.Start(ctx, i.api.Cluster, i.daemon.ledger) },
 		"helm-controller": func(ctx context.Context) error {
 			return helm.Start(ctx, i.api.Cluster, func(server string) client.Client { return i.daemon.clusterAt(server).client() })
 		},

@@ -17,6 +17,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 )
 
@@ -75,4 +77,18 @@ func (p Pair) Save(dir string, authority Pair) error {
 		os.WriteFile(filepath.Join(dir, "tls.key"), p.Key, 0o600),
 		os.WriteFile(filepath.Join(dir, "ca.crt"), authority.Cert, 0o600),
 	)
+}
+
+// Kubeconfig has the authority p issue an administrator's kubeconfig for the cluster at server.
+func (p Pair) Kubeconfig(cluster, server string) ([]byte, error) {
+	admin, err := p.Issue("sandbox-admin", "system:masters")
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{cluster: {Server: server, CertificateAuthorityData: p.Cert}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{cluster: {ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}},
+		Contexts:       map[string]*clientcmdapi.Context{cluster: {Cluster: cluster, AuthInfo: cluster}},
+		CurrentContext: cluster,
+	})
 }

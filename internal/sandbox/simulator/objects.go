@@ -55,12 +55,24 @@ func Apply(ctx context.Context, c client.Client, objects ...client.Object) error
 	return nil
 }
 
-// CRD defines a namespaced kind that accepts any fields.
+// PermissiveAnnotation marks the CRDs that stand in for real ones.
+const PermissiveAnnotation = "sandbox.coppice.dev/permissive"
+
+// CRDs defines namespaced kinds of one group that accept any fields.
+func CRDs(group schema.GroupVersion, kinds ...string) []*apiextensionsv1.CustomResourceDefinition {
+	var crds []*apiextensionsv1.CustomResourceDefinition
+	for _, kind := range kinds {
+		crds = append(crds, CRD(group.WithKind(kind)))
+	}
+	return crds
+}
+
+// CRD defines one such kind.
 func CRD(kind schema.GroupVersionKind) *apiextensionsv1.CustomResourceDefinition {
 	plural, singular := meta.UnsafeGuessKindToResource(kind)
 	anything := apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
 	return &apiextensionsv1.CustomResourceDefinition{
-		ObjectMeta: metav1.ObjectMeta{Name: plural.GroupResource().String()},
+		ObjectMeta: metav1.ObjectMeta{Name: plural.GroupResource().String(), Annotations: map[string]string{PermissiveAnnotation: "true"}},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: kind.Group,
 			Scope: apiextensionsv1.NamespaceScoped,
@@ -103,6 +115,15 @@ func Require(ctx context.Context, c client.Client, namespace, name string, into 
 	if apierrors.IsNotFound(err) {
 		kind, _ := c.GroupVersionKindFor(into)
 		return Pendingf("%s %s not found", kind.Kind, strings.TrimPrefix(key.String(), "/"))
+	}
+	return err
+}
+
+// RequireKind is Pending until a cluster has a kind.
+func RequireKind(c client.Client, kind schema.GroupVersionKind) error {
+	_, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if meta.IsNoMatchError(err) {
+		return Pendingf("the cluster has no CRD for %s", kind.GroupKind())
 	}
 	return err
 }

@@ -41,11 +41,17 @@ func (p Pending) Error() string { return string(p) }
 // Pendingf formats a Pending.
 func Pendingf(format string, args ...any) error { return Pending(fmt.Sprintf(format, args...)) }
 
-// NewClient returns an uncached client that knows the simulators' types.
-func NewClient(config *rest.Config) (client.Client, error) {
+// NewScheme returns the simulators' types.
+func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, clusterv1.AddToScheme, bootstrapv1.AddToScheme)
-	if err := kinds.AddToScheme(scheme); err != nil {
+	return scheme, kinds.AddToScheme(scheme)
+}
+
+// NewClient returns an uncached client that knows them.
+func NewClient(config *rest.Config) (client.Client, error) {
+	scheme, err := NewScheme()
+	if err != nil {
 		return nil, err
 	}
 	return client.New(config, client.Options{Scheme: scheme})

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/release"
 )
@@ -27,14 +28,17 @@ type Registry struct {
 	http.Handler
 	address  string
 	fluxCRDs []*apiextensionsv1.CustomResourceDefinition
+	// projects holds the objects of the sources that the sandbox knows, by the last element of their URL.
+	projects map[string][]client.Object
 	// tarballs maps a normalised Request to its Tarball.
 	tarballs sync.Map
 }
 
 // NewRegistry returns a registry that the caller serves at address. fluxCRDs
-// go into the stand-in for Flux's manifests.
-func NewRegistry(address string, fluxCRDs []*apiextensionsv1.CustomResourceDefinition) *Registry {
-	return &Registry{Handler: registry.New(registry.Logger(log.New(io.Discard, "", 0))), address: address, fluxCRDs: fluxCRDs}
+// go into the stand-in for Flux's manifests, and projects into the stand-ins for
+// the repositories of those names.
+func NewRegistry(address string, fluxCRDs []*apiextensionsv1.CustomResourceDefinition, projects map[string][]client.Object) *Registry {
+	return &Registry{Handler: registry.New(registry.Logger(log.New(io.Discard, "", 0))), address: address, fluxCRDs: fluxCRDs, projects: projects}
 }
 
 // Request says which source to stand in for, and what its readers expect in it.
@@ -101,8 +105,8 @@ func (r *Registry) push(ctx context.Context, request Request, reference string) 
 	return artifact, remote.Write(tag, artifact.Image, remote.WithContext(ctx))
 }
 
-// files gives Flux's manifests for Flux, and for anything else an empty
-// kustomization wherever one is expected.
+// files gives Flux's manifests for Flux, and for anything else a
+// kustomization wherever one is expected, empty unless the project is known.
 func (r *Registry) files(request Request) ([]release.File, error) {
 	if strings.HasSuffix(request.URL, "/flux-manifests") {
 		manifests, err := fluxManifests(request.Version, r.fluxCRDs)
@@ -116,6 +120,17 @@ func (r *Registry) files(request Request) ([]release.File, error) {
 	}
 	add(request.Components, "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component")
 	add(request.Paths, "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization")
+	if objects, known := r.projects[strings.TrimSuffix(path.Base(request.URL), ".git")]; known {
+		manifests, err := documents(objects)
+		if err != nil {
+			return nil, err
+		}
+		for _, dir := range request.Paths {
+			kustomization := path.Join("/", dir, "kustomization.yaml")[1:]
+			content[kustomization] = strings.Replace(content[kustomization], "[]", "[simulated.yaml]", 1)
+			content[path.Join("/", dir, "simulated.yaml")[1:]] = string(manifests)
+		}
+	}
 	var files []release.File
 	for _, file := range slices.Sorted(maps.Keys(content)) {
 		files = append(files, release.File{Path: file, Content: []byte(content[file])})

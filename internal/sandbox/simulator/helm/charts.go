@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/sandbox/simulator"
+	"coppice.dev/coppice/internal/sandbox/simulator/baremetal"
 	"coppice.dev/coppice/internal/sandbox/simulator/operator"
 	"coppice.dev/coppice/internal/sandbox/simulator/pods"
 )
@@ -21,6 +22,10 @@ type chart struct {
 	needs   string
 	crds    []*apiextensionsv1.CustomResourceDefinition
 	objects []client.Object
+	// skippable is set if its CRDs are in crds/, which a release may leave out.
+	skippable bool
+	// hostNetwork is set if it runs without a CNI.
+	hostNetwork bool
 }
 
 // chartNamed returns an empty chart for a name that the sandbox does not know.
@@ -29,13 +34,17 @@ func chartNamed(name, namespace string) chart {
 	case certManager:
 		group := schema.GroupVersion{Group: "cert-manager.io", Version: "v1"}
 		return chart{
-			crds:    []*apiextensionsv1.CustomResourceDefinition{simulator.CRD(group.WithKind("Certificate")), simulator.CRD(group.WithKind("Issuer"))},
+			crds:    simulator.CRDs(group, "Certificate", "Issuer"),
 			objects: []client.Object{pods.Deployment(namespace, certManager, "cert-manager-controller")},
 		}
 	case "cluster-api-operator":
 		return chart{needs: certManager, crds: operator.CRDs(), objects: []client.Object{operator.Deployment(namespace)}}
 	case "tigera-operator":
 		return chart{objects: []client.Object{pods.NetworkPlugin(namespace, "calico-node")}}
+	case "metal3", baremetal.Program:
+		return chart{needs: certManager, crds: baremetal.CRDs(), skippable: true, objects: []client.Object{pods.Deployment(namespace, baremetal.Program, baremetal.Program)}}
+	case "openstack-cloud-controller-manager":
+		return chart{hostNetwork: true, objects: []client.Object{pods.CloudController(namespace, name)}}
 	}
 	return chart{}
 }
@@ -53,6 +62,9 @@ func (c chart) install(ctx context.Context, target client.Client) error {
 }
 
 func (c chart) await(ctx context.Context, target client.Client) error {
+	if c.hostNetwork {
+		return nil
+	}
 	if err := pods.AwaitNetwork(ctx, target); err != nil {
 		return err
 	}

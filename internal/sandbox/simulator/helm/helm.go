@@ -95,6 +95,9 @@ func (c *controller) install(ctx context.Context, release *helmv2.HelmRelease) e
 		return err
 	}
 	chart := chartNamed(name, release.GetReleaseNamespace())
+	if chart.skippable && release.GetInstall().CRDs == helmv2.Skip {
+		chart.crds = nil
+	}
 	if release.Status.LastAttemptedGeneration != release.Generation {
 		if err := prepareNamespaces(ctx, target, release); err != nil {
 			return err

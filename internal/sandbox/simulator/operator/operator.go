@@ -41,11 +41,7 @@ func withGroup(kind string) schema.GroupVersionKind {
 
 // CRDs defines the provider resources.
 func CRDs() []*apiextensionsv1.CustomResourceDefinition {
-	var crds []*apiextensionsv1.CustomResourceDefinition
-	for _, kind := range kinds() {
-		crds = append(crds, simulator.CRD(withGroup(kind)))
-	}
-	return crds
+	return simulator.CRDs(withGroup(Core).GroupVersion(), kinds()...)
 }
 
 // Deployment runs the operator.
@@ -62,11 +58,23 @@ func manager(namespace, name, image string) *appsv1.Deployment {
 type Provider struct {
 	// Kind and Name are those of the resource that asks for it.
 	Kind, Name string
-	// Label is its value of the label cluster.x-k8s.io/provider.
-	Label string
+	// Legacy is set if it follows the v1beta1 contract.
+	Legacy bool
 	// Manager names its Deployment, and that Deployment's image.
 	Manager string
 	CRDs    []*apiextensionsv1.CustomResourceDefinition
+}
+
+// label is its value of the label cluster.x-k8s.io/provider.
+func (p Provider) label() string {
+	return map[string]string{Bootstrap: "bootstrap-", ControlPlane: "control-plane-", Infrastructure: "infrastructure-", IPAM: "ipam-"}[p.Kind] + p.Name
+}
+
+func (p Provider) contract() schema.GroupVersion {
+	if p.Legacy {
+		return schema.GroupVersion{Group: clusterv1.GroupVersion.Group, Version: "v1beta1"}
+	}
+	return clusterv1.GroupVersion
 }
 
 // resource is the part of a provider resource that the simulation reads.
@@ -105,14 +113,18 @@ func (o *operator) reconcile(ctx context.Context, own client.Object) error {
 	if object.GetDeletionTimestamp() != nil || simulator.IsReady(object) {
 		return nil
 	}
+	i := slices.IndexFunc(o.providers, func(p Provider) bool { return p.Kind == object.GetKind() && p.Name == object.GetName() })
+	if i < 0 {
+		return simulator.Report(ctx, o.cached, object, fmt.Errorf("the sandbox has no %s named %s", object.GetKind(), object.GetName()), "", nil)
+	}
 	var r resource
 	status := map[string]any{}
 	outcome := simulator.Decode(object, &r)
 	if outcome == nil {
-		outcome = o.install(ctx, object, r)
+		outcome = o.install(ctx, object, o.providers[i], r)
 	}
 	if outcome == nil {
-		status["installedVersion"], status["contract"] = r.Spec.Version, clusterv1.GroupVersion.Version
+		status["installedVersion"], status["contract"] = r.Spec.Version, o.providers[i].contract().Version
 	}
 	return simulator.Report(ctx, o.cached, object, outcome, "Installed by the sandbox, which runs its own version", status)
 }
@@ -120,12 +132,7 @@ func (o *operator) reconcile(ctx context.Context, own client.Object) error {
 // generationAnnotation records on a Deployment the provider resource that it was made from.
 const generationAnnotation = "sandbox.coppice.dev/provider-generation"
 
-func (o *operator) install(ctx context.Context, object *unstructured.Unstructured, r resource) error {
-	i := slices.IndexFunc(o.providers, func(p Provider) bool { return p.Kind == object.GetKind() && p.Name == object.GetName() })
-	if i < 0 {
-		return fmt.Errorf("the sandbox has no %s named %s", object.GetKind(), object.GetName())
-	}
-	provider := o.providers[i]
+func (o *operator) install(ctx context.Context, object *unstructured.Unstructured, provider Provider, r resource) error {
 	if err := o.awaitCore(ctx, provider); err != nil {
 		return err
 	}
@@ -141,7 +148,7 @@ func (o *operator) install(ctx context.Context, object *unstructured.Unstructure
 	}
 	if current.Annotations[generationAnnotation] != generation {
 		deployment := manager(object.GetNamespace(), provider.Manager, provider.Manager+":"+cmp.Or(r.Spec.Version, "latest"))
-		deployment.Labels[clusterv1.ProviderNameLabel] = provider.Label
+		deployment.Labels[clusterv1.ProviderNameLabel] = provider.label()
 		deployment.Annotations = map[string]string{generationAnnotation: generation}
 		deployment.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, object.GroupVersionKind())}
 		for _, container := range r.Spec.Deployment.Containers {
@@ -179,9 +186,9 @@ func (p Provider) labelledCRDs() []*apiextensionsv1.CustomResourceDefinition {
 	for _, crd := range p.CRDs {
 		crd = crd.DeepCopy()
 		metav1.SetMetaDataLabel(&crd.ObjectMeta, "clusterctl.cluster.x-k8s.io", "")
-		metav1.SetMetaDataLabel(&crd.ObjectMeta, clusterv1.ProviderNameLabel, p.Label)
+		metav1.SetMetaDataLabel(&crd.ObjectMeta, clusterv1.ProviderNameLabel, p.label())
 		if p.Kind != Core {
-			metav1.SetMetaDataLabel(&crd.ObjectMeta, clusterv1.GroupVersion.String(), crd.Spec.Versions[0].Name)
+			metav1.SetMetaDataLabel(&crd.ObjectMeta, p.contract().String(), crd.Spec.Versions[0].Name)
 		}
 		crds = append(crds, crd)
 	}

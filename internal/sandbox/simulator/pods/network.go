@@ -12,12 +12,26 @@ import (
 	"coppice.dev/coppice/internal/sandbox/simulator"
 )
 
-const networkLabel = "sandbox.coppice.dev/cni"
+const (
+	networkLabel = "sandbox.coppice.dev/cni"
+	cloudLabel   = "sandbox.coppice.dev/cloud-controller"
+	// UninitializedTaint is on a cloud's Node until a cloud controller has seen it.
+	UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+)
 
 // NetworkPlugin returns a DaemonSet that gives its cluster a CNI for as long as it exists.
 func NetworkPlugin(namespace, name string) *appsv1.DaemonSet {
+	return daemonSet(namespace, name, networkLabel)
+}
+
+// CloudController returns a DaemonSet that initializes its cluster's Nodes for as long as it exists.
+func CloudController(namespace, name string) *appsv1.DaemonSet {
+	return daemonSet(namespace, name, cloudLabel)
+}
+
+func daemonSet(namespace, name, label string) *appsv1.DaemonSet {
 	like := Deployment(namespace, name, name)
-	like.Labels[networkLabel] = "true"
+	like.Labels[label] = "true"
 	return &appsv1.DaemonSet{
 		ObjectMeta: like.ObjectMeta,
 		Spec:       appsv1.DaemonSetSpec{Selector: like.Spec.Selector, Template: like.Spec.Template},
@@ -39,7 +53,23 @@ func isReady(node corev1.Node) bool {
 	})
 }
 
+func initializeNode(ctx context.Context, c client.Client, node *corev1.Node) error {
+	i := slices.IndexFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == UninitializedTaint })
+	if i < 0 {
+		return nil
+	}
+	var controllers appsv1.DaemonSetList
+	if err := c.List(ctx, &controllers, client.HasLabels{cloudLabel}); err != nil || len(controllers.Items) == 0 {
+		return err
+	}
+	node.Spec.Taints = slices.Delete(node.Spec.Taints, i, i+1)
+	return c.Update(ctx, node)
+}
+
 func reconcileNode(ctx context.Context, c client.Client, node *corev1.Node) error {
+	if err := initializeNode(ctx, c, node); err != nil {
+		return client.IgnoreNotFound(err)
+	}
 	var plugins appsv1.DaemonSetList
 	if err := c.List(ctx, &plugins, client.HasLabels{networkLabel}); err != nil {
 		return err

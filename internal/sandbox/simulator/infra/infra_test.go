@@ -1,9 +1,10 @@
-package docker
+package infra
 
 import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -11,6 +12,7 @@ import (
 )
 
 func TestOnlyARealDeletionRemovesAMachine(t *testing.T) {
+	const finalizer = "example.invalid/machine"
 	active, paused := &clusterv1.Cluster{}, &clusterv1.Cluster{Spec: clusterv1.ClusterSpec{Paused: new(true)}}
 	for name, test := range map[string]struct {
 		cluster           *clusterv1.Cluster
@@ -20,19 +22,19 @@ func TestOnlyARealDeletionRemovesAMachine(t *testing.T) {
 		"deleted":        {cluster: active, removed: true, released: true},
 		"cluster paused": {cluster: paused},
 		"object paused":  {cluster: active, annotation: clusterv1.PausedAnnotation},
-		"moved":          {cluster: paused, annotation: deleteForMove, released: true},
+		"moved":          {cluster: paused, annotation: simulator.MovedAnnotation, released: true},
 		"owner gone":     {released: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			object := simulator.Object(withGroup("DevMachine"))
+			object := simulator.Object(schema.GroupVersionKind{Group: Group, Version: "v1", Kind: "SomeMachine"})
 			object.SetName("machine")
 			object.SetAnnotations(map[string]string{test.annotation: ""})
-			object.SetFinalizers([]string{machineFinalizer, "example.invalid/keep"})
+			object.SetFinalizers([]string{finalizer, "example.invalid/keep"})
 			object.SetDeletionTimestamp(new(metav1.Now()))
-			p := &provider{client: fake.NewClientBuilder().WithObjects(object).Build()}
+			p := &controller{client: fake.NewClientBuilder().WithObjects(object).Build()}
 			removed := false
 			err := p.reconcile(t.Context(), object, lifecycle{
-				finalizer: machineFinalizer, cluster: test.cluster,
+				finalizer: finalizer, cluster: test.cluster,
 				remove: func() error { removed = true; return nil },
 			})
 			if released := len(object.GetFinalizers()) == 1; err != nil || removed != test.removed || released != test.released {

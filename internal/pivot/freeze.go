@@ -55,6 +55,9 @@ func (m *mover) freeze(ctx context.Context) ([]*unstructured.Unstructured, error
 		if objects, err = takeInventory(ctx, m.Source, kinds, m.Cluster); err != nil {
 			return "", err
 		}
+		if err := checkHostsMove(ctx, m.Source, m.Cluster.Namespace, objects); err != nil {
+			return "", err
+		}
 		return "", m.checkTarget(objects)
 	}
 	atRest := func(ctx context.Context) (_ string, err error) {
@@ -63,7 +66,7 @@ func (m *mover) freeze(ctx context.Context) ([]*unstructured.Unstructured, error
 		}
 		return notAtRest(objects), nil
 	}
-	for _, check := range []watch.Check{m.steady, m.checkAlone, checkTarget, m.suspendUnits, m.suspendCharts, m.pause, atRest} {
+	for _, check := range []watch.Check{m.steady, m.hostsSteady, m.checkAlone, checkTarget, m.suspendUnits, m.suspendCharts, m.pause, m.pauseFreeHosts, atRest} {
 		if err := watch.Until(ctx, m.Progress, check); err != nil {
 			return nil, err
 		}
@@ -174,10 +177,14 @@ func notAtRest(objects []*unstructured.Unstructured) string {
 	for _, o := range objects {
 		paused := watch.Condition(o, clusterv1.PausedCondition).Status
 		// Other providers need not report a pause, nor notice one at once.
-		reports := isCore(o, clusterv1.ClusterKind, "MachineDeployment", "MachineSet", "Machine") ||
+		reports := isCore(o, clusterv1.ClusterKind, "MachineDeployment", "MachineSet") ||
 			paused != "" && o.GroupVersionKind().Group == "controlplane.cluster.x-k8s.io"
-		if reports && paused != metav1.ConditionTrue {
+		// A pause does not wake a Machine, but its controller shares the Cluster's cache.
+		if reports && paused != metav1.ConditionTrue || isCore(o, "Machine") && paused == "" {
 			return "the controllers to see that the cluster is paused"
+		}
+		if host, ok := watch.AsHost(o); ok && hostNotAtRest(host) != "" {
+			return hostNotAtRest(host)
 		}
 		if _, blocked := o.GetAnnotations()[blockMoveAnnotation]; blocked {
 			return fmt.Sprintf("%s to lose the annotation %s", identify(o), blockMoveAnnotation)

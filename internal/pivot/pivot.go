@@ -150,6 +150,9 @@ func (m *mover) resume(ctx context.Context) error {
 	if err := m.retry(ctx, m.unpause); err != nil {
 		return err
 	}
+	if err := watch.Until(ctx, m.Progress, m.resumeHosts); err != nil {
+		return err
+	}
 	return m.advance(ctx, Moved)
 }
 

@@ -118,6 +118,9 @@ func (m *mover) checkSourcePaused(ctx context.Context) error {
 func releaseObject(ctx context.Context, source client.Client, entry Object) error {
 	o := entry.stub()
 	err := patch(ctx, source, o, fields{"metadata": fields{"annotations": fields{deleteForMoveAnnotation: ""}}})
+	if err == nil && ownsCloudResource(o) {
+		err = patch(ctx, source, o, fields{"spec": fields{"managedOptions": fields{"onDelete": "detach"}}})
+	}
 	if err == nil {
 		err = source.Delete(ctx, o)
 	}
@@ -129,6 +132,13 @@ func releaseObject(ctx context.Context, source client.Client, entry Object) erro
 		return fmt.Errorf("cannot release %s: %w", entry, err)
 	}
 	return nil
+}
+
+// ownsCloudResource reports whether an object is one that OpenStack's resource
+// controller would delete from the cloud. It knows of no pause and no move.
+func ownsCloudResource(o *unstructured.Unstructured) bool {
+	policy, _, _ := unstructured.NestedString(o.Object, "spec", "managementPolicy")
+	return o.GroupVersionKind().Group == "openstack.k-orc.cloud" && policy == "managed"
 }
 
 // unpause lifts the pivot's own pause from the target, and no other.

@@ -21,6 +21,10 @@ type Cluster struct {
 	Deployments  []clusterv1.MachineDeployment
 	Sets         []clusterv1.MachineSet
 	Machines     []clusterv1.Machine
+
+	// hosts and claims are read only while a machine waits for its host.
+	hosts  []Host
+	claims []unstructured.Unstructured
 }
 
 // ReadCluster reads a cluster. It returns nil only when the API server says
@@ -49,6 +53,9 @@ func ReadCluster(ctx context.Context, api client.Client, key client.ObjectKey) (
 		}
 	}
 	c.Deployments, c.Sets, c.Machines = deployments.Items, sets.Items, machines.Items
+	if err := c.readMetal(ctx, api); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 

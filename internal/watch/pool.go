@@ -29,6 +29,8 @@ type Pool struct {
 	Leaving int
 	// Settled is set once the pool has just the machines that its spec asks for, all ready.
 	Settled bool
+	// Stuck says what one of its machines lacks, if that is known: a host, an address or an image.
+	Stuck string
 }
 
 // Pools is the state of several pools.
@@ -62,7 +64,7 @@ func (ps Pools) Awaited() string {
 	return fmt.Sprintf("%s (%s)", Plural("pool", names), ps.Machines())
 }
 
-// Machines says how many machines are ready, out of how many.
+// Machines says how many machines are ready, out of how many, and which pools are stuck.
 func (ps Pools) Machines() string {
 	var ready, desired, leaving int
 	for _, p := range ps {
@@ -71,6 +73,11 @@ func (ps Pools) Machines() string {
 	s := fmt.Sprintf("%d of %d machines ready", ready, desired)
 	if leaving > 0 {
 		s += fmt.Sprintf(", %d old to go", leaving)
+	}
+	for _, p := range ps {
+		if p.Stuck != "" {
+			s += fmt.Sprintf("; %s %s", p.Name, p.Stuck)
+		}
 	}
 	return s
 }
@@ -90,7 +97,7 @@ func (c *Cluster) controlPlanePool() Pool {
 	}
 	p.Desired = number(cp, "spec", "replicas")
 	version := strings.TrimPrefix(text(cp, "spec", "version"), "v")
-	exact := p.count(c.Machines,
+	exact := p.count(c,
 		func(m *clusterv1.Machine) bool { return metav1.IsControlledBy(m, cp) },
 		func(m *clusterv1.Machine) bool {
 			return strings.TrimPrefix(m.Spec.Version, "v") != version ||
@@ -110,7 +117,7 @@ func (c *Cluster) deploymentPool(md *clusterv1.MachineDeployment) Pool {
 	p := Pool{Name: PoolName(md), Desired: int(ptr.Deref(md.Spec.Replicas, 1))}
 	// With OnDelete, outdated machines stay until someone deletes them.
 	rolls := md.Spec.Rollout.Strategy.Type != clusterv1.OnDeleteMachineDeploymentStrategyType
-	exact := p.count(c.Machines,
+	exact := p.count(c,
 		func(m *clusterv1.Machine) bool { return m.Labels[clusterv1.MachineDeploymentNameLabel] == md.Name },
 		func(m *clusterv1.Machine) bool {
 			return rolls && !slices.ContainsFunc(c.Sets, func(set clusterv1.MachineSet) bool {
@@ -124,14 +131,15 @@ func (c *Cluster) deploymentPool(md *clusterv1.MachineDeployment) Pool {
 }
 
 // count tallies a pool's machines, and reports whether they are just the desired number, all ready.
-func (p *Pool) count(machines []clusterv1.Machine, member, outdated func(*clusterv1.Machine) bool) bool {
+func (p *Pool) count(c *Cluster, member, outdated func(*clusterv1.Machine) bool) bool {
 	total := 0
-	for i := range machines {
-		m := &machines[i]
+	for i := range c.Machines {
+		m := &c.Machines[i]
 		if !member(m) {
 			continue
 		}
 		total++
+		p.Stuck = cmp.Or(p.Stuck, c.lacks(m))
 		switch {
 		case m.DeletionTimestamp != nil || outdated(m):
 			p.Leaving++

@@ -1,0 +1,112 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// HostProvisioned is the state of a host that runs its image.
+const HostProvisioned = "provisioned"
+
+const metal3Machine = "Metal3Machine"
+
+// Host is a BareMetalHost.
+type Host struct {
+	*unstructured.Unstructured
+	// Machine names the Metal3Machine that has claimed it, if one has.
+	Machine string
+	// State is empty until an operator has seen it.
+	State, Error string
+}
+
+// String gives a host's state, and its error if it has one.
+func (h Host) String() string {
+	state := cmp.Or(h.State, "not registered")
+	if h.Error != "" {
+		return state + ": " + h.Error
+	}
+	return state
+}
+
+func hostKind() schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: "metal3.io", Version: "v1alpha1", Kind: "BareMetalHost"}
+}
+
+// AsHost interprets an object, and reports whether it is a host.
+func AsHost(o *unstructured.Unstructured) (Host, bool) {
+	h := Host{Unstructured: o, State: text(o, "status", "provisioning", "state"), Error: text(o, "status", "errorMessage")}
+	if text(o, "spec", "consumerRef", "kind") == metal3Machine {
+		h.Machine = text(o, "spec", "consumerRef", "name")
+	}
+	return h, o.GroupVersionKind().GroupKind() == hostKind().GroupKind()
+}
+
+// ReadHosts returns the hosts of a namespace. A cluster that lacks the kind has none.
+func ReadHosts(ctx context.Context, api client.Reader, namespace string) ([]Host, error) {
+	objects, err := listOptional(ctx, api, hostKind(), namespace)
+	hosts := make([]Host, len(objects))
+	for i := range objects {
+		hosts[i], _ = AsHost(&objects[i])
+	}
+	return hosts, err
+}
+
+func listOptional(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	var list unstructured.UnstructuredList
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := api.List(ctx, &list, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("cannot list %s objects: %w", kind.Kind, err)
+	}
+	return list.Items, nil
+}
+
+// awaitsHost reports whether all that a Machine lacks is a provisioned host.
+func awaitsHost(m clusterv1.Machine) bool {
+	return m.Spec.InfrastructureRef.Kind == metal3Machine && m.Spec.Bootstrap.DataSecretName != nil && m.Spec.ProviderID == "" && m.DeletionTimestamp == nil
+}
+
+// readMetal reads what tells why a machine has no host, if any machine has none.
+func (c *Cluster) readMetal(ctx context.Context, api client.Reader) (err error) {
+	if !slices.ContainsFunc(c.Machines, awaitsHost) {
+		return nil
+	}
+	if c.hosts, err = ReadHosts(ctx, api, c.Object.Namespace); err != nil {
+		return err
+	}
+	c.claims, err = listOptional(ctx, api, schema.GroupVersionKind{Group: "ipam.metal3.io", Version: "v1alpha1", Kind: "IPClaim"}, c.Object.Namespace)
+	return err
+}
+
+// lacks says what keeps a Machine from being provisioned, or returns "". The providers wait for it without limit.
+func (c *Cluster) lacks(m *clusterv1.Machine) string {
+	if !awaitsHost(*m) {
+		return ""
+	}
+	i := slices.IndexFunc(c.hosts, func(h Host) bool { return h.Machine == m.Spec.InfrastructureRef.Name })
+	if i < 0 {
+		for _, h := range c.hosts {
+			if h.Machine == "" && h.Error != "" {
+				return fmt.Sprintf("needs a free host, and %s is %s", h.GetName(), h)
+			}
+		}
+		return "needs a free host"
+	}
+	host := c.hosts[i]
+	if host.Error != "" {
+		return fmt.Sprintf("cannot provision host %s: %s", host.GetName(), host.Error)
+	}
+	for _, claim := range c.claims {
+		if message := text(&claim, "status", "errorMessage"); message != "" && text(host.Unstructured, "spec", "image", "url") == "" {
+			return fmt.Sprintf("needs an address from IPPool %s: %s", text(&claim, "spec", "pool", "name"), message)
+		}
+	}
+	return ""
+}

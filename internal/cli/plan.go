@@ -132,7 +132,7 @@ func (o planOptions) plan(ctx context.Context, streams Streams, what fleet.Optio
 }
 
 func (o planOptions) loadOld(ctx context.Context, streams Streams) (*render.Site, error) {
-	dir, opts := o.from, render.Options{Workloads: o.site.Workloads}
+	dir, opts := o.from, render.Options{Workloads: o.site.Workloads, Deferred: true}
 	if rev, ok := strings.CutPrefix(o.from, "git:"); ok {
 		checkout, err := revision.Open(ctx, rev, o.dir, o.site.Workloads...)
 		if err != nil {

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -68,6 +69,10 @@ func (s siteSource) orphans(_ context.Context, described map[string]bool) ([]*pl
 }
 
 func assume(c *render.Cluster, next []plan.Content) (*plan.Before, error) {
+	c, err := c.Rendered()
+	if err != nil {
+		return nil, fmt.Errorf("the old side has mistakes:\n%w", err)
+	}
 	units, err := plan.ContentOf(c.Release)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,8 @@ type Options struct {
 	// Files and Sets are -f and --set. They apply to Cluster, or to the management cluster.
 	Files, Sets []string
 	Cluster     string
+	// Deferred leaves each workload cluster to be rendered by Cluster.Rendered, which halves the memory of a fleet's plan.
+	Deferred bool
 }
 
 // Load reads and renders a site. It returns the warnings even beside an error,
@@ -26,7 +28,7 @@ func Load(ctx context.Context, dir string, opts Options) (s *Site, warnings []*v
 	if err != nil {
 		return nil, nil, err
 	}
-	if s, err = Render(input, &problems); err != nil {
+	if s, err = renderSite(input, opts.Deferred, &problems); err != nil {
 		return nil, nil, err
 	}
 	for _, p := range problems.All() {

@@ -78,8 +78,8 @@ type Cluster struct {
 // Proxy is the content of the proxy variables. It may hold a password.
 type Proxy struct{ HTTP, HTTPS, NoProxy string }
 
-// Render renders every cluster of a site. The result is only whole if no problem is recorded.
-func Render(input *site.Site, problems *values.Problems) (*Site, error) {
+// renderSite renders a site's clusters. The result is only whole if no problem is recorded.
+func renderSite(input *site.Site, deferred bool, problems *values.Problems) (*Site, error) {
 	base, err := catalog.LoadBase()
 	if err != nil {
 		return nil, err
@@ -97,7 +97,9 @@ func Render(input *site.Site, problems *values.Problems) (*Site, error) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, workload := range input.Workloads {
 		c := s.newCluster(workload, true)
-		s.Clusters = append(s.Clusters, c)
+		if s.Clusters = append(s.Clusters, c); deferred {
+			continue
+		}
 		group.Go(func() error {
 			c.render(&found[i])
 			return nil
@@ -172,6 +174,18 @@ func (c *Cluster) render(problems *values.Problems) {
 		}
 		problems.Warnf(at, "A real bootstrap refuses it. Offline commands and the sandbox work.", "%v", err)
 	}
+}
+
+// Rendered returns the cluster with its release. If that was deferred, it
+// renders a copy, so that the objects are freed once the caller is done.
+func (c *Cluster) Rendered() (*Cluster, error) {
+	if c.Release != nil {
+		return c, nil
+	}
+	var problems values.Problems
+	rendered := *c
+	rendered.render(&problems)
+	return &rendered, problems.Err()
 }
 
 // TooOld returns an error if the cluster's Kubernetes cannot run Flux and Cluster API.

@@ -56,6 +56,23 @@ func (c *Catalog) serveAnnotation() map[string]string {
 	return map[string]string{osimage.ServeAnnotation: strings.Join(slices.Compact(wanted), ",")}
 }
 
+// checkImageSecrets allows one secret in an image: the URL of a web server, which has a route to a Secret.
+func (c *Catalog) checkImageSecrets(key string, image *values.Node) {
+	path := values.Path{"os_images", key}
+	switch uri := image.At(osimage.URI); {
+	case !uri.HasSecret():
+	case strings.HasPrefix(uri.AsText(), "oci://"):
+		c.in.Problems.Reject(uri, "Put it in values.yaml, and the credentials in os_image_server.registry_auth.", "%s is a secret, and the lock would show it", path.Child(osimage.URI))
+	case image.At(osimage.Filename).Absent():
+		c.in.Problems.Errorf(image.Pos, "Set its filename.", "%s cannot take its file name from a uri that is a secret", path)
+	}
+	for _, attribute := range image.Keys() {
+		if attribute != osimage.URI {
+			c.decoder().Public(path.Child(attribute), image.Fields[attribute])
+		}
+	}
+}
+
 // needSecretSources gives a scope's unit the Secret with the URIs that its ConfigMaps must leave out.
 // Its name is fixed, so that the server need not be allowed to read any other.
 func (c *Catalog) needSecretSources(scope resolve.Scope) {
@@ -121,11 +138,7 @@ func (c *Catalog) RegistryImages() []osimage.Image {
 	var images []osimage.Image
 	for _, key := range c.images.Keys() {
 		n := c.images.Fields[key]
-		switch uri := n.At(osimage.URI); {
-		case !strings.HasPrefix(uri.AsText(), "oci://"):
-		case uri.Secret:
-			c.in.Problems.Errorf(uri.Pos, "Put it in values.yaml, and the credentials in os_image_server.registry_auth.", "the uri of the image %s is a secret, and the lock would show it", key)
-		default:
+		if uri := n.At(osimage.URI); strings.HasPrefix(uri.AsText(), "oci://") {
 			images = append(images, osimage.Image{
 				osimage.URI: uri.Text, osimage.PublicKey: n.At(osimage.PublicKey).AsText(), osimage.SHA256: c.Value("os_images", key, osimage.SHA256).AsText(),
 			})

@@ -16,11 +16,11 @@ const inheritedKey = "_inherited"
 
 // ImageValues are the top-level values that name OS images.
 type ImageValues struct {
-	Images       map[string]osimage.Image `json:"os_images" doc:"OS images by key: each has a uri, and attributes such as sha256. Those of an oci:// image come from the lock."`
-	Built        map[string]BuiltImage    `json:"sylva_diskimagebuilder_images" doc:"OS images in a registry, each at REGISTRY/KEY:TAG."`
-	BuiltVersion string                   `json:"sylva_diskimagebuilder_version" doc:"The tag of the images in the registry named sylva."`
-	BaseRegistry string                   `json:"sylva_base_oci_registry" doc:"Where Sylva's own artifacts are."`
-	Registries   map[string]ImageRegistry `json:"os_images_oci_registries" doc:"The registries of sylva_diskimagebuilder_images."`
+	Images       map[string]map[string]values.Text `json:"os_images" doc:"OS images by key: each has a uri, and attributes such as sha256. Those of an oci:// image come from the lock."`
+	Built        map[string]BuiltImage             `json:"sylva_diskimagebuilder_images" doc:"OS images in a registry, each at REGISTRY/KEY:TAG."`
+	BuiltVersion string                            `json:"sylva_diskimagebuilder_version" doc:"The tag of the images in the registry named sylva."`
+	BaseRegistry string                            `json:"sylva_base_oci_registry" doc:"Where Sylva's own artifacts are."`
+	Registries   map[string]ImageRegistry          `json:"os_images_oci_registries" doc:"The registries of sylva_diskimagebuilder_images."`
 }
 
 // BuiltImage is an image that its key names in a registry.
@@ -65,6 +65,7 @@ func (c *Catalog) ownImages() *values.Node {
 		if scheme, _, _ := strings.Cut(uri, "://"); !slices.Contains([]string{"oci", "http", "https"}, scheme) && image.At(osimage.GlanceID).Absent() {
 			c.in.Problems.Reject(image, "Give it a uri that starts with https://, http:// or oci://.", "os_images.%s does not say where the image is", key)
 		}
+		c.checkImageSecrets(key, image)
 		// The lock holds a registry's text, which is no template.
 		locked := c.in.Values.At(osimage.LockKey, uri)
 		if images.Fields[key] = values.Merge(locked.At("attributes"), image); locked != nil {

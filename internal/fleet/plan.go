@@ -115,6 +115,10 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 	if err := checkLocks(site); err != nil {
 		return nil, err
 	}
+	images, err := findImageServer(ctx, from, site)
+	if err != nil {
+		return nil, err
+	}
 	var fleet *plan.Fleet
 	all, newKinds := make([]planned, len(site.Clusters)), false
 	one := func(ctx context.Context, i int) (err error) {
@@ -136,6 +140,7 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 			fleet = plan.NewFleet(pair, opts.planner(now))
 		}
 		p.applied = fleet.Cluster(pair)
+		images.judge(c.Release, pair.Before, &p.applied)
 		if i == 0 && !opts.includes(c) {
 			// Its new providers reach no cluster until it is applied.
 			fleet = plan.NewFleet(plan.Pair{After: pair.After}, opts.planner(now))

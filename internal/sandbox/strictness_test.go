@@ -12,11 +12,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/sandbox/simulator"
 	"coppice.dev/coppice/internal/sandbox/simulator/pods"
 )
 
@@ -41,6 +44,8 @@ func TestAsStrictAsReality(t *testing.T) {
 	boot.apply("cluster.yaml")
 	nothingRunsWithoutANetwork(boot, connect(t, s, ""))
 	etcdArgumentsRollTheControlPlane(boot)
+	aFailureDomainRollsTheWorkers(boot)
+	uninstallingTheNetworkStopsTheNodes(boot, connect(t, s, ""))
 
 	log, err := os.ReadFile(s.AuditLog(""))
 	check(t, err)
@@ -140,6 +145,30 @@ func etcdArgumentsRollTheControlPlane(boot cluster) {
 	}
 	boot.apply("cluster.yaml")
 	boot.awaitMachines(second, 2)
+}
+
+func aFailureDomainRollsTheWorkers(boot cluster) {
+	t := boot.t
+	before := boot.awaitMachines(nil, 0)
+	var deployments clusterv1.MachineDeploymentList
+	check(t, boot.List(t.Context(), &deployments))
+	check(t, boot.Patch(t.Context(), &deployments.Items[0], client.RawPatch(types.MergePatchType, []byte(`{"spec":{"template":{"spec":{"failureDomain":"east"}}}}`))))
+	boot.awaitMachines(before, 3)
+}
+
+func uninstallingTheNetworkStopsTheNodes(boot, one cluster) {
+	t := boot.t
+	kind, _ := schema.ParseKindArg(helmRelease)
+	release := simulator.Object(*kind)
+	release.SetNamespace("default")
+	release.SetName("network")
+	check(t, boot.Delete(t.Context(), release))
+	eventually(t, "the Nodes to lose their network", func() error {
+		if pods.AwaitNetwork(t.Context(), one) == nil {
+			return errors.New("one is ready")
+		}
+		return nil
+	})
 }
 
 // awaitMachines waits for five ready and up-to-date machines, of which kept were there before.

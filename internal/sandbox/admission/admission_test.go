@@ -88,7 +88,26 @@ func TestRules(t *testing.T) {
 			object: `{metadata: {` + controlPlane + `, ` + expiring + `}, spec: {clusterConfiguration: {etcd: {external: {endpoints: [e]}}}}}`},
 		{name: "a template's spec is immutable", resource: "devmachinetemplates",
 			old: `{spec: {template: {spec: {a: b}}}}`, object: `{spec: {template: {spec: {a: c}}}}`, refusal: "immutable"},
-		{name: "a template's metadata is not", resource: "devmachinetemplates",
+		{name: "an OpenStack cluster's tags are fixed", resource: "openstackclusters",
+			old: `{spec: {tags: [a]}}`, object: `{spec: {tags: [b]}}`, refusal: "spec.tags"},
+		{name: "its Secret and first endpoint are not", resource: "openstackclusters",
+			old: `{spec: {identityRef: {name: a}}}`, object: `{spec: {identityRef: {name: b}, controlPlaneEndpoint: {host: h}}}`},
+		{name: "its endpoint is, once set", resource: "openstackclusters",
+			old: `{spec: {controlPlaneEndpoint: {host: a}}}`, object: `{spec: {controlPlaneEndpoint: {host: b}}}`, refusal: "immutable"},
+		{name: "a Metal3 template's image may move", resource: "metal3machinetemplates",
+			old: `{spec: {template: {spec: {image: {url: a, checksum: c}}}}}`, object: `{spec: {template: {spec: {image: {url: b, checksum: c}}}}}`},
+		{name: "network data is immutable", resource: "metal3datatemplates",
+			old: `{spec: {networkData: {a: b}}}`, object: `{spec: {}}`, refusal: "immutable"},
+		{name: "a pool must cover what it gave out", resource: "ippools",
+			old: `{status: {indexes: {a: 192.0.2.9}}}`, object: `{spec: {pools: [{start: 192.0.2.10, end: 192.0.2.20}]}}`, refusal: "192.0.2.9"},
+		{name: "a host's MAC is fixed", resource: "baremetalhosts",
+			old: `{spec: {bootMACAddress: a}}`, object: `{spec: {bootMACAddress: b}}`, refusal: "immutable"},
+		{name: "so is its BMC", resource: "baremetalhosts",
+			old: `{spec: {bmc: {address: a}}}`, object: `{spec: {bmc: {address: b}}}`, refusal: "immutable"},
+		{name: "unless it is registering", resource: "baremetalhosts",
+			old: `{spec: {bmc: {address: a}}, status: {provisioning: {state: registering}}}`, object: `{spec: {bmc: {address: b}}}`},
+		{name: "RKE2's format has a default", resource: "rke2configs", object: `{}`, want: `{spec: {agentConfig: {format: cloud-config}}}`},
+		{name: "a template's metadata may change", resource: "devmachinetemplates",
 			old: `{spec: {template: {spec: {a: b}}}}`, object: `{spec: {template: {metadata: {labels: {a: b}}, spec: {a: b}}}}`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -135,5 +154,17 @@ func TestKubeconfigsStayInTheSandbox(t *testing.T) {
 		} else if config, err := clientcmd.RESTConfigFromKubeConfig(stored); err != nil || config.Host != deadEnd {
 			t.Errorf("%s became %s (%v)", content, stored, err)
 		}
+	}
+}
+
+func TestAVirtualAddressLeadsToItsCluster(t *testing.T) {
+	content := `{apiVersion: v1, kind: Config, clusters: [{name: c, cluster: {server: "` + virtualServer + `"}}], users: [{name: u, user: {token: t}}]}`
+	data := map[string]any{"value": base64.StdEncoding.EncodeToString([]byte(content))}
+	if err := admit(t, "secrets", &unstructured.Unstructured{Object: map[string]any{"data": data}}, nil); err != nil {
+		t.Fatal(err)
+	}
+	stored, _ := base64.StdEncoding.DecodeString(data["value"].(string))
+	if config, err := clientcmd.Load(stored); err != nil || config.Clusters["c"].Server != ownServer || config.AuthInfos["u"].Token != "t" {
+		t.Errorf("it became %s (%v)", stored, err)
 	}
 }

@@ -100,7 +100,9 @@ func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 	// reviving holds the units to try again once what they apply has recovered.
 	reviving := map[string]bool{}
 	_, units = partition(units, d.release.Idle())
+	noteImages := d.imageNotes(units)
 	return func(ctx context.Context) (string, error) {
+		defer noteImages(ctx)
 		live, err := d.liveUnits(ctx)
 		if err != nil {
 			return "", err

@@ -35,6 +35,8 @@ const (
 const (
 	// ServerUnit deploys it.
 	ServerUnit = "os-image-server"
+	// ServedUnit holds a cluster's machines back until it has their images.
+	ServedUnit = "os-images-served"
 	// ServerImage is its container image in the site's registry. The tag changes
 	// whenever the unit asks something of the program that an older one cannot do.
 	ServerImage = "coppice:server-1"

@@ -1,0 +1,174 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// everyProvider, when set, runs all nine combinations and the sites beside the repository.
+const everyProvider = "COPPICE_E2E_ALL"
+
+const (
+	hosts       kind = "BareMetalHost.v1alpha1.metal3.io"
+	ipAddresses kind = "IPAddress.v1alpha1.ipam.metal3.io"
+	ports       kind = "Port.v1alpha1.openstack.k-orc.cloud"
+)
+
+// smallSite makes a site of `coppice init` one of a control plane machine and a worker.
+const smallSite = `
+cluster:
+  control_plane_replicas: 1
+  control_plane: {rolloutStrategy: {rollingUpdate: {maxSurge: 1}}}
+  machine_deployments: {md0: {replicas: 1}}
+`
+
+func skipUnlessEveryProvider(t *testing.T) {
+	t.Helper()
+	if os.Getenv(everyProvider) == "" {
+		t.Skipf("set %s=1 to run it", everyProvider)
+	}
+}
+
+// withRealCRDs adds the providers' CRDs to the arguments of bootstrap, if they are beside the repository.
+func withRealCRDs(args ...string) []string {
+	dir := filepath.Join("..", "..", "..", "shared", "crds")
+	if _, err := os.Stat(dir); err != nil || os.Getenv(everyProvider) == "" {
+		return args
+	}
+	return append([]string{"--crds", dir}, args...)
+}
+
+// TestProviders runs by default the two combinations that, with Docker and kubeadm, cover every provider.
+func TestProviders(t *testing.T) {
+	for _, infra := range []string{"capm3", "capo", "capd"} {
+		for _, bootstrap := range []string{"cabpr", "cabpck", "cabpk"} {
+			name := infra + "-" + bootstrap
+			t.Run(name, func(t *testing.T) {
+				if name != "capm3-cabpr" && name != "capo-cabpck" {
+					skipUnlessEveryProvider(t)
+				}
+				site := filepath.Join(t.TempDir(), "site")
+				if out, err := exec.Command(binary, "init", site, "--infra", infra, "--bootstrap", bootstrap).CombinedOutput(); err != nil {
+					t.Fatalf("coppice init: %v\n%s", err, out)
+				}
+				l, args := newLab(t, site), []string{"-f", valuesFile(t, smallSite)}
+				l.run(t, "bootstrap", withRealCRDs(args...)...)
+				l.requireNothingRemade(t, 2, args)
+				if infra == "capm3" {
+					l.requireSparesAndAddresses(t)
+				}
+				l.requireRollAsPlanned(t, args)
+			})
+		}
+	}
+}
+
+func TestSharedProviderSites(t *testing.T) {
+	for _, test := range []struct {
+		site     string
+		machines int
+	}{
+		{"sites/metal", 5},
+		{"sites/openstack", 10},
+		{"sylva-environments/rke2-capm3-virt", 4},
+		{"sylva-environments/kubeadm-capm3-virt", 4},
+		{"sylva-environments/ck8s-capm3-virt", 4},
+	} {
+		t.Run(filepath.Base(test.site), func(t *testing.T) {
+			skipUnlessEveryProvider(t)
+			l := newLab(t, sharedSite(t, test.site))
+			var args []string
+			if strings.HasPrefix(test.site, "sylva") {
+				args = []string{"-f", sharedSite(t, "sylva-environments/fill-in.yaml")}
+			}
+			l.run(t, "bootstrap", withRealCRDs(args...)...)
+			l.requireNothingRemade(t, test.machines, args)
+		})
+	}
+}
+
+// requireNothingRemade checks that the pivot made no machine, disk or cloud resource twice, and left nothing to plan.
+func (l *lab) requireNothingRemade(t *testing.T, machineCount int, args []string) {
+	t.Helper()
+	l.requirePivoted(t, machineCount)
+	l.run(t, "plan", append([]string{"--detailed-exitcode", "--cluster", clusterName}, args...)...)
+
+	management := l.api(t, clusterName)
+	counts, err := l.box.Provisionings(t.Context())
+	check(t, err)
+	want := maps.Clone(counts)
+	for key := range want {
+		want[key] = 1
+	}
+	for _, host := range management.list(hosts) {
+		key, state := "BareMetalHost/"+namespace+"/"+host.GetName(), "available"
+		delete(want, key)
+		if field(&host, "spec.consumerRef") != nil {
+			want[key], state = 1, "provisioned"
+		}
+		eventually(t, fmt.Sprintf("host %s is %s", host.GetName(), state), func() bool {
+			return field(management.get(hosts, host.GetName()), "status.provisioning.state") == state
+		})
+		if pause, paused := host.GetAnnotations()["baremetalhost.metal3.io/paused"]; paused {
+			t.Errorf("host %s is paused by %s", host.GetName(), pause)
+		}
+	}
+	for _, port := range management.list(ports) {
+		want["Port/"+namespace+"/"+port.GetName()] = 1
+	}
+	if !maps.Equal(counts, want) {
+		t.Errorf("provisioned %v, want %v", counts, want)
+	}
+}
+
+func (l *lab) requireSparesAndAddresses(t *testing.T) {
+	t.Helper()
+	management := l.api(t, clusterName)
+	if got := management.names(hosts); len(got) != 4 {
+		t.Errorf("the management cluster has the hosts %v, want two in use and two spares", got)
+	}
+	if got := management.names(ipAddresses); len(got) != 2 {
+		t.Errorf("the management cluster has the addresses %v, want one for each machine", got)
+	}
+}
+
+// requireRollAsPlanned makes an edit that reaches every machine, and holds the plan to what the control planes then do.
+func (l *lab) requireRollAsPlanned(t *testing.T, args []string) {
+	t.Helper()
+	args = slices.Concat(args, []string{"-f", valuesFile(t, "ntp: {enabled: true, servers: [ntp.example.net]}")})
+	management := l.api(t, clusterName)
+	before := management.names(machines)
+
+	planned := l.plannedReplacements(t, args)
+	l.run(t, "apply", append([]string{"--allow-replace"}, args...)...)
+
+	after, ever := management.names(machines), map[string]bool{}
+	for _, w := range l.writes(t, clusterName, "machines") {
+		ever[w.name] = true
+	}
+	kept := slices.ContainsFunc(after, func(name string) bool { return slices.Contains(before, name) })
+	if planned != len(before) || len(after) != len(before) || len(ever) != 2*len(before) || kept {
+		t.Errorf("the plan replaces %d machines\nbefore: %v\nafter:  %v\never:   %v", planned, before, after, slices.Sorted(maps.Keys(ever)))
+	}
+	if left := l.plannedReplacements(t, args); left != 0 {
+		t.Errorf("a further plan replaces %d machines", left)
+	}
+}
+
+func (l *lab) plannedReplacements(t *testing.T, args []string) int {
+	t.Helper()
+	output := l.run(t, "plan", append([]string{"-o", "json"}, args...)...)
+	var plan struct {
+		Summary struct{ MachinesReplaced int }
+	}
+	// Warnings come first.
+	check(t, json.NewDecoder(strings.NewReader(output[max(0, strings.Index(output, "{\n")):])).Decode(&plan))
+	return plan.Summary.MachinesReplaced
+}

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"maps"
+	"net"
 	"slices"
 	"strings"
 
@@ -108,7 +109,30 @@ func (c *Catalog) imageServer() cluster.ImageServer {
 		server := c.in.Values.At(inheritedKey, "image_server")
 		return cluster.ImageServer{Scheme: server.At("scheme").AsText(), Host: server.At("host").AsText()}
 	}
-	return cluster.ImageServer{Host: c.address().AsText()}
+	return cluster.ImageServer{Host: c.imageHost().AsText()}
+}
+
+// imageHost returns where a management cluster serves images, or nil. It
+// leaves the usual ports of its address to an ingress controller that needs them.
+func (c *Catalog) imageHost() *values.Node {
+	if chosen := firstSet(c.Value("cluster", "capm3", "image_provisioning_host")); chosen != nil {
+		return chosen
+	}
+	address := c.address()
+	if address == nil || c.ingressOnAddress() == "" {
+		return address
+	}
+	return values.From(net.JoinHostPort(address.Text, "8443"), address.Pos, address.Secret)
+}
+
+// ingressOnAddress names the ingress controller that answers at the cluster's own address, if one does.
+func (c *Catalog) ingressOnAddress() string {
+	for _, name := range []string{"ingress-nginx", "traefik"} {
+		if c.isEnabled(name) && !c.isEnabled("metallb") {
+			return name
+		}
+	}
+	return ""
 }
 
 // address returns the value that holds the cluster's address from outside, or nil.
@@ -132,7 +156,7 @@ func firstSet(nodes ...*values.Node) *values.Node {
 func (c *Catalog) Inheritance() *values.Node {
 	inherited := c.images.Pick().
 		With(values.Path{"management_ip"}, c.address()).
-		With(values.Path{"image_server", "host"}, firstSet(c.Value("cluster", "capm3", "image_provisioning_host"), c.address())).
+		With(values.Path{"image_server", "host"}, c.imageHost()).
 		With(values.Path{"image_server", "scheme"}, firstSet(c.Value("cluster", "capm3", "image_provisioning_scheme")))
 	if c.isEnabled(imageServerUnit) {
 		inherited = inherited.With(values.Path{"image_server", "runs"}, values.From(true, values.Position{}, false))
@@ -140,7 +164,9 @@ func (c *Catalog) Inheritance() *values.Node {
 	if len(c.images.Fields) > 0 {
 		inherited = inherited.With(values.Path{"os_images"}, c.images)
 	}
-	return c.images.Pick().With(values.Path{inheritedKey}, inherited)
+	// Sylva's chart looks this up for its examples on emulated hosts, whose BMCs are on the bootstrap machine.
+	emulator := values.Path{"_internal", "bootstrap_node_ip"}
+	return c.images.Pick().With(values.Path{inheritedKey}, inherited).With(emulator, firstSet(c.Value(emulator...)))
 }
 
 // imagesInfo gives the objects of the unit os-images-info.

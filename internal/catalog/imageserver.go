@@ -87,7 +87,7 @@ func (c *Catalog) imageServerPart(call *resolve.Call, args []any) (string, error
 func (c *Catalog) serverPod(scope resolve.Scope) serverPod {
 	server := cluster.ImageServer{
 		Scheme: cmp.Or(c.Value("cluster", "capm3", "image_provisioning_scheme").AsText(), "https"),
-		Host:   firstSet(c.Value("cluster", "capm3", "image_provisioning_host"), c.address()).AsText(),
+		Host:   c.imageHost().AsText(),
 	}
 	// The compiler reports an address that is wrong.
 	parsed, _ := url.Parse(server.URL(""))
@@ -273,12 +273,10 @@ func (p serverPod) claim() any {
 
 // service puts the server on the cluster's own address, which kube-vip holds, so it needs no load balancer.
 func (p serverPod) service() any {
-	for _, ingress := range []string{"ingress-nginx", "traefik"} {
-		if !p.scope.OnKind && (p.port == 80 || p.port == 443) && p.isEnabled(ingress) && !p.isEnabled("metallb") {
-			p.in.Problems.Errorf(p.in.Values.Where("units", ingress, "enabled"),
-				"Set cluster.capm3.image_provisioning_host to ADDRESS:8443, which replaces no machine. Or give "+ingress+" an address from metallb.",
-				"%s and the image server both want port %d of cluster_virtual_ip", ingress, p.port)
-		}
+	if ingress := p.ingressOnAddress(); ingress != "" && !p.scope.OnKind && (p.port == 80 || p.port == 443) {
+		p.in.Problems.Errorf(p.in.Values.Where("cluster", "capm3", "image_provisioning_host"),
+			"Add a port such as :8443, which replaces no machine. Or give "+ingress+" an address from metallb.",
+			"%s and the image server both want port %d of cluster_virtual_ip", ingress, p.port)
 	}
 	addresses, _ := p.names()
 	return serverObject("v1", "Service", imageServerUnit, corev1.ServiceSpec{

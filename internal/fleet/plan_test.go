@@ -175,7 +175,7 @@ func TestLocks(t *testing.T) {
 			t.Errorf("%+v: got blockers %q", tc, got)
 		}
 	}
-	for _, lock := range []string{"managment-cluster", "management-cluster/md2", "/md0"} {
+	for _, lock := range []string{"management-clustre", "management-cluster/md2", "/md0"} {
 		site := load(t, files{"values.yaml": dockerValues, "coppice.yaml": "locked: [" + lock + "]"}.write(t), "")
 		if _, err := Fresh(t.Context(), Options{Site: site}); err == nil || !strings.Contains(err.Error(), lock) {
 			t.Errorf("the lock %s protects nothing, and gave %v", lock, err)

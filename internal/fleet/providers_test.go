@@ -64,6 +64,7 @@ func TestBareMetal(t *testing.T) {
 			{"a new server", "", host + "6.bmh_spec.bootMACAddress=52:54:00:00:00:06 " + host + "6.bmh_spec.bmc.address=redfish://203.0.113.6/1", "", ""},
 			{"a new BMC password", "", "cluster.baremetal_host_default.credentials.password=second", "", ""},
 			{"another image server", "", "cluster.capm3.image_provisioning_host=192.0.2.99", "control-plane update 0/0/0; md0 update 0/0/0; md1 update 0/0/0", ""},
+			{"an ingress controller, which moves the image server to another port", "", "units.ingress-nginx.enabled=true", "control-plane update 0/0/0; md0 update 0/0/0; md1 update 0/0/0", ""},
 			{"another build of the image", "", "os_images.image.sha256=" + strings.Repeat("b", 64), all("os_images.image.sha256"), ""},
 			{"a name server", "", "cluster.capm3.dns_servers={192.0.2.53}", all("cluster.capm3.dns_servers"), ""},
 			{"a command", "", "cluster.additional_commands.pre_bootstrap_commands={date}", all("cluster.additional_commands.pre_bootstrap_commands"), ""},

@@ -90,8 +90,8 @@ func (s *Sandbox) Up(ctx context.Context, report *progress.Reporter) error {
 	if err != nil {
 		return err
 	}
-	report.Note("Real: the API servers, Flux's source and kustomize controllers, Cluster API with kubeadm.")
-	report.Note("Simulated: the other providers, machines, OS image servers, pods, Helm releases, and every third-party source.")
+	report.Note("Real: the API servers, Flux's source and kustomize controllers, Cluster API with kubeadm, the OS image server.")
+	report.Note("Simulated: the other providers, machines, pods, Helm releases, and every third-party source.")
 	return nil
 }
 

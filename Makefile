@@ -10,7 +10,7 @@ TOOLS := $(CACHE)/tools
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build programs demo test test-short lint bench
+.PHONY: build programs demo test test-short lint bench image
 
 build: ## Build bin/coppice
 	go build -o bin/coppice ./cmd/coppice
@@ -39,6 +39,9 @@ lint: ## Run golangci-lint and go vet
 		|| GOBIN="$(dir $(LINT))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 	"$(LINT)" run ./...
 	go vet ./...
+
+image: ## Build the image server's container image, and push it to REGISTRY
+	go run ./cmd/coppice-image $(IMAGE_FLAGS) $(REGISTRY)
 
 bench: ## Run the benchmarks
 	go test -run '^$$' -bench . -p 1 -timeout 60m ./...

@@ -122,7 +122,7 @@ func writeImages(w io.Writer, report usage.Report) error {
 		const most = 5
 		size, clusters := "-", strings.Join(image.Clusters[:min(most, len(image.Clusters))], ", ")
 		if image.State == status.Served {
-			size = humanize.Bytes(uint64(image.Size)) //nolint:gosec // a file's size is not negative
+			size = humanize.Bytes(uint64(image.Size)) // a file's size is not negative
 		}
 		if more := len(image.Clusters) - most; more > 0 {
 			clusters += fmt.Sprintf(" and %d more", more)

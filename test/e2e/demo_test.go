@@ -10,6 +10,7 @@ import (
 )
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	cmd := exec.CommandContext(t.Context(), binary, "demo")
 	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "COPPICE_HOME="+home)

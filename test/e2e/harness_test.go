@@ -130,8 +130,10 @@ type lab struct {
 }
 
 // newLab returns a lab that is taken down with the test. It starts nothing.
+// A sandbox spends much of its time waiting, so labs run side by side.
 func newLab(t *testing.T, site string) *lab {
 	t.Helper()
+	t.Parallel()
 	l := &lab{site: site, home: t.TempDir()}
 	l.box = sandbox.Open(l.home)
 	t.Cleanup(func() { check(t, l.box.Down(context.Background())) })

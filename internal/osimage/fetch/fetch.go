@@ -54,7 +54,7 @@ func New(opts Options) (*Client, error) {
 		return nil, errors.New("the extra certificate authorities hold no PEM certificate")
 	}
 	base := remote.DefaultTransport.(*http.Transport).Clone()
-	base.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, InsecureSkipVerify: opts.Insecure} //nolint:gosec // only on request
+	base.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, InsecureSkipVerify: opts.Insecure} // only on request
 	base.DisableCompression, base.ResponseHeaderTimeout = true, opts.Patience
 	c := &Client{opts: opts, transport: base}
 	if opts.LoopbackOnly {

@@ -111,7 +111,7 @@ func cloudOf(unit release.Unit, secret, name string) (account, error) {
 
 // connect logs in, and finds the image service.
 func connect(ctx context.Context, cloud account) (*service, error) {
-	secure := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cloud.Verify != nil && !*cloud.Verify} //nolint:gosec // the cloud's own setting
+	secure := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cloud.Verify != nil && !*cloud.Verify} // the cloud's own setting
 	if cloud.CA != "" {
 		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM([]byte(cloud.CA)) {
 			return nil, errors.New("cluster.capo.cacert holds no PEM certificate")

@@ -5,7 +5,7 @@ package glance
 import (
 	"cmp"
 	"context"
-	"crypto/md5" //nolint:gosec // older Glance reports no other hash
+	"crypto/md5" // older Glance reports no other hash
 	"crypto/sha512"
 	"encoding/hex"
 	"errors"
@@ -121,7 +121,7 @@ func checkExisting(found images.Image, image osimage.Image) error {
 
 // fill uploads the content, checks what Glance has made of it, and gives the image its name.
 func (s *service) fill(ctx context.Context, id, name string, content io.Reader) error {
-	long, short := sha512.New(), md5.New() //nolint:gosec // see the import
+	long, short := sha512.New(), md5.New()
 	sent := &tally{content: io.TeeReader(content, io.MultiWriter(long, short))}
 	if err := imagedata.Upload(ctx, s.client, id, sent).ExtractErr(); err != nil {
 		return fmt.Errorf("cannot upload the image: %w", err)

@@ -126,7 +126,7 @@ func fill(file *os.File, content io.Reader) error {
 		for read := 0; n < blockSize && readErr == nil; n += read {
 			read, readErr = content.Read(block[n:])
 		}
-		if readErr != nil && readErr != io.EOF { //nolint:errorlint // an error that wraps EOF is no clean end
+		if readErr != nil && readErr != io.EOF { // an error that wraps EOF is no clean end
 			return readErr
 		}
 		if !bytes.Equal(block[:n], zeros[:n]) {

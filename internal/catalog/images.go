@@ -69,11 +69,23 @@ func (c *Catalog) ownImages() *values.Node {
 		c.checkImageSecrets(key, image)
 		// The lock holds a registry's text, which is no template.
 		locked := c.in.Values.At(osimage.LockKey, uri)
+		c.checkSignature(key, image, locked != nil)
 		if images.Fields[key] = values.Merge(locked.At("attributes"), image); locked != nil {
 			images.Fields[key] = images.Fields[key].With(values.Path{osimage.Digest}, locked.At("digest"))
 		}
 	}
 	return images
+}
+
+// checkSignature warns of an image that can be used although its key has verified nothing. Only `images lock` verifies.
+func (c *Catalog) checkSignature(key string, image *values.Node, locked bool) {
+	switch public := image.At(osimage.PublicKey); {
+	case public.AsText() == "" || locked:
+	case !strings.HasPrefix(image.At(osimage.URI).AsText(), "oci://"):
+		c.in.Problems.Warnf(public.Pos, "Remove it, or publish the image in a registry.", "os_images.%s.%s is ignored: only an oci:// image has a signature", key, osimage.PublicKey)
+	case image.At(osimage.SHA256).AsText() != "":
+		c.in.Problems.Warnf(public.Pos, "Run `coppice images lock`.", "the signature of os_images.%s has not been verified", key)
+	}
 }
 
 func imageSet(n *values.Node) osimage.Set {

@@ -50,6 +50,12 @@ func (i Image) Path() string {
 	return "/" + i[SHA256] + "/" + url.PathEscape(name)
 }
 
+// Servable reports whether a request for Path gives the image.
+func (i Image) Servable() bool {
+	_, name, ok := Served(i.Path())
+	return ok && name != "." && name != ".." && !strings.HasSuffix(name, SumSuffix)
+}
+
 // GlanceName is the name in Glance of the image with this SHA-256. It reaches
 // machine templates, so it never changes.
 func GlanceName(sha256 string) string { return "sha256-" + sha256 }

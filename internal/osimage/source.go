@@ -42,6 +42,8 @@ const (
 	ServerImage = "coppice:server-1"
 	// HealthPath answers while it runs, whatever it still lacks.
 	HealthPath = "/healthz"
+	// SumSuffix turns an image's URL into that of its checksum file.
+	SumSuffix = ".sha256sum"
 )
 
 // IsChecksum reports whether text is a SHA-256 in lower-case hexadecimal.

@@ -59,6 +59,33 @@ func TestAWorkloadClustersOwnImageWins(t *testing.T) {
 	equal(t, "the workload cluster", units[1], units[0])
 }
 
+func TestAFileNameThatCannotBeServedIsAnError(t *testing.T) {
+	for _, name := range []string{"build/ubuntu.raw", "..", "ubuntu.sha256sum"} {
+		_, _, err := fleet(t, image(checksum("a"))+"    filename: "+name+"\n", "", nil)
+		contains(t, fmt.Sprint(err), "whose filename the server cannot serve")
+	}
+}
+
+func TestAKeyThatVerifiesNothingIsAWarning(t *testing.T) {
+	signed := image(checksum("a")) + "    cosign_publickey: key\n"
+	for images, want := range map[string]string{
+		signed: "cosign_publickey is ignored",
+		strings.Replace(signed, "https://", "oci://", 1): "has not been verified",
+	} {
+		_, warnings, err := fleet(t, images, "", nil)
+		contains(t, fmt.Sprint(warnings, err), want)
+	}
+}
+
+func TestASchemeThatTheServerDoesNotSpeakIsAWarning(t *testing.T) {
+	_, warnings, err := try(t, "capm3", "cabpk", "cluster: {control_plane: {capm3: {image_provisioning_scheme: http}}}")
+	contains(t, fmt.Sprint(warnings, err), "is http, and the image server speaks https")
+	_, warnings, err = try(t, "capm3", "cabpk", "cluster: {capm3: {image_provisioning_scheme: http}}")
+	if err != nil || len(warnings) > 0 {
+		t.Error(warnings, err)
+	}
+}
+
 func TestAnInheritedImageKeepsItsLine(t *testing.T) {
 	site, warnings, err := fleet(t, image(checksum("a")), "", nil)
 	if err != nil {

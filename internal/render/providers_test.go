@@ -133,6 +133,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"capm3", "cabpk", "cluster: {baremetal_hosts: {second: {longhorn_disk_config: [{path: '/var/longhorn/disks/a b'}]}}}", "names no disk"},
 		{"capm3", "cabpk", "cluster: {baremetal_hosts: {second: {bmh_metadata: {labels: {role: control-plane}}, interface_mappings: {nic2: {inspection_name: eth1}}}}}", "must name the card ens5"},
 		{"capm3", "cabpk", "cluster: {capm3: {machine_image_url: 'https://example.net/a.raw'}}", "is set beside image_key or os_image_selector"},
+		{"capm3", "cabpk", "cluster: {control_plane: {network_interfaces: {bond1: {type: bond, interfaces: [eno1]}, bond2: {type: bond, interfaces: [eno1]}, eno1: {type: phy}}}}", "is a member of another bond too"},
+		{"capo", "cabpk", "os_images: {own: {openstack_glance_uuid: noble}}\ncluster: {control_plane: {capo: {image_key: own}}}", "openstack_glance_uuid is no UUID"},
 		{"capo", "cabpk", "cluster: {capo: {network_id: private}}", "network_id is no UUID"},
 		{"capo", "cabpk", "openstack: {floating_ip: ''}", "openstack.floating_ip must be an IP address"},
 		{"capo", "cabpk", "openstack: {worker_affinity_policy: anti-afinity}", "Did you mean anti-affinity?"},

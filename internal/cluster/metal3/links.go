@@ -133,6 +133,11 @@ func checkInterface(at cluster.Place, name string, interfaces map[string]cluster
 		} else if other.Type == "bond" || slices.Contains(i.Members[:n], member) {
 			at.At("interfaces").Item(n).Rejectf("List each card once.", "cannot be a member of this bond")
 		}
+		for bond, other := range interfaces {
+			if bond < name && other.Type == "bond" && slices.Contains(other.Members, member) {
+				at.At("interfaces").Item(n).Rejectf("Put each card in one bond.", "is a member of another bond too")
+			}
+		}
 	}
 }
 

@@ -96,6 +96,8 @@ func withServedImage(b *cluster.Build, p *cluster.Pool, spec machineSpec, chosen
 	spec.Image = image{Checksum: chosen[osimage.SHA256], ChecksumType: "sha256", Format: chosen[osimage.Format]}
 	if chosen != nil && !slices.Contains(formats, spec.Image.Format) {
 		b.Root().At("capm3").Rejectf("Give the image an image-format: "+strings.Join(formats, ", ")+".", "cannot use %s, whose format is %q", chosen[osimage.URI], spec.Image.Format)
+	} else if chosen.HasChecksum() && !chosen.Servable() {
+		b.Root().At("capm3").Rejectf("Give the image a filename such as disk.raw, without a slash.", "cannot use the image %s, whose filename the server cannot serve", osimage.Short(spec.Image.Checksum))
 	}
 	for _, key := range []string{"machine_image_checksum", "machine_image_checksum_type", "machine_image_format"} {
 		if at := p.Origin("capm3", key); at.Node.AsText() != "" && !at.Node.Pos.BuiltIn() && m.ImageURL == "" {
@@ -110,9 +112,22 @@ func withServedImage(b *cluster.Build, p *cluster.Pool, spec machineSpec, chosen
 	} else if m.ImageHost != "" && (err != nil || !cluster.IsHost(u.Hostname()) || strings.ContainsAny(m.ImageHost, "/@?#")) {
 		p.Origin("capm3", "image_provisioning_host").Rejectf("Write HOST or HOST:PORT.", "is no host")
 	}
+	checkScheme(b, p, server)
 	template := b.Template(p, kind("Metal3MachineTemplate"), &spec)
 	b.Serve(template, server, chosen.Path(), imageField("url")...)
 	return template
+}
+
+// checkScheme warns of a pool that asks the management cluster's server for a scheme that it does not speak.
+func checkScheme(b *cluster.Build, p *cluster.Pool, server cluster.ImageServer) {
+	spoken := b.ImageServer.Scheme
+	if !b.Workload {
+		spoken = b.Spec.Metal3.ImageScheme
+	}
+	if spoken = cmp.Or(spoken, "https"); server.Host == b.ImageServer.Host && server.Scheme != spoken {
+		p.Origin("capm3", "image_provisioning_scheme").Warnf("Set it under the management cluster's cluster.capm3, and only there.",
+			"is %s, and the image server speaks %s, so new hosts would not get their image", server.Scheme, spoken)
+	}
 }
 
 // withOwnImage is for an image on the user's server, which may move too.

@@ -84,6 +84,9 @@ func image(b *cluster.Build, p *cluster.Pool) reference {
 	case isDirect:
 		return reference{Filter: filter{Name: p.Spec.OpenStack.ImageName}}
 	case chosen[osimage.GlanceID] != "":
+		if !uuid.MatchString(chosen[osimage.GlanceID]) {
+			b.Root().At("capo").Rejectf("Give the image's ID, or put its name in image_name.", "cannot use an image whose %s is no UUID", osimage.GlanceID)
+		}
 		return reference{ID: chosen[osimage.GlanceID]}
 	}
 	return reference{Filter: filter{Name: osimage.GlanceName(chosen[osimage.SHA256])}}

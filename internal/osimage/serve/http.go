@@ -19,7 +19,6 @@ import (
 
 const (
 	statusPath = "/status.json"
-	sumSuffix  = ".sha256sum"
 	// grace is how long a host's download may go on once the server is told to stop.
 	grace = 25 * time.Second
 )
@@ -57,7 +56,7 @@ func (s *Server) serveImage(w http.ResponseWriter, r *http.Request, sha256, file
 		return
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if name, isSum := strings.CutSuffix(filename, sumSuffix); isSum {
+	if name, isSum := strings.CutSuffix(filename, osimage.SumSuffix); isSum {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		http.ServeContent(w, r, "", info.ModTime(), strings.NewReader(sha256+"  "+name+"\n"))
 		return

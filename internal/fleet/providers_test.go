@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/render"
 )
 
 // metalValues has three control-plane hosts and three workers' hosts, of which one is spare.
@@ -144,6 +145,17 @@ cluster:
 			if got := brief(c); got != tc.want && tc.want != "*" || codes(c) != tc.blockers || !c.Changes() {
 				t.Errorf("%s, %s:\ngot  %s %v\nwant %s %s", provider, tc.edit, got, c.Blockers, tc.want, tc.blockers)
 			}
+		}
+	}
+}
+
+func TestAServerInTwoClustersIsReported(t *testing.T) {
+	own := strings.ReplaceAll(metalValues(), "203.0.113.", "198.51.100.")
+	for edge, want := range map[string]bool{own: false, strings.Replace(own, "198.51.100.4", "203.0.113.0", 1): true} {
+		dir := files{"values.yaml": metalValues(), "workload-clusters/edge/values.yaml": edge}.write(t)
+		_, warnings, err := render.Load(t.Context(), dir, render.Options{})
+		if got := strings.Contains(fmt.Sprint(warnings), "host4 of edge has the BMC of a host of management-cluster"); got != want || err != nil {
+			t.Errorf("got %v and %v, want a warning: %t", warnings, err, want)
 		}
 	}
 }

@@ -110,6 +110,7 @@ func renderSite(input *site.Site, deferred bool, problems *values.Problems) (*Si
 		problems.Add(found[i].All()...)
 	}
 	s.checkFleet(problems)
+	s.checkServers(problems)
 	return s, err
 }
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/kube"
@@ -141,19 +142,26 @@ func (rd *reader) try(ctx context.Context, o *unstructured.Unstructured, manager
 			}
 			t.result = live
 		}
-		keepPower(live, t.result)
+		keepReleased(live, t.result)
 		return t, nil
 	}
 }
 
-// keepPower leaves a free host's power out of the comparison. Metal3 switches off the host that it releases, and Flux switches it on again.
-func keepPower(live, result *unstructured.Unstructured) {
+// keepReleased leaves out of the comparison what Metal3 does to a host that it
+// releases, and Flux later undoes: it switches it off, and takes its cluster's label.
+func keepReleased(live, result *unstructured.Unstructured) {
 	if live == nil || live.GetKind() != "BareMetalHost" {
 		return
 	}
 	was, _ := live.Object["spec"].(map[string]any)
-	if will, ok := result.Object["spec"].(map[string]any); ok && was["consumerRef"] == nil && was["online"] != nil {
+	if was["consumerRef"] != nil {
+		return
+	}
+	if will, ok := result.Object["spec"].(map[string]any); ok && was["online"] != nil {
 		will["online"] = was["online"]
+	}
+	if _, labelled := live.GetLabels()[clusterv1.ClusterNameLabel]; !labelled {
+		unstructured.RemoveNestedField(result.Object, "metadata", "labels", clusterv1.ClusterNameLabel)
 	}
 }
 

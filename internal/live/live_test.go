@@ -18,14 +18,16 @@ func TestAUnitIsUnfinishedUntilItHasItsRelease(t *testing.T) {
 	}
 }
 
-func TestOnlyAHostInUseIsSaidToBeSwitchedOn(t *testing.T) {
+func TestOnlyAHostInUseIsSaidToBeSwitchedOnAndLabelled(t *testing.T) {
 	host := func(spec map[string]any) *unstructured.Unstructured {
 		return &unstructured.Unstructured{Object: map[string]any{"kind": "BareMetalHost", "spec": spec}}
 	}
 	for want, live := range map[bool]map[string]any{false: {"online": false}, true: {"online": false, "consumerRef": map[string]any{"name": "a"}}} {
-		result := map[string]any{"online": true}
-		if keepPower(host(live), host(result)); result["online"] != want {
-			t.Errorf("%v: got %v", live, result)
+		spec := map[string]any{"online": true}
+		result := host(spec)
+		result.SetLabels(map[string]string{"cluster.x-k8s.io/cluster-name": "edge"})
+		if keepReleased(host(live), result); spec["online"] != want || (len(result.GetLabels()) == 1) != want {
+			t.Errorf("%v: got %v", live, result.Object)
 		}
 	}
 }

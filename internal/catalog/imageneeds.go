@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/osimage"
-	"coppice.dev/coppice/internal/osimage/status"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
@@ -92,15 +91,15 @@ func (c *Catalog) needSecretSources(scope resolve.Scope) {
 
 // awaitImages gives a Kustomization's health check that passes once the server has published the needed images.
 func (c *Catalog) awaitImages(call *resolve.Call, _ []any) (string, error) {
-	conditions := []string{fmt.Sprintf("has(data.%s)", status.ServedKey)}
+	conditions := []string{fmt.Sprintf("has(data.%s)", osimage.ServedKey)}
 	for _, sha256 := range c.neededImages() {
-		conditions = append(conditions, fmt.Sprintf("data.%s.contains('%s')", status.ServedKey, sha256))
+		conditions = append(conditions, fmt.Sprintf("data.%s.contains('%s')", osimage.ServedKey, sha256))
 	}
 	if len(conditions) == 1 {
 		return call.Typed(fields{}), nil
 	}
 	return call.Typed(fields{
-		"healthChecks":     []fields{{"apiVersion": "v1", "kind": "ConfigMap", "namespace": status.Namespace, "name": status.ConfigMap}},
+		"healthChecks":     []fields{{"apiVersion": "v1", "kind": "ConfigMap", "namespace": osimage.ServerNamespace, "name": osimage.StatusConfigMap}},
 		"healthCheckExprs": []fields{{"apiVersion": "v1", "kind": "ConfigMap", "current": strings.Join(conditions, " && ")}},
 	}), nil
 }

@@ -15,7 +15,6 @@ import (
 
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/osimage"
-	"coppice.dev/coppice/internal/osimage/status"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
@@ -138,7 +137,7 @@ func (p serverPod) args() any {
 }
 
 func (p serverPod) env() any {
-	return append(p.proxyEnv(p.scope, status.Namespace), corev1.EnvVar{Name: "DOCKER_CONFIG", Value: "/logins"})
+	return append(p.proxyEnv(p.scope, osimage.ServerNamespace), corev1.EnvVar{Name: "DOCKER_CONFIG", Value: "/logins"})
 }
 
 func (p serverPod) ports() any {
@@ -173,7 +172,7 @@ func (p serverPod) logins() string {
 		auths[host] = map[string]string{"username": login.Username.Value, "password": login.Password.Value}
 	}
 	config, _ := json.Marshal(fields{"auths": auths}) // maps of text always marshal
-	secret := release.NewSecret(status.Namespace, imageServerUnit+"-logins", map[string]string{corev1.DockerConfigJsonKey: string(config)})
+	secret := release.NewSecret(osimage.ServerNamespace, imageServerUnit+"-logins", map[string]string{corev1.DockerConfigJsonKey: string(config)})
 	secret.Object["type"] = string(corev1.SecretTypeDockerConfigJson)
 	return p.need(p.scope, secret)
 }
@@ -213,7 +212,7 @@ func (p serverPod) storage() []corev1.Volume {
 		secret("tls", cmp.Or(p.Values.Server.TLSSecret, imageServerUnit+"-tls"))
 	}
 	if ca := p.authorities(); ca != "" {
-		secret("ca", p.need(p.scope, release.NewSecret(status.Namespace, imageServerUnit+"-ca", map[string]string{"ca.crt": ca})))
+		secret("ca", p.need(p.scope, release.NewSecret(osimage.ServerNamespace, imageServerUnit+"-ca", map[string]string{"ca.crt": ca})))
 	}
 	if name := p.logins(); name != "" {
 		secret("logins", name, corev1.KeyToPath{Key: corev1.DockerConfigJsonKey, Path: "config.json"})
@@ -253,7 +252,7 @@ func (p serverPod) storageClass() string {
 func claimName(class string) string { return "os-images-" + class }
 
 func serverObject(apiVersion, kind, name string, spec any) any {
-	return fields{"apiVersion": apiVersion, "kind": kind, "metadata": fields{"name": name, "namespace": status.Namespace}, "spec": spec}
+	return fields{"apiVersion": apiVersion, "kind": kind, "metadata": fields{"name": name, "namespace": osimage.ServerNamespace}, "spec": spec}
 }
 
 func (p serverPod) claim() any {
@@ -289,9 +288,9 @@ func (p serverPod) certificate() any {
 	if !p.secure() || p.Values.Server.TLSSecret != "" {
 		return nil
 	}
-	if !p.isEnabled(metal3Unit) || p.resolver.In(p.scope, "units", metal3Unit, "helmrelease_spec", "targetNamespace").AsText() != status.Namespace {
+	if !p.isEnabled(metal3Unit) || p.resolver.In(p.scope, "units", metal3Unit, "helmrelease_spec", "targetNamespace").AsText() != osimage.ServerNamespace {
 		p.in.Problems.Errorf(p.in.Home, "Set os_image_server.tls_secret, or set cluster.capm3.image_provisioning_scheme to http.",
-			"the image server's certificate needs the unit metal3, in the namespace %s", status.Namespace)
+			"the image server's certificate needs the unit metal3, in the namespace %s", osimage.ServerNamespace)
 	}
 	spec := fields{"secretName": imageServerUnit + "-tls", "commonName": imageServerUnit, "issuerRef": fields{"kind": "Issuer", "name": ironicIssuer}}
 	addresses, domains := p.names()

@@ -40,7 +40,7 @@ func (f *accessFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.insecure, "insecure", false, "accept any certificate of a source, and registries without TLS")
 }
 
-func (f *accessFlags) client(opts fetch.Options) (*fetch.Client, error) {
+func (f *accessFlags) client(opts osimage.Access) (*fetch.Client, error) {
 	if opts.Insecure = opts.Insecure || f.insecure; f.caFile != "" {
 		ca, err := os.ReadFile(f.caFile)
 		if err != nil {

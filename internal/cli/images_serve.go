@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"coppice.dev/coppice/internal/osimage/fetch"
+	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/osimage/serve"
 	"coppice.dev/coppice/internal/osimage/store"
 )
@@ -69,7 +69,7 @@ func runImagesServe(ctx context.Context, streams Streams, args []string, opts im
 		return err
 	}
 	run := serve.RunOptions{Releases: site.Releases()}
-	var access fetch.Options
+	var access osimage.Access
 	if site != nil {
 		access = site.ImageAccess()
 	}

@@ -7,7 +7,6 @@ import (
 
 	"coppice.dev/coppice/internal/catalog"
 	"coppice.dev/coppice/internal/osimage"
-	"coppice.dev/coppice/internal/osimage/fetch"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/site"
 	"coppice.dev/coppice/internal/values"
@@ -17,7 +16,7 @@ import (
 type Images struct {
 	// Named are the oci:// images of every cluster.
 	Named  []osimage.Image
-	Access fetch.Options
+	Access osimage.Access
 	// Lock holds the entries of the site's lock that are sound, and Damaged says that it has others.
 	Lock    osimage.Lock
 	Damaged bool
@@ -61,14 +60,14 @@ func LoadImages(ctx context.Context, dir string, opts Options) (*Images, error) 
 }
 
 // ImageAccess says how the site reaches the sources of its images.
-func (s *Site) ImageAccess() fetch.Options {
+func (s *Site) ImageAccess() osimage.Access {
 	c := s.Management()
 	return s.access(catalog.NewForImages(c.catalogInput(c.Values, &values.Problems{})))
 }
 
-func (s *Site) access(management *catalog.Catalog) fetch.Options {
+func (s *Site) access(management *catalog.Catalog) osimage.Access {
 	v := management.Values
-	opts := fetch.Options{CA: v.ExtraCA.Value + "\n" + s.Settings.Registry.CA, Insecure: v.Insecure, Logins: map[string]authn.AuthConfig{}}
+	opts := osimage.Access{CA: v.ExtraCA.Value + "\n" + s.Settings.Registry.CA, Insecure: v.Insecure, Logins: map[string]authn.AuthConfig{}}
 	for host, login := range management.Logins() {
 		opts.Logins[host] = authn.AuthConfig{Username: login.Username.Value, Password: login.Password.Value}
 	}

@@ -24,7 +24,7 @@ func TestAStuckPoolIsNamed(t *testing.T) {
 		"spec": map[string]any{"pool": map[string]any{"name": "primary"}}, "status": map[string]any{"errorMessage": "exhausted"},
 	}}}
 	for want, c := range map[string]Cluster{
-		"1 old to go":                 {hosts: host("m", "")},
+		"1 old to go":           {hosts: host("m", "")},
 		"md0 needs a free host": {hosts: host("other", "")},
 		"md0 needs a free host, and h is registering: no BMC": {hosts: host("", "no BMC")},
 		"md0 cannot provision host h: no image":               {hosts: host("m", "no image")},

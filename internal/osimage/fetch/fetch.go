@@ -17,34 +17,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"coppice.dev/coppice/internal/osimage"
 )
 
-// Options says how to reach the places that images come from. The proxy is the environment's.
-type Options struct {
-	// CA holds the PEM certificates of authorities to trust beside the system's.
-	CA string
-	// Insecure accepts any certificate, and registries without TLS.
-	Insecure bool
-	// Logins are by a registry's host. Any other registry gets Docker's credentials.
-	Logins map[string]authn.AuthConfig
-	// LoopbackOnly refuses every other host, even after a redirect, and reads none of Docker's credentials.
-	LoopbackOnly bool
-	// Patience is how long a download may be silent. It defaults to two minutes.
-	Patience time.Duration
-}
-
 // Client fetches images. It is safe for concurrent use.
 type Client struct {
-	opts      Options
+	opts      osimage.Access
 	transport http.RoundTripper
 }
 
 // New validates the options. It contacts nothing.
-func New(opts Options) (*Client, error) {
+func New(opts osimage.Access) (*Client, error) {
 	opts.Patience = cmp.Or(opts.Patience, 2*time.Minute)
 	roots, err := x509.SystemCertPool()
 	if err != nil {

@@ -25,14 +25,14 @@ import (
 	"coppice.dev/coppice/internal/osimage/imagetest"
 )
 
-func client(t *testing.T, opts Options) *Client {
+func client(t *testing.T, opts osimage.Access) *Client {
 	t.Helper()
 	c, err := New(opts)
 	imagetest.Check(t, err)
 	return c
 }
 
-func read(t *testing.T, opts Options, image osimage.Image) ([]byte, error) {
+func read(t *testing.T, opts osimage.Access, image osimage.Image) ([]byte, error) {
 	content, err := client(t, opts).Open(t.Context(), image)
 	if err != nil {
 		return nil, err
@@ -73,16 +73,16 @@ func TestEveryPackingIsUndoneAndNoPartOfOnePasses(t *testing.T) {
 		"zst": pack(func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) }),
 	} {
 		image := osimage.Image{osimage.URI: constant(t, packed), osimage.SHA256: imagetest.Sum(disk), osimage.Format: "raw"}
-		if got, err := read(t, Options{}, image); err != nil || !bytes.Equal(got, disk) {
+		if got, err := read(t, osimage.Access{}, image); err != nil || !bytes.Equal(got, disk) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 		image[osimage.URI] = constant(t, packed[:len(packed)/3])
-		if _, err := read(t, Options{}, image); err == nil {
+		if _, err := read(t, osimage.Access{}, image); err == nil {
 			t.Errorf("%s: a third of it passes", name)
 		}
 	}
 	packed := imagetest.Gzip(disk)
-	if got, err := read(t, Options{}, osimage.Image{osimage.URI: constant(t, packed), osimage.SHA256: imagetest.Sum(packed), osimage.Compression: "none"}); err != nil || !bytes.Equal(got, packed) {
+	if got, err := read(t, osimage.Access{}, osimage.Image{osimage.URI: constant(t, packed), osimage.SHA256: imagetest.Sum(packed), osimage.Compression: "none"}); err != nil || !bytes.Equal(got, packed) {
 		t.Errorf("compression none: %v", err)
 	}
 }
@@ -93,7 +93,7 @@ func TestFailuresSayWhyAndShowNoSecret(t *testing.T) {
 	closed.Close()
 	for want, c := range map[string]struct {
 		address string
-		opts    Options
+		opts    osimage.Access
 	}{
 		"404 Not Found":      {address: web(t, http.NotFound)},
 		"wrong checksum":     {address: constant(t, disk[1:])},
@@ -104,7 +104,7 @@ func TestFailuresSayWhyAndShowNoSecret(t *testing.T) {
 			w.Header().Set("Content-Length", "1000")
 			_, _ = w.Write(disk[:500])
 		})},
-		"nothing arrived for": {opts: Options{Patience: time.Second}, address: web(t, func(w http.ResponseWriter, r *http.Request) {
+		"nothing arrived for": {opts: osimage.Access{Patience: time.Second}, address: web(t, func(w http.ResponseWriter, r *http.Request) {
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		})},
@@ -132,18 +132,18 @@ func TestALockedImageIsPulledByItsDigest(t *testing.T) {
 	registry := imagetest.NewRegistry(t)
 	disk, sha256 := imagetest.Disk(1000)
 	artifact := registry.Push("disk:1", disk, sha256)
-	locked, err := client(t, Options{}).Describe(t.Context(), artifact.URI, nil)
+	locked, err := client(t, osimage.Access{}).Describe(t.Context(), artifact.URI, nil)
 	if err != nil || locked.Digest != artifact.Digest() || locked.Attributes[osimage.SHA256] != sha256 || len(locked.Attributes) != 8 {
 		t.Fatalf("got %v, %v", locked, err)
 	}
 	other, otherSum := imagetest.Disk(1000)
 	registry.Push("disk:1", other, otherSum)
 	image := osimage.Image{osimage.URI: artifact.URI, osimage.SHA256: sha256}
-	if _, err := read(t, Options{}, image); !errors.Is(err, ErrChecksum) {
+	if _, err := read(t, osimage.Access{}, image); !errors.Is(err, ErrChecksum) {
 		t.Errorf("by the tag that has moved: %v", err)
 	}
 	image[osimage.Digest] = locked.Digest
-	if got, err := read(t, Options{}, image); err != nil || !bytes.Equal(got, disk) {
+	if got, err := read(t, osimage.Access{}, image); err != nil || !bytes.Equal(got, disk) {
 		t.Errorf("by its digest: %v", err)
 	}
 }
@@ -166,7 +166,7 @@ func TestSignatures(t *testing.T) {
 		disk, sha256 := imagetest.Disk(10)
 		artifact := registry.Push("disk:1", disk, sha256)
 		c.sign(artifact)
-		if _, err := client(t, Options{}).Describe(t.Context(), artifact.URI, []string{key.Public}); !errors.Is(err, c.want) {
+		if _, err := client(t, osimage.Access{}).Describe(t.Context(), artifact.URI, []string{key.Public}); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
@@ -189,17 +189,17 @@ func TestAPrivateRegistry(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", docker)
 	t.Setenv("HOME", docker)
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	try := func(opts Options, want string) {
+	try := func(opts osimage.Access, want string) {
 		t.Helper()
 		if _, err := read(t, opts, osimage.Image{osimage.URI: "oci://" + host + "/disk:1", osimage.SHA256: sha256}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-	try(Options{}, "oci_registry_extra_ca_certs")
-	try(Options{CA: ca}, "docker login")
-	try(Options{Insecure: true, Logins: map[string]authn.AuthConfig{host: {Username: "user", Password: "hunter2"}}}, "<nil>")
+	try(osimage.Access{}, "oci_registry_extra_ca_certs")
+	try(osimage.Access{CA: ca}, "docker login")
+	try(osimage.Access{Insecure: true, Logins: map[string]authn.AuthConfig{host: {Username: "user", Password: "hunter2"}}}, "<nil>")
 	config := fmt.Sprintf(`{"auths": {%q: {"username": "user", "password": "hunter2"}}}`, host)
 	imagetest.Check(t, os.WriteFile(filepath.Join(docker, "config.json"), []byte(config), 0o600))
-	try(Options{CA: ca}, "<nil>")
-	try(Options{CA: ca, LoopbackOnly: true}, "docker login")
+	try(osimage.Access{CA: ca}, "<nil>")
+	try(osimage.Access{CA: ca, LoopbackOnly: true}, "docker login")
 }

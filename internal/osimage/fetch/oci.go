@@ -111,7 +111,7 @@ func (c *Client) remote(ctx context.Context) []remote.Option {
 	return []remote.Option{remote.WithContext(ctx), remote.WithTransport(secure), remote.WithAuthFromKeychain(keychain(c.opts))}
 }
 
-type keychain Options
+type keychain osimage.Access
 
 func (k keychain) Resolve(registry authn.Resource) (authn.Authenticator, error) {
 	if login, ok := k.Logins[registry.RegistryStr()]; ok {

@@ -56,7 +56,7 @@ func (l *lab) sync(t *testing.T, sets ...string) (outcome, images string) {
 	t.Helper()
 	site, _, err := render.Load(t.Context(), l.site, render.Options{Sets: sets})
 	imagetest.Check(t, err)
-	client, err := fetch.New(fetch.Options{LoopbackOnly: true})
+	client, err := fetch.New(osimage.Access{LoopbackOnly: true})
 	imagetest.Check(t, err)
 	results, err := SyncAll(t.Context(), site.Releases(), client.Open, nil)
 	for _, r := range results {

@@ -31,7 +31,7 @@ const (
 func (s *Server) follow(ctx context.Context, api client.WithWatch, releases []*release.Release) {
 	for _, selection := range [][]client.ListOption{
 		{client.MatchingFields{"metadata.name": osimage.InfoConfigMap}},
-		{client.MatchingFields{"metadata.name": status.RequestConfigMap}, client.InNamespace(status.Namespace)},
+		{client.MatchingFields{"metadata.name": status.RequestConfigMap}, client.InNamespace(osimage.ServerNamespace)},
 	} {
 		s.running.Go(func() { s.watch(ctx, api, selection) })
 	}

@@ -33,7 +33,7 @@ type running struct {
 
 func start(t testing.TB, dir string) running {
 	t.Helper()
-	client, err := fetch.New(fetch.Options{LoopbackOnly: true})
+	client, err := fetch.New(osimage.Access{LoopbackOnly: true})
 	imagetest.Check(t, err)
 	release, err := store.Store(dir).Claim()
 	imagetest.Check(t, err)

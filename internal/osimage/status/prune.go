@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/osimage"
 )
 
 const (
@@ -45,7 +47,7 @@ func Prune(ctx context.Context, api client.Client, images []string) (removed []s
 		return nil, err
 	}
 	defer func() {
-		stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: RequestConfigMap}}
+		stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: osimage.ServerNamespace, Name: RequestConfigMap}}
 		err = errors.Join(err, client.IgnoreNotFound(api.Delete(context.WithoutCancel(ctx), stored)))
 	}()
 	var answer Answer
@@ -58,7 +60,7 @@ func Prune(ctx context.Context, api client.Client, images []string) (removed []s
 	})
 	switch {
 	case wait.Interrupted(err):
-		return nil, fmt.Errorf("the image server did not answer, so the request is withdrawn. See whether it runs: kubectl -n %s get deployment os-image-server", Namespace)
+		return nil, fmt.Errorf("the image server did not answer, so the request is withdrawn. See whether it runs: kubectl -n %s get deployment os-image-server", osimage.ServerNamespace)
 	case err != nil:
 		return nil, err
 	case answer.Error != "":

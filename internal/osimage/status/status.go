@@ -22,12 +22,6 @@ import (
 const (
 	// Format is the version of Status and of Request.
 	Format = 1
-	// Namespace holds the server and its ConfigMaps. It is Ironic's, whose authority signs the server's certificate.
-	Namespace = "metal3-system"
-	// ConfigMap holds the Status.
-	ConfigMap = "os-image-server"
-	// ServedKey has the served checksums, one a line, for Flux's health checks.
-	ServedKey = "served"
 
 	statusKey = "status.json"
 )
@@ -64,22 +58,22 @@ type Image struct {
 
 // Read returns what the cluster's server has published, or nil if it has not.
 func Read(ctx context.Context, api client.Reader) (*Status, error) {
-	return read[Status](ctx, api, ConfigMap, statusKey)
+	return read[Status](ctx, api, osimage.StatusConfigMap, statusKey)
 }
 
 func read[T any](ctx context.Context, api client.Reader, name, key string) (*T, error) {
 	var stored corev1.ConfigMap
-	if err := api.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: name}, &stored); apierrors.IsNotFound(err) {
+	if err := api.Get(ctx, client.ObjectKey{Namespace: osimage.ServerNamespace, Name: name}, &stored); apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot read the ConfigMap %s/%s: %w", Namespace, name, err)
+		return nil, fmt.Errorf("cannot read the ConfigMap %s/%s: %w", osimage.ServerNamespace, name, err)
 	}
 	var header struct {
 		Format int `json:"format"`
 	}
 	var content T
 	if text := []byte(stored.Data[key]); json.Unmarshal(text, &header) != nil || header.Format != Format || json.Unmarshal(text, &content) != nil {
-		return nil, fmt.Errorf("the ConfigMap %s/%s is not in format %d: use the coppice that wrote it, or delete it", Namespace, name, Format)
+		return nil, fmt.Errorf("the ConfigMap %s/%s is not in format %d: use the coppice that wrote it, or delete it", osimage.ServerNamespace, name, Format)
 	}
 	return &content, nil
 }
@@ -92,7 +86,7 @@ func Publish(ctx context.Context, api client.Client, s Status) error {
 			served.WriteString(sha256 + "\n")
 		}
 	}
-	return write(ctx, api, ConfigMap, map[string]string{statusKey: encode(s), ServedKey: served.String()})
+	return write(ctx, api, osimage.StatusConfigMap, map[string]string{statusKey: encode(s), osimage.ServedKey: served.String()})
 }
 
 func encode(v any) string {
@@ -101,7 +95,7 @@ func encode(v any) string {
 }
 
 func write(ctx context.Context, api client.Client, name string, data map[string]string) error {
-	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: name}}
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: osimage.ServerNamespace, Name: name}}
 	err := api.Get(ctx, client.ObjectKeyFromObject(stored), stored)
 	if err == nil && maps.Equal(stored.Data, data) {
 		return nil
@@ -110,12 +104,12 @@ func write(ctx context.Context, api client.Client, name string, data map[string]
 		err = api.Update(ctx, stored)
 	} else if apierrors.IsNotFound(err) {
 		// Only a server outside the cluster can find the namespace missing.
-		if err = api.Create(ctx, stored); apierrors.IsNotFound(err) && kube.EnsureNamespace(ctx, api, Namespace) == nil {
+		if err = api.Create(ctx, stored); apierrors.IsNotFound(err) && kube.EnsureNamespace(ctx, api, osimage.ServerNamespace) == nil {
 			err = api.Create(ctx, stored)
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the ConfigMap %s/%s: %w", Namespace, name, err)
+		return fmt.Errorf("cannot write the ConfigMap %s/%s: %w", osimage.ServerNamespace, name, err)
 	}
 	return nil
 }

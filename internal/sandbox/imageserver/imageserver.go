@@ -23,7 +23,6 @@ import (
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/osimage/fetch"
 	"coppice.dev/coppice/internal/osimage/serve"
-	"coppice.dev/coppice/internal/osimage/status"
 	"coppice.dev/coppice/internal/osimage/store"
 	"coppice.dev/coppice/internal/sandbox/simulator"
 	"coppice.dev/coppice/internal/sandbox/simulator/pods"
@@ -51,7 +50,7 @@ type server struct {
 
 // Start runs a cluster's server until ctx ends, with the rights of its service account.
 func (n *Network) Start(ctx context.Context, cluster simulator.Cluster, dir string) error {
-	source, err := fetch.New(fetch.Options{LoopbackOnly: true})
+	source, err := fetch.New(osimage.Access{LoopbackOnly: true})
 	if err != nil {
 		return err
 	}
@@ -65,7 +64,7 @@ func (n *Network) Start(ctx context.Context, cluster simulator.Cluster, dir stri
 		return errors.Join(err, release())
 	}
 	config := rest.CopyConfig(cluster.Config)
-	config.Impersonate.UserName = "system:serviceaccount:" + status.Namespace + ":" + osimage.ServerUnit
+	config.Impersonate.UserName = "system:serviceaccount:" + osimage.ServerNamespace + ":" + osimage.ServerUnit
 	program := serve.New(serve.Options{
 		Store: images, Log: slog.With("server", osimage.ServerUnit),
 		Open: func(ctx context.Context, image osimage.Image) (io.ReadCloser, error) {
@@ -126,7 +125,7 @@ func (n *Network) route(ctx context.Context, target *url.URL) (*url.URL, error) 
 
 // answers judges by the objects that would expose the server in a real cluster.
 func (s *server) answers(ctx context.Context, target *url.URL) (bool, error) {
-	key := client.ObjectKey{Namespace: status.Namespace, Name: osimage.ServerUnit}
+	key := client.ObjectKey{Namespace: osimage.ServerNamespace, Name: osimage.ServerUnit}
 	var deployment appsv1.Deployment
 	var service corev1.Service
 	if err := s.api.Get(ctx, key, &deployment); err != nil {

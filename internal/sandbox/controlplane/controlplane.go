@@ -109,8 +109,8 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Access, error) {
 			"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none",
 			// Services are reached by their endpoints, of which there are none, and never by a cluster IP.
 			"--enable-aggregator-routing",
-			// Both plugins count on controllers that do not run here.
-			"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+			// These plugins count on controllers that do not run here.
+			"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
 			"--allow-privileged",
 			"--audit-policy-file=audit.yaml", "--audit-log-path=" + spec.AuditLog, "--audit-log-maxsize=0",
 		},

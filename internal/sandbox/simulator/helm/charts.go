@@ -43,6 +43,8 @@ func chartNamed(name, namespace string) chart {
 		return chart{objects: []client.Object{pods.NetworkPlugin(namespace, "calico-node")}}
 	case "metal3", baremetal.Program:
 		return chart{needs: certManager, crds: baremetal.CRDs(), skippable: true, objects: []client.Object{pods.Deployment(namespace, baremetal.Program, baremetal.Program)}}
+	case "longhorn", "openstack-cinder-csi", "local-path-provisioner":
+		return chart{objects: []client.Object{pods.StorageDriver(namespace, name)}}
 	case "openstack-cloud-controller-manager":
 		return chart{hostNetwork: true, objects: []client.Object{pods.CloudController(namespace, name)}}
 	}

@@ -37,6 +37,11 @@ func Start(ctx context.Context, cluster simulator.Cluster, programs map[string]P
 				Watches:   []simulator.Watch{{Kind: &appsv1.DaemonSet{}}},
 			},
 			{
+				For:       &corev1.PersistentVolumeClaim{},
+				Reconcile: func(ctx context.Context, o client.Object) error { return bindClaim(ctx, c, o.(*corev1.PersistentVolumeClaim)) },
+				Watches:   []simulator.Watch{{Kind: &appsv1.DaemonSet{}}},
+			},
+			{
 				For: &appsv1.Deployment{},
 				Reconcile: func(request context.Context, o client.Object) error {
 					deployment := o.(*appsv1.Deployment)
@@ -119,7 +124,7 @@ func (k *kubelet) admit(ctx context.Context, deployment *appsv1.Deployment) erro
 			}
 		}
 	}
-	return nil
+	return awaitClaims(ctx, k.client, deployment.Namespace, pod)
 }
 
 func tolerates(pod corev1.PodSpec, node corev1.Node) bool {

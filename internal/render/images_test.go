@@ -26,7 +26,7 @@ func fleet(t *testing.T, management, edge string, lock osimage.Lock) (*render.Si
 	metal = "cluster:\n  k8s_version: v1.34.3\n" + strings.Replace(metal, "node_class: storage", "replicas: 1", 1)
 	files := map[string]string{
 		"values.yaml":                        management + "cluster_virtual_ip: 192.0.2.2\nos_image_server: {ephemeral: true}\n" + metal,
-		"workload-clusters/edge/values.yaml": edge + "cluster_virtual_ip: 192.0.2.3\n" + metal,
+		"workload-clusters/edge/values.yaml": edge + "cluster_virtual_ip: 192.0.2.3\n" + strings.ReplaceAll(metal, "://203.0.113.", "://198.51.100."),
 	}
 	if lock != nil {
 		files[osimage.LockFile] = string(lock.Marshal())

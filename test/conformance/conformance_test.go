@@ -19,7 +19,7 @@ import (
 )
 
 // withoutCRD are the groups whose CRDs come from neither ../shared nor a module. Any other must be known.
-var withoutCRD = []string{"openstack.k-orc.cloud", "metallb.io"}
+var withoutCRD = []string{"openstack.k-orc.cloud", "metallb.io", "cert-manager.io"}
 
 // rendered collects objects, each once, under the first site that has it.
 type rendered struct {

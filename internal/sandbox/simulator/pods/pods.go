@@ -37,9 +37,11 @@ func Start(ctx context.Context, cluster simulator.Cluster, programs map[string]P
 				Watches:   []simulator.Watch{{Kind: &appsv1.DaemonSet{}}},
 			},
 			{
-				For:       &corev1.PersistentVolumeClaim{},
-				Reconcile: func(ctx context.Context, o client.Object) error { return bindClaim(ctx, c, o.(*corev1.PersistentVolumeClaim)) },
-				Watches:   []simulator.Watch{{Kind: &appsv1.DaemonSet{}}},
+				For: &corev1.PersistentVolumeClaim{},
+				Reconcile: func(ctx context.Context, o client.Object) error {
+					return bindClaim(ctx, c, o.(*corev1.PersistentVolumeClaim))
+				},
+				Watches: []simulator.Watch{{Kind: &appsv1.DaemonSet{}}},
 			},
 			{
 				For: &appsv1.Deployment{},

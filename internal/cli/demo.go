@@ -77,3 +77,10 @@ func runDemo(ctx context.Context, streams Streams, keep bool) (err error) {
 	}
 	return nil
 }
+
+func trialCommands(streams Streams) []*cobra.Command {
+	return []*cobra.Command{
+		newDemoCommand(streams),
+		newSandboxCommand(streams),
+	}
+}

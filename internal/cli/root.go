@@ -50,20 +50,29 @@ func newRootCommand(streams Streams) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(
-		newDemoCommand(streams),
-		newBootstrapCommand(streams),
+	addGroup(root, "Read a site:", siteCommands(streams))
+	addGroup(root, "Work on clusters:", clusterCommands(streams))
+	addGroup(root, "Try it out:", trialCommands(streams))
+	return root
+}
+
+// addGroup lists commands under one heading of the help.
+func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+func siteCommands(streams Streams) []*cobra.Command {
+	return []*cobra.Command{
 		newInitCommand(streams),
 		newRenderCommand(streams),
 		newUnitsCommand(streams),
 		newPlanCommand(streams),
-		newApplyCommand(streams),
-		newDeleteCommand(streams),
 		newLintCommand(streams),
 		newExplainCommand(streams),
 		newSchemaCommand(streams),
-		newImagesCommand(streams),
-		newSandboxCommand(streams),
-	)
-	return root
+	}
 }

@@ -97,3 +97,12 @@ func runningSandbox() (*sandbox.Sandbox, error) {
 	}
 	return box, nil
 }
+
+func clusterCommands(streams Streams) []*cobra.Command {
+	return []*cobra.Command{
+		newBootstrapCommand(streams),
+		newApplyCommand(streams),
+		newDeleteCommand(streams),
+		newImagesCommand(streams),
+	}
+}

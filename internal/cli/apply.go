@@ -16,12 +16,14 @@ import (
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/watch/follow"
 )
 
 type applyOptions struct {
 	dir                string
 	site               siteFlags
 	target             targetFlags
+	view               viewFlags
 	plan               string
 	allowReplace, diff bool
 	maxParallel        int
@@ -54,6 +56,7 @@ If it is interrupted, the same command continues.`,
 	opts.site.register(cmd)
 	opts.site.registerCluster(cmd)
 	opts.target.register(cmd)
+	opts.view.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.plan, "plan", "", "carry out the plan saved in `FILE`, unless the site or the cluster has moved on")
 	flags.BoolVar(&opts.allowReplace, "allow-replace", false, "consent to all that the plan replaces or deletes")
@@ -82,13 +85,18 @@ func runApply(ctx context.Context, streams Streams, opts applyOptions) error {
 	if err != nil {
 		return err
 	}
-	target := fleet.Target{Timeout: opts.timeout, Progress: progress.New(streams.Err)}
+	target := fleet.Target{Timeout: opts.timeout}
 	if target.Config, target.Registry, err = opts.target.connect(ctx, site.Settings); err != nil {
 		return err
 	}
-	gone, err := fleet.Apply(ctx, fleet.ApplyOptions{
-		Options: fleet.Options{Site: site, Cluster: opts.site.Cluster, Diff: opts.diff},
-		Target:  target, Gate: gate, MaxParallel: opts.maxParallel,
+	var gone []string
+	err = opts.view.show(streams, "coppice apply "+opts.dir, site, func(report *progress.Reporter, events follow.Sink) (err error) {
+		target.Progress, target.Events = report, events
+		gone, err = fleet.Apply(ctx, fleet.ApplyOptions{
+			Options: fleet.Options{Site: site, Cluster: opts.site.Cluster, Diff: opts.diff},
+			Target:  target, Gate: gate, MaxParallel: opts.maxParallel,
+		})
+		return err
 	})
 	switch {
 	case err != nil:

@@ -16,11 +16,13 @@ import (
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/settings"
+	"coppice.dev/coppice/internal/watch/follow"
 )
 
 type bootstrapOptions struct {
 	dir        string
 	site       siteFlags
+	view       viewFlags
 	sandbox    bool
 	crds       string
 	kubeconfig string
@@ -56,6 +58,7 @@ Wherever it is interrupted, the same command finishes the job.`,
 		},
 	}
 	opts.site.register(cmd)
+	opts.view.register(cmd)
 	cmd.Flags().BoolVar(&opts.sandbox, "sandbox", false, "use local control planes and simulated machines")
 	cmd.Flags().StringVar(&opts.crds, "crds", "", "with --sandbox: "+crdsUsage)
 	cmd.Flags().StringVar(&opts.kubeconfig, "kubeconfig", "", "where to save the new cluster's kubeconfig (default ./"+defaultKubeconfig+", or in the sandbox)")
@@ -77,35 +80,45 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 	if err := fleet.CheckBootstrap(ctx, site, gate.Show); err != nil {
 		return err
 	}
-	report := progress.New(streams.Err)
-	run := deploy.BootstrapOptions{Bootstrap: cluster.Bootstrap, Management: cluster.Release, Timeout: opts.timeout, Progress: report}
+	run := deploy.BootstrapOptions{Bootstrap: cluster.Bootstrap, Management: cluster.Release, Timeout: opts.timeout}
 	run.Gate = fleet.BootstrapGate(site, gate)
 	if run.Site, err = siteIdentity(opts.dir); err != nil {
 		return err
 	}
-	if opts.sandbox {
-		box, err := startSandbox(ctx, report, opts.crds)
-		if err != nil {
+	var already bool
+	if err := opts.view.show(streams, "coppice bootstrap "+opts.dir, site, func(report *progress.Reporter, events follow.Sink) (err error) {
+		run.Progress, run.Events = report, events
+		if run.Host, run.KubeconfigPath, err = bootstrapHost(ctx, report, site, opts); err != nil {
 			return err
 		}
-		run.Host, run.KubeconfigPath = sandboxHost{box}, cmp.Or(opts.kubeconfig, box.ManagementKubeconfigPath())
-	} else {
-		if run.Host, err = dockerHost(ctx, site.Settings, cluster); err != nil {
-			return err
+		err = deploy.Bootstrap(ctx, run)
+		if already = errors.Is(err, deploy.ErrBootstrapped); already {
+			return nil
 		}
-		run.KubeconfigPath = cmp.Or(opts.kubeconfig, defaultKubeconfig)
-	}
-
-	switch err := deploy.Bootstrap(ctx, run); {
-	case errors.Is(err, deploy.ErrBootstrapped):
-		fmt.Fprintf(streams.Out, "%s is already bootstrapped, so nothing was changed. Use `coppice apply` to change it.\n", cluster.Release.Cluster)
-	case err != nil:
 		return err
-	default:
+	}); err != nil {
+		return err
+	}
+	if already {
+		fmt.Fprintf(streams.Out, "%s is already bootstrapped, so nothing was changed. Use `coppice apply` to change it.\n", cluster.Release.Cluster)
+	} else {
 		fmt.Fprintf(streams.Out, "%s is ready and manages itself.\n", cluster.Release.Cluster)
 	}
 	fmt.Fprintf(streams.Out, "Its kubeconfig is %s\n", run.KubeconfigPath)
 	return nil
+}
+
+// bootstrapHost returns who provides the bootstrap cluster, and where the new cluster's kubeconfig goes.
+func bootstrapHost(ctx context.Context, report *progress.Reporter, site *render.Site, opts bootstrapOptions) (deploy.Host, string, error) {
+	if !opts.sandbox {
+		host, err := dockerHost(ctx, site.Settings, site.Management())
+		return host, cmp.Or(opts.kubeconfig, defaultKubeconfig), err
+	}
+	box, err := startSandbox(ctx, report, opts.crds)
+	if err != nil {
+		return nil, "", err
+	}
+	return sandboxHost{box}, cmp.Or(opts.kubeconfig, box.ManagementKubeconfigPath()), nil
 }
 
 // siteIdentity is the same however the directory is spelt.

@@ -12,11 +12,13 @@ import (
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/watch/follow"
 )
 
 type deleteOptions struct {
 	site         siteFlags
 	target       targetFlags
+	view         viewFlags
 	cluster      string
 	yes, abandon bool
 	timeout      time.Duration
@@ -42,6 +44,7 @@ too, or the next apply creates it again.`,
 	}
 	opts.site.register(cmd)
 	opts.target.register(cmd)
+	opts.view.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.cluster, "cluster", "", "the cluster to delete, by its `NAME` or its namespace")
 	flags.BoolVarP(&opts.yes, "yes", "y", false, "do not ask for confirmation")
@@ -59,7 +62,7 @@ func runDelete(ctx context.Context, streams Streams, dir string, opts deleteOpti
 	if err != nil {
 		return err
 	}
-	target := fleet.Target{Timeout: opts.timeout, Progress: progress.New(streams.Err)}
+	target := fleet.Target{Timeout: opts.timeout}
 	if target.Config, err = opts.target.config(ctx); err != nil {
 		return err
 	}
@@ -70,7 +73,10 @@ func runDelete(ctx context.Context, streams Streams, dir string, opts deleteOpti
 		}
 		return fleet.Gate{Allow: opts.yes, Ask: asker(streams)}.Consent(ctx, "deletes a cluster", "--yes")
 	}
-	if err := fleet.Delete(ctx, fleet.DeleteOptions{Target: target, Site: site, Cluster: opts.cluster, AbandonUnits: opts.abandon, Confirm: confirm}); err != nil {
+	if err := opts.view.show(streams, "coppice delete "+dir+" --cluster "+opts.cluster, site, func(report *progress.Reporter, events follow.Sink) error {
+		target.Progress, target.Events = report, events
+		return fleet.Delete(ctx, fleet.DeleteOptions{Target: target, Site: site, Cluster: opts.cluster, AbandonUnits: opts.abandon, Confirm: confirm})
+	}); err != nil {
 		return err
 	}
 	fmt.Fprintf(streams.Out, "%s is deleted.\n", opts.cluster)

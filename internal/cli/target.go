@@ -103,6 +103,9 @@ func clusterCommands(streams Streams) []*cobra.Command {
 		newBootstrapCommand(streams),
 		newApplyCommand(streams),
 		newDeleteCommand(streams),
+		newWatchCommand(streams),
+		newReplayCommand(streams),
+		newStatusCommand(streams),
 		newImagesCommand(streams),
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
+	"coppice.dev/coppice/internal/watch/follow"
 )
 
 // ApplyOptions describes an apply.
@@ -34,12 +35,14 @@ type ApplyOptions struct {
 	// Timeout bounds the whole apply. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
+	// Events gets the state of units and machines meanwhile. It may be nil.
+	Events follow.Sink
 }
 
 // Apply delivers a release, waits until its units are ready and its pools have
 // finished rolling, then removes what only earlier releases needed. It is safe to repeat.
 func Apply(ctx context.Context, opts ApplyOptions) error {
-	ctx, cancel := withTimeout(ctx, opts.Timeout)
+	ctx, cancel := watch.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
 	api, err := kube.Connect(opts.Config)
 	if err != nil {
@@ -58,7 +61,7 @@ func Apply(ctx context.Context, opts ApplyOptions) error {
 		return err
 	}
 	opts.Progress.Step("Applying %s to %s", d.flux.Artifact.Name(), opts.Release.Cluster)
-	if err := d.run(ctx); err != nil {
+	if err := d.runShown(ctx, opts.Config, opts.Events); err != nil {
 		return fmt.Errorf("%w\n%s Run the same command to continue", err, d.state())
 	}
 	if err := d.prune(ctx, opts.DeletePools); err != nil {
@@ -112,11 +115,4 @@ func ownsItself(ctx context.Context, api client.Client, cluster *watch.Cluster) 
 	return slices.ContainsFunc(cluster.Machines, func(m clusterv1.Machine) bool {
 		return m.Spec.ProviderID != "" && slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return n.Spec.ProviderID == m.Spec.ProviderID })
 	}), nil
-}
-
-func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
 }

@@ -11,11 +11,34 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
+	"coppice.dev/coppice/internal/watch/follow"
 )
+
+// runShown is run, with the state of its units and machines going to events. What ends the wait is decided here, and not by the view.
+func (d *delivery) runShown(ctx context.Context, holder *rest.Config, events follow.Sink) error {
+	scene := follow.Scene{Config: holder, Namespace: d.release.Namespace, Request: d.request}
+	switch d.release.Context {
+	case release.Bootstrap:
+		scene.Scope = "bootstrap cluster"
+	case release.Management:
+		scene.Scope = d.release.Cluster
+	case release.Workload:
+		scene.Scope = d.release.Namespace
+	}
+	_, awaited := partition(d.units, d.release.Idle())
+	for _, u := range awaited {
+		scene.Units = append(scene.Units, u.Name)
+	}
+	if len(scene.Units) == 0 {
+		return d.run(ctx)
+	}
+	return follow.Alongside(ctx, events, scene, func() error { return d.run(ctx) })
+}
 
 func (d *delivery) revision() string { return d.flux.Artifact.Digest.String() }
 

@@ -17,6 +17,7 @@ import (
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
+	"coppice.dev/coppice/internal/watch/follow"
 )
 
 // Host provides what a bootstrap needs before any cluster exists.
@@ -51,6 +52,8 @@ type BootstrapOptions struct {
 	// Timeout bounds the whole bootstrap. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
+	// Events gets the state of units and machines meanwhile. It may be nil.
+	Events follow.Sink
 }
 
 // ErrBootstrapped says that Bootstrap had nothing to do, and changed nothing.
@@ -78,7 +81,7 @@ type step struct {
 // Bootstrap creates the management cluster from a temporary one, and makes it
 // manage itself. Wherever it is interrupted, calling it again finishes the job.
 func Bootstrap(ctx context.Context, opts BootstrapOptions) error {
-	ctx, cancel := withTimeout(ctx, opts.Timeout)
+	ctx, cancel := watch.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
 	flux, err := readFluxUnit(opts.Bootstrap)
 	if err != nil {
@@ -168,7 +171,7 @@ func (b *bootstrap) prepareTarget(ctx context.Context) error {
 		return err
 	}
 	d.holdBack(release.ClusterUnit)
-	return d.run(ctx)
+	return d.runShown(ctx, b.targetConfig, b.Events)
 }
 
 func (b *bootstrap) move(ctx context.Context) (err error) {
@@ -247,7 +250,7 @@ func (b *bootstrap) runGated(ctx context.Context, d *delivery, holder *rest.Conf
 			return err
 		}
 	}
-	if err := d.run(ctx); err != nil {
+	if err := d.runShown(ctx, holder, b.Events); err != nil {
 		return err
 	}
 	return watch.Until(ctx, b.Progress, d.removePools(deletePools))

@@ -11,30 +11,41 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
+	"coppice.dev/coppice/internal/watch/follow"
 )
 
 // DeleteOptions describes the deletion of a workload cluster.
 type DeleteOptions struct {
+	// Config reaches the management cluster. Only Events needs it.
+	Config  *rest.Config
 	Cluster client.ObjectKey
 	// AbandonUnits leaves the add-ons installed, for a cluster that no longer answers.
 	AbandonUnits bool
 	// Timeout bounds the whole deletion. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
+	// Events gets the state of units and machines meanwhile. It may be nil.
+	Events follow.Sink
 }
 
 // Delete removes a workload cluster: its units, dependents first, then its
 // machines, then its namespace. The unit cluster goes last, with the namespace,
 // so that an interrupted deletion can still be found and finished.
 func Delete(ctx context.Context, api client.Client, opts DeleteOptions) error {
-	ctx, cancel := withTimeout(ctx, opts.Timeout)
+	ctx, cancel := watch.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
+	scene := follow.Scene{Config: opts.Config, Scope: opts.Cluster.Namespace, Namespace: opts.Cluster.Namespace}
+	return follow.Alongside(ctx, opts.Events, scene, func() error { return deleteInOrder(ctx, api, opts) })
+}
+
+func deleteInOrder(ctx context.Context, api client.Client, opts DeleteOptions) error {
 	empty := &release.Release{Cluster: opts.Cluster.Name, Namespace: opts.Cluster.Namespace, Context: release.Workload}
 	d := &delivery{api: api, release: empty, flux: &release.Delivery{}, progress: opts.Progress}
 	for _, s := range []struct {

@@ -24,6 +24,7 @@ import (
 	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
 	"coppice.dev/coppice/internal/watch"
+	"coppice.dev/coppice/internal/watch/follow"
 )
 
 // Target is a management cluster, and how to work on it.
@@ -33,6 +34,8 @@ type Target struct {
 	// Timeout bounds the work on each cluster. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
+	// Events gets the state of units and machines meanwhile. It may be nil.
+	Events follow.Sink
 }
 
 // Connect returns a client of the site's management cluster, if the configuration reaches one.
@@ -160,7 +163,7 @@ func (a applier) cluster(ctx context.Context, c *render.Cluster) (plan.Outcome, 
 		return plan.Outcome{}, err
 	}
 	applyErr := deploy.Apply(ctx, deploy.ApplyOptions{
-		Config: a.Config, Registry: a.Registry, Release: c.Release, DeletePools: planned.DeletedPools(), Timeout: a.Timeout, Progress: report,
+		Config: a.Config, Registry: a.Registry, Release: c.Release, DeletePools: planned.DeletedPools(), Timeout: a.Timeout, Progress: report, Events: a.Events,
 	})
 
 	// Even after a failure or an interrupt, a machine that went unannounced must be reported.

@@ -66,7 +66,9 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 		return err
 	}
 	defer opts.Progress.Done()
-	return deploy.Delete(ctx, api, deploy.DeleteOptions{Cluster: key, AbandonUnits: opts.AbandonUnits, Timeout: opts.Timeout, Progress: opts.Progress})
+	return deploy.Delete(ctx, api, deploy.DeleteOptions{
+		Config: opts.Config, Cluster: key, AbandonUnits: opts.AbandonUnits, Timeout: opts.Timeout, Progress: opts.Progress, Events: opts.Events,
+	})
 }
 
 // checkAlone refuses to delete a cluster whose namespace would take more than that cluster with it.

@@ -22,9 +22,9 @@ type Cluster struct {
 	Sets         []clusterv1.MachineSet
 	Machines     []clusterv1.Machine
 
-	// hosts and claims are read only while a machine waits for its host.
-	hosts  []Host
-	claims []unstructured.Unstructured
+	// Hosts and Claims, Metal3's IPClaims, are needed only while a machine awaits its host.
+	Hosts  []Host
+	Claims []unstructured.Unstructured
 }
 
 // ReadCluster reads a cluster. It returns nil only when the API server says

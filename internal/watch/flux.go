@@ -7,7 +7,6 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Phase is how far a Flux object has come with its current spec and its latest reconcile request.
@@ -43,7 +42,7 @@ func Flux(o *unstructured.Unstructured) State {
 		return State{Phase: Progressing}
 	}
 	current := func(c metav1.Condition, status metav1.ConditionStatus) bool {
-		return c.Status == status && c.ObservedGeneration == o.GetGeneration()
+		return c.Status == status && Current(o, c)
 	}
 	ready, stalled := Condition(o, fluxmeta.ReadyCondition), Condition(o, fluxmeta.StalledCondition)
 	switch {
@@ -66,7 +65,7 @@ func Flux(o *unstructured.Unstructured) State {
 // FluxAt is Flux for a Kustomization or a source that is ready only at one revision.
 func FluxAt(o *unstructured.Unstructured, revision string) State {
 	state := Flux(o)
-	reached := cmp.Or(text(o, "status", "lastAppliedRevision"), text(o, "status", "artifact", "revision"))
+	reached := cmp.Or(Text(o, "status", "lastAppliedRevision"), Text(o, "status", "artifact", "revision"))
 	if state.Phase == Ready && reached != revision {
 		return State{Phase: Progressing}
 	}
@@ -77,21 +76,7 @@ func FluxAt(o *unstructured.Unstructured, revision string) State {
 // reconcile request has ended. So has every earlier one.
 func Answered(o *unstructured.Unstructured) bool {
 	request := o.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation]
-	return request == "" || request == text(o, "status", "lastHandledReconcileAt")
-}
-
-// Condition returns a condition of any object, or the zero value if it has none of that type.
-func Condition(o *unstructured.Unstructured, conditionType string) metav1.Condition {
-	field, _, _ := unstructured.NestedFieldNoCopy(o.Object, "status", "conditions")
-	list, _ := field.([]any)
-	for _, item := range list {
-		fields, _ := item.(map[string]any)
-		var c metav1.Condition
-		if fields["type"] == conditionType && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &c) == nil {
-			return c
-		}
-	}
-	return metav1.Condition{}
+	return request == "" || request == Text(o, "status", "lastHandledReconcileAt")
 }
 
 // observed reports whether the status describes the current spec.
@@ -100,7 +85,7 @@ func observed(o *unstructured.Unstructured) bool {
 	return generation == o.GetGeneration()
 }
 
-func text(o *unstructured.Unstructured, path ...string) string {
-	s, _, _ := unstructured.NestedString(o.Object, path...)
-	return s
+// Current reports whether a condition describes the current spec.
+func Current(o *unstructured.Unstructured, c metav1.Condition) bool {
+	return c.ObservedGeneration == o.GetGeneration() || c.ObservedGeneration == 0 && observed(o)
 }

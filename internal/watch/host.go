@@ -42,9 +42,9 @@ func hostKind() schema.GroupVersionKind {
 
 // AsHost interprets an object, and reports whether it is a host.
 func AsHost(o *unstructured.Unstructured) (Host, bool) {
-	h := Host{Unstructured: o, State: text(o, "status", "provisioning", "state"), Error: text(o, "status", "errorMessage")}
-	if text(o, "spec", "consumerRef", "kind") == metal3Machine {
-		h.Machine = text(o, "spec", "consumerRef", "name")
+	h := Host{Unstructured: o, State: Text(o, "status", "provisioning", "state"), Error: Text(o, "status", "errorMessage")}
+	if Text(o, "spec", "consumerRef", "kind") == metal3Machine {
+		h.Machine = Text(o, "spec", "consumerRef", "name")
 	}
 	return h, o.GroupVersionKind().GroupKind() == hostKind().GroupKind()
 }
@@ -68,44 +68,44 @@ func listOptional(ctx context.Context, api client.Reader, kind schema.GroupVersi
 	return list.Items, nil
 }
 
-// awaitsHost reports whether all that a Machine lacks is a provisioned host.
-func awaitsHost(m clusterv1.Machine) bool {
+// AwaitsHost reports whether all that a Machine lacks is a provisioned host.
+func AwaitsHost(m clusterv1.Machine) bool {
 	return m.Spec.InfrastructureRef.Kind == metal3Machine && m.Spec.Bootstrap.DataSecretName != nil && m.Spec.ProviderID == "" && m.DeletionTimestamp == nil
 }
 
 // readMetal reads what tells why a machine has no host, if any machine has none.
 func (c *Cluster) readMetal(ctx context.Context, api client.Reader) (err error) {
-	if !slices.ContainsFunc(c.Machines, awaitsHost) {
+	if !slices.ContainsFunc(c.Machines, AwaitsHost) {
 		return nil
 	}
-	if c.hosts, err = ReadHosts(ctx, api, c.Object.Namespace); err != nil {
+	if c.Hosts, err = ReadHosts(ctx, api, c.Object.Namespace); err != nil {
 		return err
 	}
-	c.claims, err = listOptional(ctx, api, schema.GroupVersionKind{Group: "ipam.metal3.io", Version: "v1alpha1", Kind: "IPClaim"}, c.Object.Namespace)
+	c.Claims, err = listOptional(ctx, api, schema.GroupVersionKind{Group: "ipam.metal3.io", Version: "v1alpha1", Kind: "IPClaim"}, c.Object.Namespace)
 	return err
 }
 
 // lacks says what keeps a Machine from being provisioned, or returns "". The providers wait for it without limit.
 func (c *Cluster) lacks(m *clusterv1.Machine) string {
-	if !awaitsHost(*m) {
+	if !AwaitsHost(*m) {
 		return ""
 	}
-	i := slices.IndexFunc(c.hosts, func(h Host) bool { return h.Machine == m.Spec.InfrastructureRef.Name })
+	i := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.Machine == m.Spec.InfrastructureRef.Name })
 	if i < 0 {
-		for _, h := range c.hosts {
+		for _, h := range c.Hosts {
 			if h.Machine == "" && h.Error != "" {
 				return fmt.Sprintf("needs a free host, and %s is %s", h.GetName(), h)
 			}
 		}
 		return "needs a free host"
 	}
-	host := c.hosts[i]
+	host := c.Hosts[i]
 	if host.Error != "" {
 		return fmt.Sprintf("cannot provision host %s: %s", host.GetName(), host.Error)
 	}
-	for _, claim := range c.claims {
-		if message := text(&claim, "status", "errorMessage"); message != "" && text(host.Unstructured, "spec", "image", "url") == "" {
-			return fmt.Sprintf("needs an address from IPPool %s: %s", text(&claim, "spec", "pool", "name"), message)
+	for _, claim := range c.Claims {
+		if message := Text(&claim, "status", "errorMessage"); message != "" && Text(host.Unstructured, "spec", "image", "url") == "" {
+			return fmt.Sprintf("needs an address from IPPool %s: %s", Text(&claim, "spec", "pool", "name"), message)
 		}
 	}
 	return ""

@@ -24,11 +24,11 @@ func TestAStuckPoolIsNamed(t *testing.T) {
 		"spec": map[string]any{"pool": map[string]any{"name": "primary"}}, "status": map[string]any{"errorMessage": "exhausted"},
 	}}}
 	for want, c := range map[string]Cluster{
-		"1 old to go":           {hosts: host("m", "")},
-		"md0 needs a free host": {hosts: host("other", "")},
-		"md0 needs a free host, and h is registering: no BMC": {hosts: host("", "no BMC")},
-		"md0 cannot provision host h: no image":               {hosts: host("m", "no image")},
-		"md0 needs an address from IPPool primary: exhausted": {hosts: host("m", ""), claims: exhausted},
+		"1 old to go":           {Hosts: host("m", "")},
+		"md0 needs a free host": {Hosts: host("other", "")},
+		"md0 needs a free host, and h is registering: no BMC": {Hosts: host("", "no BMC")},
+		"md0 cannot provision host h: no image":               {Hosts: host("m", "no image")},
+		"md0 needs an address from IPPool primary: exhausted": {Hosts: host("m", ""), Claims: exhausted},
 	} {
 		c.Deployments, c.Machines = []clusterv1.MachineDeployment{deployment}, []clusterv1.Machine{machine}
 		if got := c.Pools().Awaited(); !strings.HasSuffix(got, want+")") {

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -30,7 +29,17 @@ type Pool struct {
 	// Settled is set once the pool has just the machines that its spec asks for, all ready.
 	Settled bool
 	// Stuck says what one of its machines lacks, if that is known: a host, an address or an image.
-	Stuck string
+	Stuck   string
+	Members []Member
+}
+
+// Member is a machine of a pool.
+type Member struct {
+	*clusterv1.Machine
+	// Leaving and Ready are as the pool counts them.
+	Leaving, Ready bool
+	// Lacks is as the pool's Stuck.
+	Lacks string
 }
 
 // Pools is the state of several pools.
@@ -95,8 +104,8 @@ func (c *Cluster) controlPlanePool() Pool {
 	if cp == nil {
 		return p
 	}
-	p.Desired = number(cp, "spec", "replicas")
-	version := strings.TrimPrefix(text(cp, "spec", "version"), "v")
+	p.Desired = Number(cp, "spec", "replicas")
+	version := strings.TrimPrefix(Text(cp, "spec", "version"), "v")
 	exact := p.count(c,
 		func(m *clusterv1.Machine) bool { return metav1.IsControlledBy(m, cp) },
 		func(m *clusterv1.Machine) bool {
@@ -104,8 +113,8 @@ func (c *Cluster) controlPlanePool() Pool {
 				meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
 		})
 	// Providers of the v1beta1 contract call it updatedReplicas.
-	upToDate := max(number(cp, "status", "upToDateReplicas"), number(cp, "status", "updatedReplicas"))
-	p.Settled = exact && observed(cp) && upToDate == p.Desired && number(cp, "status", "replicas") == p.Desired &&
+	upToDate := max(Number(cp, "status", "upToDateReplicas"), Number(cp, "status", "updatedReplicas"))
+	p.Settled = exact && observed(cp) && upToDate == p.Desired && Number(cp, "status", "replicas") == p.Desired &&
 		Condition(cp, clusterv1.RollingOutCondition).Status != metav1.ConditionTrue
 	return p
 }
@@ -132,22 +141,24 @@ func (c *Cluster) deploymentPool(md *clusterv1.MachineDeployment) Pool {
 
 // count tallies a pool's machines, and reports whether they are just the desired number, all ready.
 func (p *Pool) count(c *Cluster, member, outdated func(*clusterv1.Machine) bool) bool {
-	total := 0
 	for i := range c.Machines {
-		m := &c.Machines[i]
-		if !member(m) {
+		m := Member{Machine: &c.Machines[i]}
+		if !member(m.Machine) {
 			continue
 		}
-		total++
-		p.Stuck = cmp.Or(p.Stuck, c.lacks(m))
+		m.Lacks = c.lacks(m.Machine)
+		p.Stuck = cmp.Or(p.Stuck, m.Lacks)
 		switch {
-		case m.DeletionTimestamp != nil || outdated(m):
+		case m.DeletionTimestamp != nil || outdated(m.Machine):
+			m.Leaving = true
 			p.Leaving++
 		case m.Status.NodeRef.IsDefined() && meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineAvailableCondition):
+			m.Ready = true
 			p.Ready++
 		}
+		p.Members = append(p.Members, m)
 	}
-	return total == p.Desired && p.Ready == p.Desired
+	return len(p.Members) == p.Desired && p.Ready == p.Desired
 }
 
 // currentSet reports whether a deployment keeps the machines of one of its sets.
@@ -159,9 +170,4 @@ func currentSet(md *clusterv1.MachineDeployment, set *clusterv1.MachineSet) bool
 	return want.Version == have.Version && want.FailureDomain == have.FailureDomain &&
 		want.InfrastructureRef == have.InfrastructureRef && want.Bootstrap.ConfigRef == have.Bootstrap.ConfigRef &&
 		ptr.Equal(want.Bootstrap.DataSecretName, have.Bootstrap.DataSecretName)
-}
-
-func number(o *unstructured.Unstructured, path ...string) int {
-	n, _, _ := unstructured.NestedInt64(o.Object, path...)
-	return int(n)
 }

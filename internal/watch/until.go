@@ -95,3 +95,11 @@ func transient(err error) bool {
 func seenAtStartup(err error) bool {
 	return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || meta.IsNoMatchError(err)
 }
+
+// WithTimeout is context.WithTimeout with a cause fit to show. Zero means no limit.
+func WithTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
+}

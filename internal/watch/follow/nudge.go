@@ -1,0 +1,119 @@
+package follow
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/watch"
+	"coppice.dev/coppice/internal/watch/event"
+	"coppice.dev/coppice/internal/watch/trace"
+)
+
+// mostNudges is how many patches are under way at once.
+const mostNudges = 8
+
+// nudger gives each object one reconcile request, and resumes it once, in the background.
+type nudger struct {
+	reconcile, resume bool
+	request           string
+	// sent receives after a patch has ended.
+	sent  chan struct{}
+	slots chan struct{}
+
+	mu sync.Mutex
+	// earlier holds the request that an object had when it was given this one.
+	earlier map[trace.Ref]string
+	resumed map[trace.Ref]bool
+	err     error
+}
+
+func newNudger(opts Options) *nudger {
+	return &nudger{
+		reconcile: opts.Reconcile, resume: opts.Resume, request: time.Now().Format(time.RFC3339Nano),
+		sent: make(chan struct{}, 1), slots: make(chan struct{}, mostNudges), earlier: map[trace.Ref]string{}, resumed: map[trace.Ref]bool{},
+	}
+}
+
+// unasked takes any newer request for its own, which someone may have overwritten.
+func (n *nudger) unasked(ref trace.Ref, request string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	earlier, asked := n.earlier[ref]
+	return !asked || request == earlier && request != n.request
+}
+
+// send patches what is due. It returns the error of an earlier patch.
+func (n *nudger) send(ctx context.Context, api client.Client, sink Sink, due []trace.Due) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, d := range due {
+		_, asked := n.earlier[d.Ref]
+		suspended := d.Phase == event.Suspended
+		resume := n.resume && suspended && !n.resumed[d.Ref] && !d.Outside
+		ask := n.reconcile && d.Unasked && !asked && (!suspended || resume)
+		if !ask && !resume {
+			continue
+		}
+		patch := map[string]any{}
+		if resume {
+			n.resumed[d.Ref], patch["spec"] = true, map[string]any{"suspend": nil}
+			sink(event.Event{Type: event.Note, Message: "resuming " + d.String()})
+		}
+		if ask {
+			n.earlier[d.Ref], patch["metadata"] = d.Request, map[string]any{"annotations": n.annotations(d)}
+		}
+		go n.patch(ctx, api, d.Ref, patch)
+	}
+	return n.err
+}
+
+// annotations also give a HelmRelease its retries back. One that has used them
+// up does nothing more, even when its values have been corrected since.
+func (n *nudger) annotations(d trace.Due) map[string]string {
+	annotations := map[string]string{fluxmeta.ReconcileRequestAnnotation: n.request}
+	if d.GroupKind == trace.HelmRelease && d.Phase.Troubled() {
+		annotations[helmv2.ResetRequestAnnotation] = n.request
+	}
+	return annotations
+}
+
+func (n *nudger) patch(ctx context.Context, api client.Client, ref trace.Ref, patch map[string]any) {
+	n.slots <- struct{}{}
+	err := watch.Retry(ctx, nil, func(ctx context.Context) error {
+		mapping, err := api.RESTMapper().RESTMapping(ref.GroupKind)
+		if err != nil {
+			return err
+		}
+		content, err := json.Marshal(patch)
+		if err != nil {
+			return err
+		}
+		o := &unstructured.Unstructured{}
+		o.SetGroupVersionKind(mapping.GroupVersionKind)
+		o.SetNamespace(ref.Namespace)
+		o.SetName(ref.Name)
+		return api.Patch(ctx, o, client.RawPatch(types.MergePatchType, content))
+	})
+	<-n.slots
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+		n.err = fmt.Errorf("cannot patch %s: %w\nWithout --reconcile and --resume-suspended, watch only reads", ref, err)
+	} else if err != nil {
+		// If it comes back, it is asked again.
+		delete(n.earlier, ref)
+	}
+	select {
+	case n.sent <- struct{}{}:
+	default:
+	}
+}

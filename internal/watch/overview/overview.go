@@ -1,0 +1,145 @@
+// Package overview sums up every cluster that a management cluster runs.
+package overview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/watch/event"
+	"coppice.dev/coppice/internal/watch/mirror"
+	"coppice.dev/coppice/internal/watch/trace"
+)
+
+// Format is the version of a Fleet in JSON.
+const Format = 1
+
+// Fleet is the state of all clusters at one moment.
+type Fleet struct {
+	Format   int       `json:"format"`
+	Clusters []Cluster `json:"clusters"`
+}
+
+// Cluster is a Cluster and the units of its namespace. A namespace with units and no Cluster has one without a name.
+type Cluster struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Ready     bool   `json:"ready"`
+	// Versions are of Kubernetes. They and Images are those of the machines, so a rollout has two.
+	Versions []string        `json:"versions"`
+	Images   []string        `json:"images"`
+	Machines event.Count     `json:"machines"`
+	Units    event.Count     `json:"units"`
+	Blockers []event.Blocker `json:"blockers"`
+}
+
+// Read reads the clusters of one namespace, or of all. It takes one list of each kind, however many clusters there are.
+func Read(ctx context.Context, config *rest.Config, namespace string) (*Fleet, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	api, err := kube.Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	opts := mirror.Options[trace.Object]{Config: config, Mapper: api.RESTMapper(), Digest: trace.Digest}
+	if namespace == "" {
+		opts.Everywhere = trace.Fleetwide
+	}
+	objects, err := mirror.New(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	// Each round may lead to kinds that the one before did not know it needed.
+	for {
+		settled := objects.Settled()
+		fleet, err := sum(objects, namespace)
+		if settled && objects.Settled() {
+			if err != nil {
+				return nil, fmt.Errorf("cannot read the cluster at %s: %w\nCheck the kubeconfig. If its user may read one namespace only, give -n", config.Host, err)
+			}
+			return fleet, nil
+		}
+		for !objects.Settled() {
+			select {
+			case <-ctx.Done():
+				return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, context.Cause(ctx))
+			case <-objects.Changed():
+			}
+		}
+	}
+}
+
+func sum(objects trace.Objects, only string) (*Fleet, error) {
+	units, clusters := map[string][]trace.Ref{}, map[string][]trace.Ref{}
+	var unreadable error
+	for _, kind := range []schema.GroupKind{trace.Kustomization, trace.HelmRelease, trace.Cluster} {
+		list, err := objects.List(kind, only)
+		unreadable = cmp.Or(unreadable, err)
+		for _, o := range list {
+			if kind == trace.Cluster {
+				clusters[o.Namespace] = append(clusters[o.Namespace], o.Ref)
+			} else {
+				units[o.Namespace], clusters[o.Namespace] = append(units[o.Namespace], o.Ref), nil
+			}
+		}
+	}
+	fleet := &Fleet{Format: Format, Clusters: []Cluster{}}
+	for _, namespace := range slices.Sorted(maps.Keys(clusters)) {
+		refs := clusters[namespace]
+		if len(refs) == 0 {
+			refs = []trace.Ref{{Namespace: namespace}}
+		}
+		for _, ref := range refs {
+			cluster, err := sumCluster(objects, ref, units[namespace])
+			fleet.Clusters, unreadable = append(fleet.Clusters, cluster), cmp.Or(unreadable, err)
+		}
+	}
+	if errors.Is(unreadable, mirror.ErrPending) {
+		return nil, unreadable
+	}
+	return fleet, unreadable
+}
+
+func sumCluster(objects trace.Objects, ref trace.Ref, units []trace.Ref) (Cluster, error) {
+	c := Cluster{Name: ref.Name, Namespace: ref.Namespace, Versions: []string{}, Images: []string{}, Blockers: []event.Blocker{}}
+	targets := slices.Clone(units)
+	if ref.Name != "" {
+		targets = append(targets, ref)
+		// The units of a namespace may hold other clusters too, so this one's machines are counted alone.
+		alone := trace.New(trace.Options{Targets: []trace.Ref{ref}}).Trace(objects)
+		c.Machines = alone.Summary.Machines
+		for _, m := range alone.Machines {
+			c.Versions = with(c.Versions, m.Version)
+			// A provider that cannot be read only leaves the image out.
+			if infrastructure, _ := objects.Get(m.Infrastructure.GroupKind, m.Infrastructure.Namespace, m.Infrastructure.Name); infrastructure != nil {
+				c.Images = with(c.Images, event.Redactor{}.Text(infrastructure.Image))
+			}
+		}
+	}
+	result := trace.New(trace.Options{Targets: targets}).Trace(objects)
+	for _, o := range result.Objects {
+		if o.Role == event.Unit && o.Namespace == ref.Namespace {
+			if c.Units.Total++; o.Phase == event.Ready {
+				c.Units.Ready++
+			}
+		}
+	}
+	summary := event.Redactor{}.Event(event.Event{Summary: &result.Summary}).Summary
+	c.Ready, c.Blockers = result.Ready, append(c.Blockers, summary.Blockers...)
+	return c, result.Unreadable
+}
+
+// with keeps the order of first appearance, which is the oldest machine's first.
+func with(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}

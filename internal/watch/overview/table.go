@@ -1,0 +1,100 @@
+package overview
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"coppice.dev/coppice/internal/watch/event"
+	"coppice.dev/coppice/internal/watch/view"
+)
+
+// narrowestImage is what is left of an image's name however narrow the screen.
+const narrowestImage = 12
+
+// Table prints the fleet, clusters that are not ready first. A width or a height of zero is no limit.
+func (f *Fleet) Table(out io.Writer, width, height int) {
+	if len(f.Clusters) == 0 {
+		fmt.Fprintln(out, "There is no Cluster, Kustomization or HelmRelease.")
+		return
+	}
+	unready := slices.DeleteFunc(slices.Clone(f.Clusters), func(c Cluster) bool { return c.Ready })
+	clusters := slices.Concat(unready, slices.DeleteFunc(slices.Clone(f.Clusters), func(c Cluster) bool { return !c.Ready }))
+
+	// Two rows go to the heading, two to the totals and one to the prompt. An unready cluster takes two.
+	shown := len(clusters)
+	for height > 0 && shown > 1 && shown+min(shown, len(unready))+5 > height {
+		shown--
+	}
+	lines := rows(clusters[:shown], 0)
+	if over := len([]rune(slices.MaxFunc(lines, func(a, b string) int { return len([]rune(a)) - len([]rune(b)) }))) - width; width > 0 && over > 0 {
+		lines = rows(clusters[:shown], over)
+	}
+	if len(unready) > 0 {
+		lines = append(lines, "")
+	}
+	for _, c := range unready[:min(shown, len(unready))] {
+		if len(c.Blockers) > 0 {
+			lines = append(lines, view.Plain(c.label()+": "+view.Sentence(c.Blockers[0])))
+		}
+	}
+	total := fmt.Sprintf("%d of %d ready.", len(clusters)-len(unready), len(clusters))
+	if shown < len(clusters) {
+		total += fmt.Sprintf(" %d more do not fit: give --all, or -n.", len(clusters)-shown)
+	}
+	for _, line := range append(lines, "", total) {
+		if width > 0 {
+			line = view.Fit(line, width)
+		}
+		fmt.Fprintln(out, line)
+	}
+}
+
+// rows lays out the table, with its widest image shortened by some columns.
+func rows(clusters []Cluster, shorter int) []string {
+	images, widest := make([]string, len(clusters)), 0
+	for i, c := range clusters {
+		images[i] = cmp.Or(view.Plain(strings.Join(c.Images, ", ")), "-")
+		widest = max(widest, len([]rune(images[i])))
+	}
+	var text bytes.Buffer
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "CLUSTER\tSTATE\tVERSION\tMACHINES\tUNITS\tIMAGE")
+	for i, c := range clusters {
+		if shorter > 0 {
+			images[i] = view.Fit(images[i], max(narrowestImage, widest-shorter))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", view.Plain(c.label()), c.state(), cmp.Or(view.Plain(strings.Join(c.Versions, ", ")), "-"),
+			fraction(c.Machines), fraction(c.Units), images[i])
+	}
+	_ = table.Flush() // into memory
+	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
+}
+
+func (c Cluster) label() string {
+	if c.Name == c.Namespace {
+		return c.Name
+	}
+	return c.Namespace + "/" + cmp.Or(c.Name, "-")
+}
+
+func (c Cluster) state() event.Phase {
+	switch {
+	case c.Ready:
+		return event.Ready
+	case len(c.Blockers) > 0 && c.Blockers[0].Phase.Troubled():
+		return c.Blockers[0].Phase
+	}
+	return event.Working
+}
+
+func fraction(c event.Count) string {
+	if c.Total == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%d/%d", c.Ready, c.Total)
+}

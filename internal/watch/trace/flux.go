@@ -1,0 +1,158 @@
+package trace
+
+import (
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"coppice.dev/coppice/internal/watch/event"
+)
+
+// attempt is all that has been asked of a Flux object.
+type attempt struct {
+	generation        int64
+	revision, request string
+}
+
+func denied(err error) bool { return apierrors.IsForbidden(err) }
+
+func (g *graph) visitFlux(n *node) {
+	f := n.flux
+	if g.opts.Removal {
+		g.visitContent(n)
+		return
+	}
+	revision, sourceStands := "", true
+	if f.source.Name != "" {
+		source := g.visit(f.source, n.outside)
+		n.needs = append(n.needs, source)
+		if sourceStands = source.phase == event.Ready || source.phase == event.Suspended; source.flux != nil {
+			revision = source.flux.artifact
+		}
+	}
+	for _, ref := range f.dependsOn {
+		n.needs = append(n.needs, g.visit(ref, n.outside))
+	}
+
+	// Only a Kustomization is sure to say which revision it has.
+	told := n.GroupKind == Kustomization || f.attempted != ""
+	reached := revision == "" || !told || sameRevision(revision, f.reached)
+	// A Kustomization whose path is wrong fails before it records the attempt.
+	attempted := revision == "" || !told || sameRevision(revision, f.attempted) || strings.Contains(f.activity, revision)
+	if n.phase == event.Ready && !reached || (n.phase == event.Failing || n.phase == event.Failed) && !attempted {
+		n.state = state{event.Working, "", untouched}
+	}
+	n.tried = n.state
+	n.unasked = !n.outside && !f.static && g.opts.Unasked != nil && g.opts.Unasked(n.Ref, f.request)
+	n.applied = !n.unasked && sourceStands && (n.phase == event.Ready || f.checking && attempted && n.phase != event.Pending)
+	if n.unasked && !n.phase.Halted() && n.phase != event.Deleting {
+		n.state = state{event.Pending, "", "not asked to reconcile yet"}
+	}
+
+	now := attempt{f.generation, revision, f.request}
+	if n.phase == event.Ready {
+		g.wasReady[n.Ref] = now
+	} else {
+		n.flapping = !n.unasked && !n.phase.Halted() && (g.wasReady[n.Ref] == now || f.succeeded && f.answered && reached)
+	}
+	if !n.outside {
+		g.visitContent(n)
+	}
+}
+
+// visitContent adds what a unit applies. Flux objects and clusters are always
+// followed, and the rest only while the unit may be waiting for it.
+func (g *graph) visitContent(n *node) {
+	if g.opts.SkipInventory {
+		return
+	}
+	f := n.flux
+	waiting := n.phase != event.Ready && n.phase != event.Pending && (n.applied || n.GroupKind == HelmRelease) && !g.opts.Removal
+	add := func(ref Ref, checked bool) {
+		if isPool(ref.GroupKind) {
+			// A pool is followed from its cluster.
+			pool, _ := g.objects.Get(ref.GroupKind, ref.Namespace, ref.Name)
+			if pool == nil || pool.clusterName == "" {
+				return
+			}
+			ref = Ref{Cluster, ref.Namespace, pool.clusterName}
+		}
+		lasting := isFlux(ref.GroupKind) || ref.GroupKind == Cluster
+		if ref == n.Ref || !lasting && (!checked || !waiting) {
+			return
+		}
+		held := g.visit(ref, false)
+		// What cannot be read, or is not there and not looked for, explains nothing.
+		if held.phase == event.Missing && (held.unread != nil || !checked || !waiting) || !lasting && held.phase == event.Ready || slices.Contains(n.holds, held) {
+			return
+		}
+		n.holds = append(n.holds, held)
+		// Helm's own wait leaves custom resources out.
+		if checked && held.flux != nil && n.GroupKind == Kustomization {
+			n.awaits = append(n.awaits, held)
+		}
+	}
+	for _, ref := range f.checks {
+		add(ref, true)
+	}
+	for _, ref := range f.inventory {
+		// The units that a chart has made are not what the chart waits for.
+		if n.GroupKind == Kustomization || !isFlux(ref.GroupKind) {
+			add(ref, f.waits)
+		}
+	}
+	var kinds []schema.GroupKind
+	if f.unlisted == n.Namespace || f.unlisted != "" && waiting {
+		kinds = append(kinds, Cluster)
+	}
+	if f.unlisted != "" && waiting {
+		kinds = append(kinds, workloads...)
+	}
+	for _, kind := range kinds {
+		objects, _ := g.objects.List(kind, f.unlisted) // without them, the release is the end of the trail
+		for _, o := range objects {
+			if o.holder == n.Ref {
+				add(o.Ref, true)
+			}
+		}
+	}
+}
+
+// addGates makes each object wait for its holder to apply what it has been
+// given. Until then the object's status, good or bad, is that of an earlier revision.
+func (g *graph) addGates() {
+	for _, n := range slices.Clone(g.order) {
+		if n.flux == nil || n.holder.Name == "" || n.holder == n.Ref {
+			continue
+		}
+		// An object that was applied from another cluster has its holder there.
+		if o, err := g.objects.Get(n.holder.GroupKind, n.holder.Namespace, n.holder.Name); o == nil && (err == nil || denied(err)) {
+			continue
+		}
+		holder := g.visit(n.holder, true)
+		if holder.applied && holder.unread == nil || holder.phase == event.Suspended && (holder.outside || !g.opts.Resume) {
+			continue
+		}
+		// Flux's own Kustomization applies the source that it needs.
+		if !slices.Contains(reach(holder.before(), (*node).required), n) {
+			n.gate = holder
+		}
+	}
+}
+
+// settleFlux tells waiting from working, which Flux does only when it next looks.
+func (g *graph) settleFlux(n *node) {
+	i := slices.IndexFunc(n.before(), isUndone)
+	if i < 0 {
+		return
+	}
+	first := n.before()[i]
+	// Flux starts a unit whose dependency is ready, whatever that depends on.
+	idle := n.phase == event.Working && n.message == untouched && (first.phase != event.Ready || n.gate != nil)
+	outdated := (n.phase == event.Failing || n.phase == event.Failed) && (n.gate != nil || first.Group == sourceGroup)
+	if idle || outdated {
+		n.state = state{event.Pending, "", "for " + first.id}
+	}
+}

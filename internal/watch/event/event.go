@@ -139,6 +139,8 @@ type Blocker struct {
 	Text   string `json:"text"`
 	// Waiters counts the other units that wait for it.
 	Waiters int `json:"waiters,omitempty"`
+	// Routine marks a Flux object that is at work, or about to be, and has nothing more to say.
+	Routine bool `json:"routine,omitempty"`
 	// Aside marks a unit that flaps while machines roll.
 	Aside bool `json:"aside,omitempty"`
 }

@@ -76,10 +76,13 @@ func rows(clusters []Cluster, shorter int) []string {
 }
 
 func (c Cluster) label() string {
-	if c.Name == c.Namespace {
+	switch c.Name {
+	case c.Namespace:
 		return c.Name
+	case "":
+		return c.Namespace + " (no Cluster)"
 	}
-	return c.Namespace + "/" + cmp.Or(c.Name, "-")
+	return c.Namespace + "/" + c.Name
 }
 
 func (c Cluster) state() event.Phase {

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -40,16 +41,22 @@ func (p *part) markCritical() {
 		return -1
 	})
 	for r := last(ends, p.end); r != nil; r = last(p.find(r.DependsOn), r.done()) {
-		r.critical = true
+		r.critical, r.link = true, true
 		p.markInside(r)
 	}
 }
 
-// markInside marks what a row was busy with: the last thing in it to finish, and for a machine those before it.
+// markInside marks what a row was busy with: what was at work in it latest, what was at work before that, and so on.
 func (p *part) markInside(r *row) {
 	inside := slices.DeleteFunc(p.inside(r), func(held *row) bool { return !held.done().After(r.began()) || !held.drawn() })
-	for held := last(inside, r.done()); held != nil; held = last(inside, held.began()) {
-		held.critical = true
+	for until := r.done(); ; {
+		if inside = slices.DeleteFunc(inside, func(held *row) bool { return !held.began().Before(until) }); len(inside) == 0 {
+			return
+		}
+		// A unit may be through before its machine is, so time after that does not count.
+		early := func(held *row) time.Duration { return max(0, until.Sub(held.done())) }
+		held := slices.MinFunc(inside, func(a, b *row) int { return cmp.Or(cmp.Compare(early(a), early(b)), a.began().Compare(b.began())) })
+		held.critical, held.link, until = true, held.link || held.Role == event.Machine, held.began()
 	}
 }
 
@@ -80,7 +87,7 @@ func (p *part) find(ids []string) []*row {
 func last(rows []*row, until time.Time) *row {
 	var found *row
 	for _, r := range rows {
-		if done := r.done(); !r.critical && !done.IsZero() && !done.After(until) && (found == nil || done.After(found.done())) {
+		if done := r.done(); !r.link && !done.IsZero() && !done.After(until) && (found == nil || done.After(found.done())) {
 			found = r
 		}
 	}

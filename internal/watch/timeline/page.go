@@ -37,8 +37,8 @@ type mark struct {
 }
 
 type section struct {
-	Scope  string
-	Groups []group
+	Scope, Step string
+	Groups      []group
 	// Untouched counts the units and machines that were ready throughout.
 	Untouched int
 }
@@ -91,7 +91,7 @@ func (t *Timeline) Write(w io.Writer) error {
 }
 
 func (t *Timeline) section(number int, p *part) (section, []pathLink) {
-	s := section{Scope: p.scope, Groups: []group{{Title: "Units"}, {Title: "Machines"}, {Title: "Other objects"}}}
+	s := section{Scope: p.scope, Step: p.step, Groups: []group{{Title: "Units"}, {Title: "Machines"}, {Title: "Other objects"}}}
 	rows := slices.Clone(p.order)
 	slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Or(a.began().Compare(b.began()), a.done().Compare(b.done())) })
 	var path []pathLink
@@ -108,7 +108,7 @@ func (t *Timeline) section(number int, p *part) (section, []pathLink) {
 			g, line.Name = 2, r.Kind+" "+r.Name
 		}
 		s.Groups[g].Lines = append(s.Groups[g].Lines, line)
-		if r.critical {
+		if r.link && r.Role != event.Source {
 			path = append(path, pathLink{line.Anchor, line.Name, line.Worked})
 		}
 	}

@@ -22,11 +22,12 @@ type Timeline struct {
 
 // part is one scope, from when it is followed until it is left.
 type part struct {
-	scope      string
-	start, end time.Time
-	left       bool
-	rows       map[string]*row
-	order      []*row
+	// step is the one that it began in.
+	scope, step string
+	start, end  time.Time
+	left        bool
+	rows        map[string]*row
+	order       []*row
 }
 
 // row is one object's history.
@@ -36,8 +37,9 @@ type row struct {
 	// spans are the times when it was not ready. The last has no end while that goes on.
 	spans []span
 	// held is all that it has ever contained.
-	held     []string
-	critical bool
+	held []string
+	// critical is set on the critical path, and link for those of its rows that are not just a part of another.
+	critical, link bool
 }
 
 type span struct {
@@ -77,6 +79,9 @@ func (t *Timeline) part(e event.Event) *part {
 	p := t.following[e.Scope]
 	if p == nil {
 		p = &part{scope: e.Scope, start: e.Time, rows: map[string]*row{}}
+		if len(t.steps) > 0 {
+			p.step = t.steps[len(t.steps)-1].Message
+		}
 		t.following[e.Scope], t.parts = p, append(t.parts, p)
 	}
 	return p

@@ -52,7 +52,10 @@ func (g *graph) summary(unreadable error) event.Summary {
 	trails := g.trails()
 	s.More = max(0, len(trails)-mostBlockers)
 	for _, t := range trails[:len(trails)-s.More] {
-		s.Blockers = append(s.Blockers, event.Blocker{Object: t.end.id, Phase: t.end.phase, Text: t.text(), Waiters: t.waiters, Aside: t.rank == rankAside})
+		s.Blockers = append(s.Blockers, event.Blocker{
+			Object: t.end.id, Phase: t.end.phase, Text: t.text(), Waiters: t.waiters, Aside: t.rank == rankAside,
+			Routine: t.end.flux != nil && (t.end.phase == event.Pending || slices.Contains([]string{untouched, applying, checking}, t.end.message)),
+		})
 	}
 	if i := slices.IndexFunc(g.roots, isUndone); i >= 0 && len(s.Blockers) == 0 && !g.opts.Removal {
 		s.Blockers = cycle(g.roots[i])
@@ -97,7 +100,9 @@ func (g *graph) trails() []trail {
 		for _, c := range causes {
 			waiters[c] = append(waiters[c], n)
 		}
-		if len(causes) == 0 && n.phase != event.Ready && (!g.opts.Removal || n.phase != event.Pending) {
+		// What waits for the command itself blocks nothing.
+		ours := n.phase == event.Pending && (g.opts.Removal || g.opts.Delivered && (n.unasked || n.flux == nil))
+		if len(causes) == 0 && n.phase != event.Ready && !ours {
 			ends = append(ends, n)
 		}
 		return causes

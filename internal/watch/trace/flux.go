@@ -4,16 +4,29 @@ import (
 	"slices"
 	"strings"
 
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"coppice.dev/coppice/internal/watch/event"
 )
 
+// content is what a Flux object has to apply.
+type content struct {
+	generation int64
+	revision   string
+}
+
 // attempt is all that has been asked of a Flux object.
 type attempt struct {
-	generation        int64
-	revision, request string
+	content
+	request string
+}
+
+// work is how far an attempt has come.
+type work struct {
+	attempt
+	state
 }
 
 func denied(err error) bool { return apierrors.IsForbidden(err) }
@@ -44,19 +57,28 @@ func (g *graph) visitFlux(n *node) {
 	if n.phase == event.Ready && !reached || (n.phase == event.Failing || n.phase == event.Failed) && !attempted {
 		n.state = state{event.Working, "", untouched}
 	}
-	n.tried = n.state
+	now := attempt{content{f.generation, revision}, f.request}
+	was, seen := g.wasWorking[n.Ref]
+	// Flux writes its conditions a moment before the fields that say what they are about.
+	if n.message == untouched && was.attempt == now && was.phase == event.Working {
+		n.state = was.state
+	}
+	g.wasWorking[n.Ref], n.tried = work{now, n.state}, n.state
+	// A health check that runs out of time is tried again. For machines, that takes many rounds.
+	if _, awaited, found := strings.Cut(n.message, ": timeout waiting for"); found && n.phase == event.Failing && n.reason == fluxmeta.HealthCheckFailedReason {
+		n.state = state{event.Working, n.reason, "timeout waiting for" + awaited}
+	}
 	n.unasked = !n.outside && !f.static && g.opts.Unasked != nil && g.opts.Unasked(n.Ref, f.request)
 	n.applied = !n.unasked && sourceStands && (n.phase == event.Ready || f.checking && attempted && n.phase != event.Pending)
 	if n.unasked && !n.phase.Halted() && n.phase != event.Deleting {
 		n.state = state{event.Pending, "", "not asked to reconcile yet"}
 	}
 
-	now := attempt{f.generation, revision, f.request}
-	if n.phase == event.Ready {
-		g.wasReady[n.Ref] = now
-	} else {
-		n.flapping = !n.unasked && !n.phase.Halted() && (g.wasReady[n.Ref] == now || f.succeeded && f.answered && reached)
+	// At first sight, it may have been ready before the watch began.
+	if n.phase == event.Ready || !seen && !n.unasked && f.succeeded && f.answered && reached {
+		g.wasReady[n.Ref] = now.content
 	}
+	n.flapping = n.phase != event.Ready && !n.phase.Halted() && n.phase != event.Deleting && g.wasReady[n.Ref] == now.content
 	if !n.outside {
 		g.visitContent(n)
 	}
@@ -146,6 +168,9 @@ func (g *graph) addGates() {
 func (g *graph) settleFlux(n *node) {
 	i := slices.IndexFunc(n.before(), isUndone)
 	if i < 0 {
+		if n.phase == event.Pending && n.reason == fluxmeta.DependencyNotReadyReason {
+			n.state = state{event.Pending, "", "its dependencies are ready, and Flux has yet to look again"}
+		}
 		return
 	}
 	first := n.before()[i]

@@ -90,23 +90,32 @@ func (f *fluxObject) readState(u *unstructured.Unstructured) state {
 		return state{phase: event.Ready}
 	case read.Phase == watch.Suspended:
 		return state{phase: event.Suspended}
-	case read.Phase == watch.Blocked:
+	case read.Phase == watch.Blocked, read.Phase == watch.Retrying && ready.Reason == "SourceNotReady":
 		return state{event.Pending, ready.Reason, ready.Message}
 	case read.Phase == watch.Failed:
 		f.stalledReason = watch.Condition(u, fluxmeta.StalledCondition).Reason
 		return state{event.Failed, cmp.Or(ready.Reason, f.stalledReason), strings.TrimSpace(read.Message)}
+	case read.Phase == watch.Retrying && ready.Reason == fluxmeta.ProgressingReason:
+		return state{event.Working, "", read.Message}
 	case read.Phase == watch.Retrying:
 		return state{event.Failing, ready.Reason, strings.TrimSpace(read.Message)}
 	case ready.Status != metav1.ConditionUnknown || !watch.Current(u, ready):
 		return state{event.Working, "", untouched}
 	case f.checking:
-		return state{event.Working, "", "running health checks"}
+		return state{event.Working, "", checking}
+	case ready.Message == "Reconciliation in progress":
+		return state{event.Working, "", applying}
 	}
 	return state{event.Working, "", ready.Message}
 }
 
-// untouched is the message of an object whose status tells nothing of what is asked of it now.
-const untouched = "Flux has not reconciled it yet"
+// The messages of a Flux object at work.
+const (
+	// untouched is for one whose status tells nothing of what is asked of it now.
+	untouched = "Flux has not reconciled it yet"
+	applying  = "applying"
+	checking  = "running health checks"
+)
 
 func sourceRef(self Ref, ref *unstructured.Unstructured) Ref {
 	if watch.Text(ref, "name") == "" {

@@ -40,14 +40,15 @@ type Options struct {
 
 // Tracer traces the same targets again and again. It remembers what has been ready, to tell a flap from a change.
 type Tracer struct {
-	opts     Options
-	wasReady map[Ref]attempt
-	rollouts map[Ref]*rollout
+	opts       Options
+	wasReady   map[Ref]content
+	wasWorking map[Ref]work
+	rollouts   map[Ref]*rollout
 }
 
 // New returns a Tracer that has seen nothing.
 func New(opts Options) *Tracer {
-	return &Tracer{opts: opts, wasReady: map[Ref]attempt{}, rollouts: map[Ref]*rollout{}}
+	return &Tracer{opts: opts, wasReady: map[Ref]content{}, wasWorking: map[Ref]work{}, rollouts: map[Ref]*rollout{}}
 }
 
 // Result is one moment of a deployment.

@@ -15,6 +15,8 @@ type Lines struct {
 	out       io.Writer
 	board     Board
 	announced map[string]bool
+	// narrated is set for a command that says itself which units it is waiting for.
+	narrated bool
 	// said holds what has been said of objects that have not been ready since, by scope and ID.
 	said map[[2]string]map[string]bool
 }
@@ -40,6 +42,8 @@ func (l *Lines) Show(events []event.Event) {
 		lasting := l.board.lasting(e, l.announced)
 		var news []string
 		switch e.Type {
+		case event.Step:
+			l.narrated = true
 		case event.Summed:
 			news = l.summary(e)
 		case event.Changed:
@@ -96,6 +100,9 @@ func (l *Lines) summary(e event.Event) []string {
 		lines = append(lines, counts(e.Summary))
 	}
 	for i, b := range e.Summary.Blockers {
+		if b.Routine && l.narrated {
+			continue
+		}
 		// A second outage is news, although its words are those of the first.
 		known := before != nil && slices.ContainsFunc(before.Blockers, func(old event.Blocker) bool { return old.Text == b.Text })
 		if fresh := l.isNew([2]string{e.Scope, b.Object}, b.Text); fresh || !known && i == 0 && b.Object == "" {

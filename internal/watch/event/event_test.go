@@ -1,0 +1,89 @@
+package event
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+)
+
+func example(t *testing.T) []byte {
+	t.Helper()
+	content, err := os.ReadFile("testdata/format-1.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
+}
+
+func rewrite(recording []byte) ([]byte, error) {
+	var out bytes.Buffer
+	err := Read(bytes.NewReader(recording), func(events []Event) error { return Write(&out, events) })
+	return out.Bytes(), err
+}
+
+func TestFormat1IsReadAndWrittenAsItWas(t *testing.T) {
+	if got, err := rewrite(example(t)); err != nil || !bytes.Equal(got, example(t)) {
+		t.Errorf("got %v, and:\n%s", err, got)
+	}
+}
+
+func TestARecordingIsReadUpToAnyCut(t *testing.T) {
+	whole := example(t)
+	for cut := bytes.IndexByte(whole, '\n'); cut < len(whole)-1; cut++ {
+		// A line that lacks only its newline is whole.
+		want := whole[:bytes.LastIndexByte(whole[:cut+1], '\n')+1]
+		if got, err := rewrite(whole[:cut]); !errors.Is(err, ErrCut) || !bytes.Equal(got, want) {
+			t.Fatalf("cut at byte %d: got %v, and:\n%s", cut, err, got)
+		}
+	}
+}
+
+func TestWhatIsNoRecording(t *testing.T) {
+	const start = `{"format":1,"time":"2025-01-01T10:00:00Z","type":"start"}` + "\n"
+	for text, want := range map[string]string{
+		"":                                 "not a recording",
+		"kind: List\n":                     "not a recording",
+		`{"format":1,"clusters":[]}`:       "not a recording",
+		`{"format":2,"type":["anything"]}`: "use a newer one",
+		start + "{oops\n" + start:          "line 2 is damaged",
+		start + `{"time":"2025-01-01T10:00:00Z","type":"object"}` + "\n": "line 2 is damaged",
+	} {
+		if _, err := rewrite([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestRedactor(t *testing.T) {
+	r := NewRedactor([]string{"from the values", "pin1", "", "on"})
+	for _, text := range []string{
+		"proxyconnect http://user:marker@proxy:3128 refused", `Get "https://user:a/b@c:marker@host/x": EOF`, "http://user:123/marker@host",
+		"oci://u:marker@registry/image@sha256:abc", "clone https://marker@git.example.net/repo", "a=http://u:marker@x,b=http://u:marker@y",
+		"https://s3/x?X-Amz-Signature=marker&a=b", "https://blob/x?sig=marker", "--password=marker", `{"token": "a marker"}`, `{\"password\":\"marker\"}`,
+		"adminPassword: marker", "Authorization: Bearer marker0123456789abcdef", "eyJhbGciOiJI.eyJzdWIiOiIx.marker",
+		"-----BEGIN EC PRIVATE KEY-----\nmarker\n", "said from the values", "from+the+values", "ZnJvbSB0aGUgdmFsdWVz", "got pin1.",
+	} {
+		got := r.Text(text)
+		if !strings.Contains(got, hidden) || strings.Contains(got, "marker") || strings.Contains(got, "values") || r.Text(got) != got {
+			t.Errorf("%q became %q, and then %q", text, got, r.Text(got))
+		}
+	}
+	for _, text := range []string{
+		"oci://registry:5000/image@sha256:abc", "main@sha1:abc", "ssh://git@example.net/repo", `secrets "pull" not found`,
+		"failed to get token: connection refused", "spin1 is on",
+	} {
+		if got := r.Text(text); got != text {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestALongMessageIsCutAfterItsSecretsAreGone(t *testing.T) {
+	o := &Object{Message: strings.Repeat("é", longestMessage/2-10) + " http://user:marker-and-more@host" + strings.Repeat("x", 100)}
+	got := Redactor{}.Event(Event{Object: o}).Object.Message
+	if strings.Contains(got, "marker") || len(got) > longestMessage+len("…") || !strings.Contains(o.Message, "marker") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -4,6 +4,7 @@
 package catalog
 
 import (
+	"cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/cluster"
@@ -87,6 +88,9 @@ func (c *Catalog) Release(context release.Context) *release.Release {
 		c.in.Problems.Errorf(c.whereDisabled(release.ClusterUnit), "Remove the line. Only `coppice delete` removes a cluster.", "the unit cluster cannot be disabled")
 	}
 	r := &release.Release{Cluster: c.Cluster.Spec.Name, Namespace: c.in.Namespace, Context: context}
+	if git := c.in.Registry.Git; c.Values.ReleaseSource == "git" {
+		r.Git = &release.Branches{URL: git.URL, Prefix: cmp.Or(git.Prefix, settings.DefaultGitPrefix)}
+	}
 	for _, u := range c.order(units, context) {
 		r.Units = append(r.Units, c.render(u))
 	}

@@ -18,6 +18,7 @@ type Values struct {
 	Domain            string          `json:"cluster_domain" doc:"The domain of the cluster's services. It is part of no_proxy."`
 	KubernetesShort   string          `json:"k8s_version_short" doc:"Sylva's short form of cluster.k8s_version: 1.29, 1.30 or 1.31."`
 	DockerHost        string          `json:"capd_docker_host" doc:"Where the Docker provider reaches Docker: unix://PATH or tcp://HOST:PORT."`
+	ReleaseSource     string          `json:"release_source" doc:"Where Flux reads the cluster's releases: oci (the default) for the registry, or git."`
 	Proxies           cluster.Proxies `json:"proxies" doc:"The proxy of nodes and controllers."`
 	NoProxyAdditional map[string]bool `json:"no_proxy_additional" doc:"true adds an entry to no_proxy. false removes it, wherever it came from."`
 	NTP               cluster.NTP     `json:"ntp"`
@@ -159,6 +160,9 @@ func (c *Catalog) decodeValues() {
 
 	if at := resolved.At("cluster_domain"); !at.Absent() && (!cluster.IsHost(c.Values.Domain)) {
 		c.in.Problems.Reject(at, "Write a domain such as sylva.example.net.", "cluster_domain is no domain")
+	}
+	if at := resolved.At("release_source"); !at.Absent() && !slices.Contains([]string{"oci", "git"}, c.Values.ReleaseSource) {
+		c.in.Problems.Reject(at, "Choose from git and oci.", "release_source cannot be %s", at.Describe())
 	}
 	for _, key := range []string{"bootstrap_ip", "external_bootstrap_ip"} {
 		if at := resolved.At("metal3", key); at.AsText() != "" && !cluster.IsAddress(at.Text) {

@@ -38,7 +38,11 @@ func (h sandboxHost) Registry(ctx context.Context) (*registry.Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return registry.New(settings.Registry{Push: address, PlainHTTP: true})
+	git, err := h.box.Git(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return registry.New(settings.Registry{Push: address, PlainHTTP: true, Git: settings.Git{URL: git, PlainHTTP: true}})
 }
 
 func (h sandboxHost) Mirror(ctx context.Context, source registry.Source) (registry.Source, error) {

@@ -39,6 +39,9 @@ type delivery struct {
 }
 
 func newDelivery(api client.Client, reg *registry.Registry, r *release.Release, report *progress.Reporter) (*delivery, error) {
+	if err := reg.Takes(r); err != nil {
+		return nil, err
+	}
 	flux, err := r.Delivery(reg.Origin())
 	if err != nil {
 		return nil, err

@@ -143,6 +143,19 @@ func (d *delivery) removeHosts(ctx context.Context) (string, error) {
 	return watch.Plural("host", going) + " to be removed", nil
 }
 
+// liveSources returns the cluster's sources of either kind, since an earlier release may have had the other.
+func (d *delivery) liveSources(ctx context.Context, namespace string) ([]*unstructured.Unstructured, error) {
+	var sources []*unstructured.Unstructured
+	for _, kind := range release.SourceKinds() {
+		found, err := listOwn(ctx, d.api, kind, namespace, d.release.Cluster)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, found...)
+	}
+	return sources, nil
+}
+
 // removeSources deletes the sources of earlier releases that no unit reads.
 func (d *delivery) removeSources(ctx context.Context) error {
 	units, err := d.liveUnits(ctx)
@@ -153,7 +166,7 @@ func (d *delivery) removeSources(ctx context.Context) error {
 	for _, o := range units {
 		read[sourceOf(o)] = true
 	}
-	sources, err := listOwn(ctx, d.api, d.flux.Source.GroupVersionKind(), d.release.Namespace, d.release.Cluster)
+	sources, err := d.liveSources(ctx, d.release.Namespace)
 	if err != nil {
 		return err
 	}

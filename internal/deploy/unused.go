@@ -164,7 +164,7 @@ func (d *delivery) liveSecrets(ctx context.Context) ([]*unstructured.Unstructure
 		return nil, err
 	}
 	// The label holds a name, and a workload cluster in another namespace may have the same one.
-	sources, err := listOwn(ctx, d.api, d.flux.Source.GroupVersionKind(), metav1.NamespaceAll, d.release.Cluster)
+	sources, err := d.liveSources(ctx, metav1.NamespaceAll)
 	return slices.DeleteFunc(found, func(secret *unstructured.Unstructured) bool {
 		return secret.GetNamespace() != d.release.Namespace &&
 			slices.ContainsFunc(sources, func(source *unstructured.Unstructured) bool { return source.GetNamespace() == secret.GetNamespace() })

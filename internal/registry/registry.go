@@ -1,5 +1,5 @@
-// Package registry pushes releases to a site's OCI registry, and pulls the
-// artifacts of third parties.
+// Package registry pushes releases to a site's OCI registry or Git repository,
+// and pulls the artifacts of third parties.
 package registry
 
 import (
@@ -27,12 +27,14 @@ type Registry struct {
 	transport http.RoundTripper
 }
 
+var errNoRegistry = errors.New("the site has no registry for its releases: set registry.push in coppice.yaml")
+
 // New validates the settings. It contacts nothing.
 func New(s settings.Registry) (*Registry, error) {
 	s.Push = strings.TrimSuffix(s.Push, "/")
 	s.Pull = cmp.Or(strings.TrimSuffix(s.Pull, "/"), s.Push)
-	if s.Push == "" {
-		return nil, errors.New("the site has no registry for its releases: set registry.push in coppice.yaml")
+	if s.Push == "" && s.Git.URL == "" {
+		return nil, errNoRegistry
 	}
 	// The address is not quoted, since a mistaken one may hold a password.
 	if strings.Contains(s.Push+s.Pull, "@") || strings.Contains(s.Push+s.Pull, "://") {
@@ -58,11 +60,29 @@ func New(s settings.Registry) (*Registry, error) {
 // Origin describes the registry to Flux.
 func (r *Registry) Origin() release.Origin {
 	s := r.settings
-	return release.Origin{Address: s.Pull, PlainHTTP: s.PlainHTTP, CA: s.CA, Username: s.Username, Password: s.Password}
+	return release.Origin{
+		Address: s.Pull, PlainHTTP: s.PlainHTTP, CA: s.CA, Username: s.Username, Password: s.Password,
+		Git: release.Git{URL: s.Git.URL, CA: s.Git.CA, Username: s.Git.Username, Password: s.Git.Password},
+	}
+}
+
+// Takes returns an error if the site has no place for a release of this kind.
+func (r *Registry) Takes(rel *release.Release) error {
+	switch {
+	case rel.Git == nil && r.settings.Push == "":
+		return errNoRegistry
+	case rel.Git != nil && r.settings.Git.URL == "":
+		return fmt.Errorf("%s has release_source: git, and the site has no repository for its releases: set registry.git.url in coppice.yaml", rel.Cluster)
+	}
+	return nil
 }
 
 // Check reports whether a push to the repository would be accepted. It stores nothing.
+// It asks the Git repository only if the site has no OCI registry.
 func (r *Registry) Check(ctx context.Context, repository string) error {
+	if r.settings.Push == "" {
+		return inGit(ctx, r.settings.Git, func(g *workspace) error { return g.check(ctx, repository) })
+	}
 	tag, err := r.tag(repository, "check")
 	if err != nil {
 		return err
@@ -70,8 +90,11 @@ func (r *Registry) Check(ctx context.Context, repository string) error {
 	return r.explain(remote.CheckPushPermission(tag, r.keychain(), withContext{ctx, r.transport}))
 }
 
-// Push stores an artifact in the repository, under its name.
+// Push stores an artifact in the repository, under its name, or a commit on its branch.
 func (r *Registry) Push(ctx context.Context, repository string, artifact *release.Artifact) error {
+	if artifact.Commit != nil {
+		return inGit(ctx, r.settings.Git, func(g *workspace) error { return g.push(ctx, artifact) })
+	}
 	tag, err := r.tag(repository, artifact.Name())
 	if err != nil {
 		return err

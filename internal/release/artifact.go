@@ -25,21 +25,37 @@ const (
 // artifactFormat is the version of the artifact's layout.
 const artifactFormat = 1
 
-// Artifact is a release packed for a registry. The same release gives the same bytes.
+// Artifact is a release packed for a registry or for Git. The same release gives the same bytes.
 type Artifact struct {
-	Image v1.Image
-	// Digest is the manifest's. Flux reports it as the revision.
-	Digest v1.Hash
+	// One of Image and Commit is set.
+	Image  v1.Image
+	Commit *Commit
+	Digest Revision
 }
 
-// Name is the artifact's tag, and the name of its OCIRepository.
+// Revision identifies an artifact: the digest of an image's manifest, or a commit and its branch.
+type Revision struct {
+	v1.Hash
+	Branch string
+}
+
+// String writes it as Flux reports it.
+func (r Revision) String() string {
+	if r.Branch == "" {
+		return r.Hash.String()
+	}
+	return r.Branch + "@" + r.Hash.String()
+}
+
+// Name is the name of the artifact's source in Flux, and an image's tag.
 func (a *Artifact) Name() string { return namePrefix + a.Digest.Hex[:12] }
 
 const namePrefix = "release-"
 
 // IsRevisionOf reports whether a revision in Flux's status is that of the named artifact.
 func IsRevisionOf(revision, name string) bool {
-	return strings.HasPrefix(revision, "sha256:"+strings.TrimPrefix(name, namePrefix))
+	_, hash, found := strings.Cut(revision, ":")
+	return found && strings.HasPrefix(hash, strings.TrimPrefix(name, namePrefix))
 }
 
 // File is one file of an artifact.
@@ -90,6 +106,9 @@ func (r *Release) Artifact() (*Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.Git != nil {
+		return commit(files, r.Git.Prefix+"/"+r.Repository()), nil
+	}
 	return Pack(files)
 }
 
@@ -118,5 +137,5 @@ func Pack(files []File) (*Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Artifact{Image: image, Digest: digest}, nil
+	return &Artifact{Image: image, Digest: Revision{Hash: digest}}, nil
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -8,8 +9,10 @@ import (
 	"strings"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Origin is the release registry as Flux reaches it.
@@ -19,12 +22,14 @@ type Origin struct {
 	PlainHTTP          bool
 	CA                 string
 	Username, Password string
+	// Git is for the releases that are delivered from there.
+	Git Git
 }
 
 // Delivery is what coppice writes to a cluster for Flux to apply a release.
 type Delivery struct {
 	Artifact *Artifact
-	// Source is the release's own OCIRepository, pinned by digest.
+	// Source is the release's own OCIRepository or GitRepository, pinned by digest or commit.
 	Source *unstructured.Unstructured
 	// SourceSecrets hold the registry's credentials and CA, if it has any.
 	SourceSecrets []*unstructured.Unstructured
@@ -42,9 +47,15 @@ func (r *Release) Delivery(from Origin) (*Delivery, error) {
 		return nil, err
 	}
 	d := &Delivery{Artifact: artifact, Kustomizations: map[string]*unstructured.Unstructured{}}
-	if err := r.addSource(d, from); err != nil {
+	var spec map[string]any
+	if r.Git != nil {
+		spec = r.gitSource(d, from.Git)
+	} else if spec, err = r.registrySource(d, from); err != nil {
 		return nil, err
 	}
+	spec["interval"] = "24h"
+	d.Source = r.object(sourcev1.GroupVersion.String(), r.sourceKind(), artifact.Name())
+	d.Source.Object["spec"] = spec
 	for _, u := range r.Units {
 		if d.Kustomizations[u.Name], err = r.Kustomization(u, artifact.Name()); err != nil {
 			return nil, err
@@ -64,10 +75,10 @@ func (u Unit) Verbatim() bool {
 		s.TargetNamespace+s.NamePrefix+s.NameSuffix == "" && len(s.Patches)+len(s.Images)+len(s.Ignore) == 0
 }
 
-// Kustomization returns the Kustomization that applies a unit from the named OCIRepository.
+// Kustomization returns the Kustomization that applies a unit from the named source.
 func (r *Release) Kustomization(u Unit, source string) (*unstructured.Unstructured, error) {
 	spec := r.spec(u)
-	spec.SourceRef = kustomizev1.CrossNamespaceSourceReference{Kind: "OCIRepository", Name: source}
+	spec.SourceRef = kustomizev1.CrossNamespaceSourceReference{Kind: r.sourceKind(), Name: source}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
 	if err != nil {
 		return nil, fmt.Errorf("unit %s: %w", u.Name, err)
@@ -98,23 +109,39 @@ func (r *Release) spec(u Unit) kustomizev1.KustomizationSpec {
 	return spec
 }
 
-func (r *Release) addSource(d *Delivery, from Origin) error {
-	spec := map[string]any{
-		"url":      "oci://" + from.Address + "/" + r.Repository(),
-		"ref":      map[string]any{"digest": d.Artifact.Digest.String()},
-		"interval": "24h",
+// SourceKinds are the kinds of source that a release may have.
+func SourceKinds() []schema.GroupVersionKind {
+	return []schema.GroupVersionKind{sourcev1.GroupVersion.WithKind(sourcev1.OCIRepositoryKind), sourcev1.GroupVersion.WithKind(sourcev1.GitRepositoryKind)}
+}
+
+func (r *Release) sourceKind() string {
+	if r.Git != nil {
+		return sourcev1.GitRepositoryKind
+	}
+	return sourcev1.OCIRepositoryKind
+}
+
+// addSecret gives the source a Secret, and returns the reference to it.
+func (r *Release) addSecret(d *Delivery, name, secretType string, data map[string]string) map[string]any {
+	encoded := map[string]any{}
+	for key, content := range data {
+		encoded[key] = base64.StdEncoding.EncodeToString([]byte(content))
+	}
+	s := r.object("v1", "Secret", name)
+	s.Object["type"], s.Object["data"] = secretType, encoded
+	d.SourceSecrets = append(d.SourceSecrets, s)
+	return map[string]any{"name": name}
+}
+
+func (r *Release) registrySource(d *Delivery, from Origin) (spec map[string]any, err error) {
+	spec = map[string]any{
+		"url": "oci://" + from.Address + "/" + r.Repository(),
+		"ref": map[string]any{"digest": d.Artifact.Digest.String()},
 		// Without rules of its own, Flux drops files by name, such as *.zip.
 		"layerSelector": map[string]any{"mediaType": string(contentMediaType), "operation": "copy"},
 	}
 	if from.PlainHTTP {
 		spec["insecure"] = true
-	}
-	secret := func(field, name, secretType, key, content string) {
-		s := r.object("v1", "Secret", name)
-		s.Object["type"] = secretType
-		s.Object["data"] = map[string]any{key: base64.StdEncoding.EncodeToString([]byte(content))}
-		d.SourceSecrets = append(d.SourceSecrets, s)
-		spec[field] = map[string]any{"name": name}
 	}
 	if from.Username != "" {
 		host, _, _ := strings.Cut(from.Address, "/")
@@ -122,16 +149,28 @@ func (r *Release) addSource(d *Delivery, from Origin) error {
 			host: map[string]string{"username": from.Username, "password": from.Password},
 		}})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		secret("secretRef", "coppice-registry-auth", "kubernetes.io/dockerconfigjson", ".dockerconfigjson", string(config))
+		spec["secretRef"] = r.addSecret(d, "coppice-registry-auth", "kubernetes.io/dockerconfigjson", map[string]string{".dockerconfigjson": string(config)})
 	}
 	if from.CA != "" {
-		secret("certSecretRef", "coppice-registry-ca", "Opaque", "ca.crt", from.CA)
+		spec["certSecretRef"] = r.addSecret(d, "coppice-registry-ca", "Opaque", map[string]string{"ca.crt": from.CA})
 	}
-	d.Source = r.object("source.toolkit.fluxcd.io/v1", "OCIRepository", d.Artifact.Name())
-	d.Source.Object["spec"] = spec
-	return nil
+	return spec, nil
+}
+
+func (r *Release) gitSource(d *Delivery, from Git) (spec map[string]any) {
+	spec = map[string]any{
+		// An address that cannot resolve is enough to render.
+		"url": cmp.Or(from.URL, r.Git.URL, "https://git.invalid/releases.git"),
+		// The branch only spares Flux the others.
+		"ref": map[string]any{"branch": d.Artifact.Digest.Branch, "commit": d.Artifact.Digest.Hex},
+	}
+	access := map[string]string{"username": from.Username, "password": from.Password, "ca.crt": from.CA}
+	if maps.DeleteFunc(access, func(_, content string) bool { return content == "" }); len(access) > 0 {
+		spec["secretRef"] = r.addSecret(d, "coppice-git-access", "Opaque", access)
+	}
+	return spec
 }
 
 func (r *Release) object(apiVersion, kind, name string) *unstructured.Unstructured {

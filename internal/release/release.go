@@ -1,5 +1,5 @@
-// Package release holds a rendered cluster: its units, the OCI artifact that
-// carries their content, and the Flux objects that deliver it.
+// Package release holds a rendered cluster: its units, the OCI artifact or the
+// commit that carries their content, and the Flux objects that deliver it.
 package release
 
 import (
@@ -52,6 +52,16 @@ type Release struct {
 	Context   Context
 	// Units are in dependency order.
 	Units []Unit
+	// Git is set when the release is delivered from Git, and not from a registry.
+	Git *Branches
+}
+
+// Branches says where in Git a site's releases go.
+type Branches struct {
+	// URL is empty if the site names no repository.
+	URL string
+	// Prefix starts the name of each cluster's branch.
+	Prefix string
 }
 
 // Unit is one Kustomization and the folder of the artifact that it applies.

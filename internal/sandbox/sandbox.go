@@ -113,6 +113,12 @@ func (s *Sandbox) Registry(ctx context.Context) (address string, err error) {
 	return s.call(ctx, control.Registry, control.Request{})
 }
 
+// Git returns the URL of the sandbox's Git repository, which speaks plain HTTP
+// and asks for no credentials.
+func (s *Sandbox) Git(ctx context.Context) (url string, err error) {
+	return s.call(ctx, control.Git, control.Request{})
+}
+
 // Mirror returns an oci:// URL on the sandbox's registry that serves, under
 // tag, a stand-in for the third-party artifact at url.
 func (s *Sandbox) Mirror(ctx context.Context, url, tag string) (string, error) {

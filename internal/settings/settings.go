@@ -36,9 +36,29 @@ type Registry struct {
 	PlainHTTP bool   `json:"plain_http"`
 	// Direct makes Flux reach Pull without the proxy.
 	Direct bool `json:"direct"`
+	// Git holds the releases of the clusters whose release_source is git.
+	Git Git `json:"git"`
 	// Local is set when the site names no registry and uses the registry container.
 	Local bool `json:"-"`
 }
+
+// Git is a repository that coppice pushes to, and that Flux reads.
+type Git struct {
+	URL string `json:"url"`
+	// Prefix starts the name of each cluster's branch. Empty means DefaultGitPrefix.
+	Prefix string `json:"branch_prefix"`
+	// Username and Password serve both. Without them coppice pushes with Git's
+	// own credentials, and Flux reads with none.
+	Username string `json:"username"`
+	Password string `json:"password"`
+	// CA is the PEM certificate of an authority to trust.
+	CA string `json:"ca"`
+	// PlainHTTP allows an http:// URL.
+	PlainHTTP bool `json:"plain_http"`
+}
+
+// DefaultGitPrefix starts the names of the branches, unless the site says otherwise.
+const DefaultGitPrefix = "coppice"
 
 // Kind describes the bootstrap cluster.
 type Kind struct {

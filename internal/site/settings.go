@@ -3,7 +3,9 @@ package site
 import (
 	"crypto/x509"
 	"net/netip"
+	"net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -26,7 +28,7 @@ func (r *reader) settings() settings.Settings {
 	}
 	// Nothing of this file is rendered but the credentials, which go to a Secret.
 	n.Leaves(func(path values.Path, leaf *values.Node) {
-		if leaf.Secret && !strings.Contains(leaf.Text, "://") {
+		if leaf.Secret && (!strings.Contains(leaf.Text, "://") || isPlainURL(leaf.Text)) {
 			public := *leaf
 			public.Secret = false
 			n = n.With(path, &public)
@@ -46,7 +48,7 @@ func (r *reader) settings() settings.Settings {
 			reject(key, "Write a host and a path without a scheme, such as registry.example.net/coppice.", "is no registry address")
 		}
 	}
-	if s.Registry != (settings.Registry{}) && n.At("registry", "push").Absent() {
+	if s.Registry != (settings.Registry{Git: s.Registry.Git}) && n.At("registry", "push").Absent() {
 		reject("registry", "Set registry.push.", "has no address")
 	}
 	if (s.Registry.Username == "") != (s.Registry.Password == "") {
@@ -55,6 +57,7 @@ func (r *reader) settings() settings.Settings {
 	if s.Registry.CA != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(s.Registry.CA)) {
 		reject("registry.ca", "Paste the PEM text itself, after `ca: |`.", "holds no certificate")
 	}
+	checkGit(s.Registry.Git, reject)
 	if s.Registry.Pull == "" {
 		s.Registry.Pull = s.Registry.Push
 	}
@@ -71,4 +74,36 @@ func (r *reader) settings() settings.Settings {
 		reject("kind.name", "Use lower-case letters, digits and dashes.", "cannot name a kind cluster")
 	}
 	return s
+}
+
+// isPlainURL reports whether text is an HTTP address, with nothing in it that could be a credential.
+func isPlainURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.User == nil && !strings.ContainsAny(text, "?# ")
+}
+
+var branchPrefix = regexp.MustCompile(`^\w[\w-]*(/\w[\w-]*)*$`)
+
+func checkGit(git settings.Git, reject func(key, hint, message string)) {
+	switch {
+	case git == settings.Git{}:
+		return
+	case git.URL == "":
+		reject("registry.git", "Set registry.git.url.", "has no address")
+	case !isPlainURL(git.URL):
+		reject("registry.git.url", "Write https://HOST/PATH, and give credentials as username and password. SSH is not supported.", "is no address of a repository")
+	case strings.HasPrefix(git.URL, "http:") && !git.PlainHTTP:
+		reject("registry.git.url", "Use https://, or set registry.git.plain_http.", "has no TLS")
+	}
+	if git.Prefix != "" && !branchPrefix.MatchString(git.Prefix) {
+		reject("registry.git.branch_prefix", "Use letters, digits and dashes, with slashes between parts.", "cannot start the name of a branch")
+	}
+	if (git.Username == "") != (git.Password == "") {
+		reject("registry.git", "Set both, or neither. A token is the password.", "has only one of username and password")
+	} else if strings.ContainsAny(git.Username+git.Password, "\r\n") {
+		reject("registry.git", "Write each on one line, in quotes.", "has a line break in its username or password")
+	}
+	if git.CA != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(git.CA)) {
+		reject("registry.git.ca", "Paste the PEM text itself, after `ca: |`.", "holds no certificate")
+	}
 }

@@ -18,6 +18,8 @@ import (
 type Rules struct {
 	// IsOwnServer reports whether a URL is that of one of the sandbox's API servers.
 	IsOwnServer func(url string) bool
+	// GitURL is that of the sandbox's own Git repository.
+	GitURL string
 	// DeadEnd is the URL that replaces any other server in a kubeconfig.
 	DeadEnd string
 	// Locate returns the URL of the API server that the objects of a namespace place at url, or "".
@@ -39,7 +41,7 @@ func (r Rules) all() []rule {
 	const sources = "source.toolkit.fluxcd.io"
 	return append([]rule{
 		{sources, "ocirepositories", markLoopbackSource},
-		{sources, "gitrepositories", unmarkSource},
+		{sources, "gitrepositories", r.markOwnRepository},
 		{sources, "helmrepositories", unmarkSource},
 		{sources, "helmcharts", unmarkSource},
 		{sources, "buckets", unmarkSource},

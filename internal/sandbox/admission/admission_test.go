@@ -28,7 +28,7 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 // admit also checks that admitting the result again changes nothing.
 func admit(t *testing.T, resource string, object, old *unstructured.Unstructured) error {
 	t.Helper()
-	rules := Rules{IsOwnServer: func(url string) bool { return url == ownServer }, DeadEnd: deadEnd}
+	rules := Rules{IsOwnServer: func(url string) bool { return url == ownServer }, DeadEnd: deadEnd, GitURL: "http://127.0.0.1:9/releases.git"}
 	rules.Locate = func(_, url string) string { return map[string]string{virtualServer: ownServer}[url] }
 	found := false
 	for _, rule := range rules.all() {
@@ -67,7 +67,12 @@ func TestRules(t *testing.T) {
 		{name: "the label does not survive a new URL", resource: "ocirepositories",
 			object: `{` + fetched + `, spec: {url: "oci://example.invalid/a"}}`,
 			want:   `{` + unmarked + `, spec: {url: "oci://example.invalid/a"}}`},
-		{name: "Git is never fetched", resource: "gitrepositories",
+		{name: "the sandbox's own repository is fetched", resource: "gitrepositories",
+			object: `{spec: {url: "http://127.0.0.1:9/releases.git"}}`,
+			want:   `{` + fetched + `, spec: {url: "http://127.0.0.1:9/releases.git"}}`},
+		{name: "without its submodules", resource: "gitrepositories",
+			object: `{spec: {url: "http://127.0.0.1:9/releases.git", recurseSubmodules: true}}`, refusal: "recurseSubmodules"},
+		{name: "no other is", resource: "gitrepositories",
 			object: `{` + fetched + `, spec: {url: "http://127.0.0.1/a"}}`,
 			want:   `{` + unmarked + `, spec: {url: "http://127.0.0.1/a"}}`},
 		{name: "no proxy to loopback", resource: "ocirepositories",

@@ -24,11 +24,23 @@ func unmarkSource(source, _ *unstructured.Unstructured) error {
 }
 
 func markLoopbackSource(source, old *unstructured.Unstructured) error {
-	spec, _ := source.Object["spec"].(map[string]any)
-	if address, _ := spec["url"].(string); !onLoopback(address) {
+	if address, _, _ := unstructured.NestedString(source.Object, "spec", "url"); !onLoopback(address) {
 		return unmarkSource(source, old)
 	}
-	for _, field := range []string{"secretRef", "serviceAccountName", "proxySecretRef", "verify"} {
+	return markAnonymous(source)
+}
+
+// markOwnRepository leaves every other repository simulated, even on loopback: one could redirect Flux elsewhere.
+func (r Rules) markOwnRepository(source, old *unstructured.Unstructured) error {
+	if address, _, _ := unstructured.NestedString(source.Object, "spec", "url"); address == "" || address != r.GitURL {
+		return unmarkSource(source, old)
+	}
+	return markAnonymous(source)
+}
+
+func markAnonymous(source *unstructured.Unstructured) error {
+	spec, _ := source.Object["spec"].(map[string]any)
+	for _, field := range []string{"secretRef", "serviceAccountName", "proxySecretRef", "verify", "recurseSubmodules"} {
 		if _, set := spec[field]; set {
 			return fmt.Errorf("remove spec.%s: the sandbox pulls from loopback anonymously, and contacts nothing else", field)
 		}

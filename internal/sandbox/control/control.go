@@ -43,6 +43,7 @@ const (
 	DeleteBootstrap Operation = "delete-bootstrap"
 	Kubeconfig      Operation = "kubeconfig"
 	Registry        Operation = "registry"
+	Git             Operation = "git"
 	Mirror          Operation = "mirror"
 	UseCRDs         Operation = "use-crds"
 	Provisionings   Operation = "provisionings"

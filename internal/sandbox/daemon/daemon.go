@@ -23,6 +23,7 @@ import (
 	"coppice.dev/coppice/internal/sandbox/admission"
 	"coppice.dev/coppice/internal/sandbox/control"
 	"coppice.dev/coppice/internal/sandbox/controlplane"
+	"coppice.dev/coppice/internal/sandbox/gitserver"
 	"coppice.dev/coppice/internal/sandbox/imageserver"
 	"coppice.dev/coppice/internal/sandbox/pki"
 	"coppice.dev/coppice/internal/sandbox/process"
@@ -44,6 +45,7 @@ type daemon struct {
 	// imageServers are those of every cluster.
 	imageServers imageserver.Network
 	registry     *standin.Registry
+	gitURL       string
 	ledger       *simulator.Ledger
 
 	// webhookPair, signed by webhookAuthority, serves every webhook.
@@ -86,6 +88,11 @@ func Run(ctx context.Context, state, controlFile string, set *programs.Set) erro
 	if err != nil {
 		return err
 	}
+	git, err := d.serve(nil, func(string) (http.Handler, error) { return gitserver.New(filepath.Join(state, "git")), nil })
+	if err != nil {
+		return err
+	}
+	d.gitURL = "http://" + git + gitserver.Path
 	if err := d.serveAdmission(); err != nil {
 		return err
 	}
@@ -117,6 +124,7 @@ func (d *daemon) operations(registry string) control.Operations {
 		control.DeleteBootstrap: func(control.Request) (string, error) { d.deleteBootstrap(); return "", nil },
 		control.Kubeconfig:      func(r control.Request) (string, error) { return d.kubeconfig(r.Cluster) },
 		control.Registry:        func(control.Request) (string, error) { return registry, nil },
+		control.Git:             func(control.Request) (string, error) { return d.gitURL, nil },
 		control.Mirror:          func(r control.Request) (string, error) { return d.registry.Mirror(d.life, r.URL, r.Tag) },
 		control.UseCRDs:         func(r control.Request) (string, error) { return "", d.useCRDs(r.Dir) },
 		control.Provisionings: func(control.Request) (string, error) {
@@ -167,7 +175,7 @@ func (d *daemon) serveAdmission() error {
 	}
 	rules := admission.Rules{
 		IsOwnServer: func(url string) bool { return d.clusterAt(url) != nil },
-		DeadEnd:     "http://" + deadEnd, Locate: d.locate, RealCRD: d.realCRD,
+		DeadEnd:     "http://" + deadEnd, Locate: d.locate, RealCRD: d.realCRD, GitURL: d.gitURL,
 	}
 	_, err = d.serve(&tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13}, func(address string) (http.Handler, error) {
 		d.admission = rules.Configuration("https://"+address, d.webhookAuthority.Cert)

@@ -82,5 +82,6 @@ func trialCommands(streams Streams) []*cobra.Command {
 	return []*cobra.Command{
 		newDemoCommand(streams),
 		newSandboxCommand(streams),
+		newCICommand(streams),
 	}
 }

@@ -1,0 +1,267 @@
+package matrix
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"coppice.dev/coppice/internal/values"
+)
+
+// The comments around the variants.
+const (
+	startMarker = "DEPLOYMENT FLAVOR DEFINITION START"
+	endMarker   = "DEPLOYMENT FLAVOR DEFINITION END"
+)
+
+// maxDescription is four bytes for each character of the longest description that GitLab takes.
+const maxDescription = 4 << 20
+
+// Parse reads a description, as Markdown source or as text copied from the
+// rendered page. name is for messages. The error holds every mistake.
+func (lib *Library) Parse(name string, in io.Reader) (block *Block, warnings []*values.Problem, err error) {
+	content, err := io.ReadAll(transform.NewReader(io.LimitReader(in, maxDescription+1), unicode.BOMOverride(encoding.Nop.NewDecoder())))
+	switch {
+	case err != nil:
+		return nil, nil, fmt.Errorf("cannot read %s: %w", name, err)
+	case len(content) > maxDescription:
+		return nil, nil, fmt.Errorf("%s is larger than %d MiB, so it is no merge request's description", name, maxDescription>>20)
+	case !utf8.Valid(content) || slices.Contains(content, 0):
+		return nil, nil, fmt.Errorf("%s is not UTF-8 text. Save it as UTF-8, which the icons need", name)
+	}
+	p := &parser{library: lib, source: &values.Source{Name: name}, lines: readLines(string(content))}
+	p.block = Block{Format: Format, AllowFailure: true, Variants: []Variant{}}
+	p.chooseFences()
+	p.readVariants()
+	p.readSwitches()
+	for _, problem := range p.problems.All() {
+		if problem.Warning {
+			warnings = append(warnings, problem)
+		}
+	}
+	if err := p.problems.Err(); err != nil {
+		return nil, warnings, err
+	}
+	return &p.block, warnings, nil
+}
+
+// ParseVariant reads one line, with or without its bullet and box.
+func (lib *Library) ParseVariant(text string) (Variant, error) {
+	lines := readLines(strings.TrimSpace(text))
+	if len(lines) > 1 {
+		return Variant{}, errors.New("a variant is one line. To play several, put them in a file")
+	}
+	p := &parser{library: lib, source: &values.Source{Name: "the variant"}}
+	lines[0].number = 0
+	p.addVariant(lines[0])
+	v := p.block.Variants[0]
+	v.Selected = true
+	return v, p.problems.Err()
+}
+
+// IsVariant reports whether text has a field of a variant, as a file's name has not.
+func IsVariant(text string) bool { return len(icons(split(tidy(text)))) > 0 }
+
+type parser struct {
+	library  *Library
+	source   *values.Source
+	lines    []line
+	block    Block
+	problems values.Problems
+}
+
+func (p *parser) at(l line) values.Position { return values.Position{Source: p.source, Line: l.number} }
+
+// chooseFences takes a block of code for an example, unless the variants are nowhere else.
+func (p *parser) chooseFences() {
+	hasMarker := func(l line) bool { return slices.Contains(l.comments, startMarker) }
+	isBlock := func(l line) bool { return !l.hidden && p.looksLikeVariant(l) }
+	if slices.ContainsFunc(p.lines, hasMarker) {
+		isBlock = hasMarker
+	}
+	if !slices.ContainsFunc(p.lines, func(l line) bool { return isBlock(l) && !l.fenced }) {
+		for i := range p.lines {
+			p.lines[i].fenced = false
+		}
+	}
+}
+
+func (p *parser) readVariants() {
+	first, last, marked := p.findMarkers()
+	if !marked {
+		isVariant := func(l line) bool { return !l.fenced && !l.hidden && p.looksLikeVariant(l) }
+		if first = slices.IndexFunc(p.lines, isVariant); first < 0 {
+			p.problems.Errorf(values.Position{Source: p.source, Line: 1}, "`coppice ci template` prints one to paste.", "there is no CI block: no line is a deployment variant")
+			return
+		}
+		for last = len(p.lines) - 1; !isVariant(p.lines[last]); {
+			last--
+		}
+	}
+	for i, l := range p.lines {
+		inside, resembles := first <= i && i <= last, p.looksLikeVariant(l)
+		_, isSwitch := switchOf(l)
+		switch {
+		case l.hidden || l.fenced && !(marked && inside):
+			if resembles && l.ticked() {
+				p.problems.Warnf(p.at(l), "To run it, make it a line of the list.", "this ticked variant is in a comment or a block of code, and does not count")
+			}
+		case isSwitch:
+		case inside && (resembles || l.text != "" && (l.item() || marked && !strings.HasPrefix(l.text, "#"))):
+			p.addVariant(l)
+		case resembles && l.ticked():
+			p.problems.Errorf(p.at(l), "Move it between the two DEPLOYMENT FLAVOR DEFINITION comments, or untick it.", "this ticked variant is outside the CI block")
+		case resembles && l.hasBox:
+			p.problems.Warnf(p.at(l), "Move it between the two DEPLOYMENT FLAVOR DEFINITION comments.", "this variant is outside the CI block, and is not listed")
+		}
+	}
+}
+
+// findMarkers returns the indexes of the lines that have the block's comments, if there are any.
+func (p *parser) findMarkers() (first, last int, marked bool) {
+	first, last = -1, -1
+	for i, l := range p.lines {
+		for _, c := range l.comments {
+			switch {
+			case l.fenced && (first < 0 || last >= 0):
+			case c == startMarker && first < 0:
+				first = i
+			case c == endMarker && first >= 0 && last < 0:
+				last = i
+			case c == endMarker && first < 0:
+				p.problems.Errorf(p.at(l), "Put <!-- "+startMarker+" --> above the variants.", "the CI block ends here, and has no start")
+			case c == startMarker, c == endMarker:
+				p.problems.Errorf(p.at(l), "Keep one list, between one pair of comments.", "the CI block of line %d has this comment already", p.lines[first].number)
+			default:
+				if near, ok := values.Nearest(c, []string{startMarker, endMarker}); ok {
+					p.problems.Errorf(p.at(l), "Did you mean <!-- "+near+" -->?", "this comment is nearly a marker of the CI block")
+				}
+			}
+		}
+	}
+	if first >= 0 && last < 0 {
+		p.problems.Errorf(p.at(p.lines[first]), "Put <!-- "+endMarker+" --> below the variants. If the description was cut short, give all of it.", "the CI block that starts here has no end")
+		last = first
+	}
+	return first, last, first >= 0
+}
+
+func icons(parts []part) map[rune]bool {
+	found := map[rune]bool{}
+	for _, p := range parts {
+		if p.icon != 0 {
+			found[p.icon] = true
+		}
+	}
+	return found
+}
+
+// looksLikeVariant tells a variant, even a faulty one, from the legend and from prose that has a rocket in it.
+func (p *parser) looksLikeVariant(l line) bool {
+	parts := split(l.text)
+	count := len(icons(parts))
+	if count == 0 {
+		return false
+	}
+	known := slices.ContainsFunc(parts, func(p part) bool {
+		f, _ := fieldOf(p.icon)
+		return len(p.words) > 0 && f.spellings[strings.ToLower(p.words[0])] != ""
+	})
+	if parts[0].icon == 0 {
+		return l.hasBox && (count >= 3 || count == 2 && known) || l.bullet && count >= 3 && len(parts[0].words) <= 3
+	}
+	return count >= 3 || known && (l.item() || count == 2)
+}
+
+func (p *parser) addVariant(l line) {
+	var own values.Problems
+	v := lineReader{library: p.library, at: p.at(l), problems: &own}.variant(split(l.text))
+	if !own.Failed() {
+		if _, err := p.library.Resolve(v); err != nil {
+			own.Errorf(p.at(l), "Keep one of them.", "%v", err)
+		}
+	}
+	p.problems.Add(own.All()...)
+	v.Selected = p.isTicked(l)
+	p.block.Variants = append(p.block.Variants, v)
+}
+
+func (p *parser) isTicked(l line) bool {
+	// GitLab writes [~] for a task that does not apply.
+	if !slices.Contains([]string{"", "x", "~"}, l.box) {
+		p.problems.Errorf(p.at(l), "Write [x] or [ ].", "the box holds %s, so it is neither ticked nor empty", shown(l.box))
+	}
+	return l.ticked()
+}
+
+// globalSwitch is one of the options that hold for every variant.
+type globalSwitch struct {
+	comment string
+	// labels has the template's first.
+	labels []string
+	value  func(*Block) *bool
+}
+
+var switches = []globalSwitch{
+	{"AUTORUN OPTION", []string{"autorun pipelines", "autorun"}, func(b *Block) *bool { return &b.Autorun }},
+	{"ALLOW FAILURE OPTION", []string{"allow failure on pipelines", "allow failure"}, func(b *Block) *bool { return &b.AllowFailure }},
+	{"SYLVACTL RECORD OPTION", []string{"record sylvactl events", "record events"}, func(b *Block) *bool { return &b.RecordEvents }},
+}
+
+func (l line) label() string {
+	return strings.ToLower(strings.Join(strings.FieldsFunc(l.text, func(r rune) bool { return strings.ContainsRune(" `*.", r) }), " "))
+}
+
+// switchOf knows a global option by its comment, or by its label where the page has hidden that.
+func switchOf(l line) (globalSwitch, bool) {
+	i := slices.IndexFunc(switches, func(s globalSwitch) bool { return slices.Contains(l.comments, s.comment) })
+	if i < 0 {
+		i = slices.IndexFunc(switches, func(s globalSwitch) bool {
+			return l.label() == s.labels[0] || l.hasBox && slices.Contains(s.labels, l.label())
+		})
+	}
+	if i < 0 {
+		return globalSwitch{}, false
+	}
+	return switches[i], true
+}
+
+func (p *parser) readSwitches() {
+	var labels, comments []string
+	for _, s := range switches {
+		labels, comments = append(labels, s.labels[0]), append(comments, s.comment)
+	}
+	setAt := map[string]line{}
+	// inList is set from the heading of the global options to the end of their list.
+	inList := false
+	for _, l := range p.lines {
+		if l.fenced || l.hidden || l.text == "" && len(l.comments) == 0 {
+			continue
+		}
+		s, isSwitch := switchOf(l)
+		_, nearLabel := values.Nearest(l.label(), labels)
+		nearComment := slices.ContainsFunc(l.comments, func(c string) bool {
+			_, near := values.Nearest(c, comments)
+			return near
+		})
+		switch earlier, twice := setAt[s.comment]; {
+		case isSwitch && l.text == "" && !l.hasBox:
+			p.problems.Errorf(p.at(l), "Put it at the end of the line that has the box.", "the comment of the option %q is on a line of its own", s.labels[0])
+		case isSwitch && twice && earlier.ticked() != l.ticked():
+			p.problems.Errorf(p.at(l), "Keep one of the two lines.", "line %d says otherwise of the option %q", earlier.number, s.labels[0])
+		case isSwitch:
+			setAt[s.comment], *s.value(&p.block) = l, p.isTicked(l)
+		case nearComment, l.item() && (nearLabel || inList && !p.looksLikeVariant(l)):
+			p.problems.Errorf(p.at(l), suggest(l.label(), labels)+" `coppice ci template` prints their lines.", "this line is no global option that coppice knows")
+		}
+		heading := strings.HasPrefix(strings.TrimLeft(l.label(), "# "), "global config")
+		inList = heading || inList && (l.item() || isSwitch)
+	}
+}

@@ -1,0 +1,2 @@
+units:
+  monitoring: {enabled: true}

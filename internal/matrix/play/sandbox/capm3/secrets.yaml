@@ -1,0 +1,3 @@
+cluster:
+  baremetal_host_default:
+    credentials: {username: admin, password: made-up}

@@ -184,7 +184,5 @@ func (s *staged) only(workload bool) *render.Site {
 	if workload {
 		return s.Site
 	}
-	alone := *s.Site
-	alone.Clusters = alone.Clusters[:1]
-	return &alone
+	return &render.Site{Settings: s.Settings, Clusters: s.Clusters[:1]}
 }

@@ -84,7 +84,9 @@ func (p *performance) command(step matrix.Step, site *staged, artifacts string) 
 		// The plan has been held to the step, which is the consent.
 		args = []string{"apply", site.dir, "--cluster", namespace, "--allow-replace"}
 	}
-	args = append(args, "--timeout", p.opts.Timeout.String())
-	_ = artifacts
+	args = append(args, "--timeout", p.opts.Timeout.String(), "--save", artifacts+".html")
+	if p.opts.Record {
+		args = append(args, "--record", artifacts+".jsonl")
+	}
 	return args
 }

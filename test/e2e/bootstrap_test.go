@@ -1,15 +1,22 @@
 package e2e
 
-import "testing"
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
 
 // TestLifecycle bootstraps once, then applies changes to that cluster in turn.
 func TestLifecycle(t *testing.T) {
 	l := newLab(t, "testdata/site")
-	contains(t, l.run(t, "bootstrap"), "of 5 machines ready", "manages itself")
+	record, page := filepath.Join(t.TempDir(), "events"), filepath.Join(t.TempDir(), "timeline.html")
+	contains(t, l.run(t, "bootstrap", "--record", record, "--save", page), "of 5 machines ready", "manages itself")
 	for _, stage := range []struct {
 		name string
 		run  func(*testing.T, *lab)
 	}{
+		{"the bootstrap is recorded and drawn", func(t *testing.T, l *lab) { testRecording(t, l, record, page) }},
 		{"the pivot and a further apply replace nothing", testNothingIsReplaced},
 		{"a second bootstrap does nothing", testSecondBootstrap},
 		{"a pause or a suspension is reported and kept", testHalted},
@@ -23,6 +30,20 @@ func TestLifecycle(t *testing.T) {
 			return
 		}
 	}
+}
+
+func testRecording(t *testing.T, l *lab, record, page string) {
+	played, err := exec.CommandContext(t.Context(), binary, "replay", record).CombinedOutput()
+	check(t, err)
+	contains(t, l.everything.String(), string(played))
+	contains(t, string(played), "Moving the Cluster API objects", " of 5, Machine/sylva-system/", "units and 5 of 5 machines ready")
+	events, err := os.ReadFile(record)
+	check(t, err)
+	html, err := os.ReadFile(page)
+	check(t, err)
+	contains(t, string(html), append(l.api(t, clusterName).names(machines), "Finished in", "Critical path", "Kustomization/sylva-system/calico")...)
+	requireNoMarker(t, "the recording or the timeline", string(events)+string(html))
+	contains(t, l.run(t, "status"), "sylva-system/management-cluster", "v1.34.3", "5/5")
 }
 
 func testNothingIsReplaced(t *testing.T, l *lab) {

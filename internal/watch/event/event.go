@@ -60,7 +60,7 @@ const (
 	// Missing is referred to, but does not exist or cannot be read.
 	Missing Phase = "missing"
 	Ready   Phase = "ready"
-	// Gone is deleted, or no longer followed.
+	// Gone is deleted or, with a message that says so, no longer followed.
 	Gone Phase = "gone"
 )
 

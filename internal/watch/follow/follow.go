@@ -38,6 +38,7 @@ type follower struct {
 	scope  string
 
 	told    map[string]event.Object
+	refs    map[string]trace.Ref
 	summary *event.Summary
 	// heldSince is when a look was first held back.
 	heldSince time.Time
@@ -108,14 +109,18 @@ func (f *follower) report(result *trace.Result) {
 		delete(f.told, o.ID)
 	}
 	for _, id := range slices.Sorted(maps.Keys(f.told)) {
-		o := f.told[id]
+		o, ref := f.told[id], f.refs[id]
+		existed := o.Phase != event.Missing
 		o.Phase, o.Reason, o.Message, o.ReadyMessage, o.Flapping = event.Gone, "", "", "", false
+		if still, _ := f.mirror.Get(ref.GroupKind, ref.Namespace, ref.Name); still != nil || !existed {
+			o.Message = "no longer followed"
+		}
 		events = append(events, event.Event{Type: event.Changed, Scope: f.scope, Object: &o})
 	}
 	if !reflect.DeepEqual(f.summary, &result.Summary) {
 		events = append(events, event.Event{Type: event.Summed, Scope: f.scope, Summary: &result.Summary})
 	}
-	if f.told, f.summary = now, &result.Summary; len(events) > 0 {
+	if f.told, f.refs, f.summary = now, result.Refs, &result.Summary; len(events) > 0 {
 		f.sink(events...)
 	}
 }

@@ -22,7 +22,7 @@ const (
 	shortestPause = 200 * time.Millisecond
 	longestPause  = 3 * time.Second
 	// absentPause is for what is not installed or not allowed, which seldom changes.
-	absentPause = 15 * time.Second
+	absentPause = 5 * time.Second
 )
 
 type feedKey struct {

@@ -4,7 +4,6 @@ package overview
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -100,9 +99,6 @@ func sum(objects trace.Objects, only string) (*Fleet, error) {
 			cluster, err := sumCluster(objects, ref, units[namespace])
 			fleet.Clusters, unreadable = append(fleet.Clusters, cluster), cmp.Or(unreadable, err)
 		}
-	}
-	if errors.Is(unreadable, mirror.ErrPending) {
-		return nil, unreadable
 	}
 	return fleet, unreadable
 }

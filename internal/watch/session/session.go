@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -167,11 +166,7 @@ func (s *Session) Close(result error) error {
 	end := event.Event{Type: event.End}
 	if result != nil {
 		end.Message = result.Error()
-		lines := strings.Split(s.redactor.Text(end.Message), "\n")
-		for i, line := range lines {
-			lines[i] = line[:len(line)-len(strings.TrimLeft(line, " "))] + view.Plain(line)
-		}
-		if clean := strings.Join(lines, "\n"); clean != end.Message {
+		if clean := view.Harmless(s.redactor.Text(end.Message)); clean != end.Message {
 			result = errors.New(clean)
 		}
 	}

@@ -54,7 +54,7 @@ func (g *graph) summary(unreadable error) event.Summary {
 	for _, t := range trails[:len(trails)-s.More] {
 		s.Blockers = append(s.Blockers, event.Blocker{
 			Object: t.end.id, Phase: t.end.phase, Text: t.text(), Waiters: t.waiters, Aside: t.rank == rankAside,
-			Routine: t.end.flux != nil && (t.end.phase == event.Pending || slices.Contains([]string{untouched, applying, checking}, t.end.message)),
+			Routine: t.end.flux != nil && (t.end.phase == event.Pending || t.end.deleting || slices.Contains([]string{untouched, applying, checking}, t.end.message)),
 		})
 	}
 	if i := slices.IndexFunc(g.roots, isUndone); i >= 0 && len(s.Blockers) == 0 && !g.opts.Removal {
@@ -93,15 +93,14 @@ func (n *node) causes() []*node {
 func (g *graph) trails() []trail {
 	from := slices.DeleteFunc(slices.Clone(g.order), func(n *node) bool { return !n.undone || n.GroupKind != Cluster })
 	from = append(from, slices.DeleteFunc(slices.Clone(g.roots), func(n *node) bool { return !n.undone })...)
-	waiters := map[*node][]*node{}
 	var ends []*node
 	reach(from, func(n *node) []*node {
 		causes := n.causes()
 		for _, c := range causes {
-			waiters[c] = append(waiters[c], n)
+			c.waiters = append(c.waiters, n)
 		}
 		// What waits for the command itself blocks nothing.
-		ours := n.phase == event.Pending && (g.opts.Removal || g.opts.Delivered && (n.unasked || n.flux == nil))
+		ours := n.phase == event.Pending && (g.opts.Removal || n.unasked || g.opts.Delivered && n.flux == nil)
 		if len(causes) == 0 && n.phase != event.Ready && !ours {
 			ends = append(ends, n)
 		}
@@ -114,14 +113,10 @@ func (g *graph) trails() []trail {
 	for _, end := range ends {
 		t := trail{head: end.unit(), end: end}
 		if end.GroupKind == Cluster {
-			t.head, t.end = end, end.busiest()
+			t.head, t.end = end, g.busiest(end)
 		}
 		t.rank = t.ranked(rolling)
-		for _, n := range reach([]*node{end}, func(n *node) []*node { return waiters[n] }) {
-			if n != t.head && n != end && n.role() == event.Unit && n.phase != event.Ready {
-				t.waiters++
-			}
-		}
+		t.waiters = countWaiters(end, t.head)
 		if i, known := index[t.head]; !known {
 			index[t.head], trails = len(trails), append(trails, t)
 		} else if t.others = trails[i].others + 1; t.rank < trails[i].rank {
@@ -134,6 +129,23 @@ func (g *graph) trails() []trail {
 		return cmp.Or(a.rank-b.rank, b.waiters-a.waiters, strings.Compare(a.head.id, b.head.id))
 	})
 	return trails
+}
+
+// countWaiters counts the unready units that wait for end, other than head. It
+// runs for each end over much of the graph, so it marks nodes and keeps no set.
+func countWaiters(end, head *node) (count int) {
+	end.countedFor = end
+	for queue := []*node{end}; len(queue) > 0; queue = queue[1:] {
+		for _, n := range queue[0].waiters {
+			if n.countedFor == end {
+				continue
+			}
+			if n.countedFor, queue = end, append(queue, n); n != head && n.phase != event.Ready && n.role() == event.Unit {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // unit returns the nearest unit that holds a node, or the node itself.
@@ -152,8 +164,8 @@ func (n *node) unit() *node {
 }
 
 // busiest returns the part of a cluster that most deserves a look. Of equals,
-// that is the oldest machine of the first pool, so that the eye stays on it.
-func (n *node) busiest() *node {
+// that is the machine that had it last, and else the oldest of the first pool.
+func (g *graph) busiest(n *node) *node {
 	weight := func(part *node) int {
 		switch leaf := len(part.holds) == 0; {
 		case part.phase == event.Paused:
@@ -171,7 +183,31 @@ func (n *node) busiest() *node {
 		}
 		return 1
 	}
-	return slices.MaxFunc(reach([]*node{n}, func(n *node) []*node { return n.holds }), func(a, b *node) int { return weight(a) - weight(b) })
+	r, best := cmp.Or(g.rollouts[n.Ref], &rollout{}), n
+	for _, part := range n.parts() {
+		if more := weight(part) - weight(best); more > 0 || more == 0 && r.focus.GroupKind == machine && part.machineOf() == r.focus {
+			best = part
+		}
+	}
+	r.focus = best.machineOf()
+	return best
+}
+
+// parts returns all that a cluster holds: each pool, followed by its machines and their hosts.
+func (n *node) parts() []*node {
+	var parts []*node
+	for _, held := range n.holds {
+		parts = append(append(parts, held), held.parts()...)
+	}
+	return parts
+}
+
+// machineOf takes a host for its machine.
+func (n *node) machineOf() Ref {
+	if n.GroupKind == host && n.parent != nil && n.parent.GroupKind == machine {
+		return n.parent.Ref
+	}
+	return n.Ref
 }
 
 func (t trail) ranked(rolling bool) int {
@@ -195,8 +231,8 @@ func (t trail) ranked(rolling bool) int {
 func (t trail) text() string {
 	end := t.end.describe()
 	text := end.ID
-	if t.end.GroupKind == host && t.end.parent != nil {
-		text += " of machine " + t.end.parent.Name
+	if m := t.end.machineOf(); m != t.end.Ref {
+		text += " of machine " + m.Name
 	} else if t.head.GroupKind != Cluster && t.head != t.end && t.end.role() != event.Release {
 		text += " of unit " + t.head.Name
 	}

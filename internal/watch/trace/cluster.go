@@ -29,6 +29,8 @@ type rollout struct {
 	pools map[string]bool
 	// joined are the machines that have been ready. One that flaps is not counted again.
 	joined map[string]bool
+	// focus is what its line named last.
+	focus Ref
 }
 
 func (g *graph) visitCluster(n *node) {
@@ -47,7 +49,10 @@ func (g *graph) visitCluster(n *node) {
 	for i, p := range pools {
 		if owners[i] == nil {
 			ref := c.Object.Spec.ControlPlaneRef
-			n.holds = append(n.holds, g.visit(Ref{ref.GroupKind(), n.Namespace, ref.Name}, false))
+			absent := Ref{ref.GroupKind(), n.Namespace, ref.Name}
+			if g.nodes[absent] == nil {
+				n.holds = append(n.holds, g.add(&Object{Ref: absent, id: absent.String()}, state{event.Missing, "", "does not exist"}))
+			}
 			continue
 		}
 		pool := g.add(owners[i], poolState(owners[i], p))
@@ -198,8 +203,9 @@ func (g *graph) visitMachine(m watch.Member, hosts []*Object) *node {
 		n.message = cmp.Or(n.message, strings.ToLower(m.Status.Phase))
 	}
 	for _, o := range hosts {
-		if h, _ := watch.AsHost(o.whole); h.Machine == m.Spec.InfrastructureRef.Name && o.own.phase != event.Ready && (m.Lacks == "" || h.Error != "") {
-			n.holds = append(n.holds, g.add(o, o.own))
+		if h, _ := watch.AsHost(o.whole); h.Machine == m.Spec.InfrastructureRef.Name && o.own.phase != event.Ready {
+			held := g.add(o, o.own)
+			held.parent, n.holds = n, append(n.holds, held)
 		}
 	}
 	return n

@@ -93,13 +93,13 @@ func (g *graph) visitContent(n *node) {
 	f := n.flux
 	waiting := n.phase != event.Ready && n.phase != event.Pending && (n.applied || n.GroupKind == HelmRelease) && !g.opts.Removal
 	add := func(ref Ref, checked bool) {
-		if isPool(ref.GroupKind) {
-			// A pool is followed from its cluster.
-			pool, _ := g.objects.Get(ref.GroupKind, ref.Namespace, ref.Name)
-			if pool == nil || pool.clusterName == "" {
+		if isPool(ref.GroupKind) || ref.GroupKind == machineSet || ref.GroupKind == machine {
+			// A pool and its parts are followed from their cluster.
+			part, _ := g.objects.Get(ref.GroupKind, ref.Namespace, ref.Name)
+			if part == nil || part.clusterName == "" {
 				return
 			}
-			ref = Ref{Cluster, ref.Namespace, pool.clusterName}
+			ref = Ref{Cluster, ref.Namespace, part.clusterName}
 		}
 		lasting := isFlux(ref.GroupKind) || ref.GroupKind == Cluster
 		if ref == n.Ref || !lasting && (!checked || !waiting) {

@@ -126,7 +126,7 @@ func hostState(u *unstructured.Unstructured) state {
 	switch h, _ := watch.AsHost(u); {
 	case h.Error != "":
 		return state{event.Failing, h.State, h.Error}
-	case h.State == watch.HostProvisioned, h.Machine == "" && h.State == "available":
+	case h.State == watch.HostProvisioned, h.State == "available":
 		return state{phase: event.Ready}
 	default:
 		return state{event.Working, "", h.String()}

@@ -55,6 +55,8 @@ func New(opts Options) *Tracer {
 type Result struct {
 	// Objects are all that was followed, in a stable order.
 	Objects []event.Object
+	// Refs are those of the objects, by ID.
+	Refs    map[string]Ref
 	Summary event.Summary
 	// Ready is set when the targets, and all that they need, are ready with their current spec and source.
 	Ready bool
@@ -101,6 +103,9 @@ type node struct {
 	undone bool
 	unread error
 	parent *node
+	// waiters have it as a cause. countedFor is the end of a trail that it was last counted for.
+	waiters    []*node
+	countedFor *node
 	// progress is a Cluster's "machine 2 of 6".
 	progress string
 }
@@ -130,7 +135,7 @@ func (t *Tracer) Trace(objects Objects) *Result {
 	g.order = reach(g.roots, func(n *node) []*node { return slices.Concat(n.before(), n.holds) })
 	g.settle()
 
-	r := &Result{Machines: g.machines, Unreadable: g.unlisted, Objects: make([]event.Object, len(g.order))}
+	r := &Result{Machines: g.machines, Unreadable: g.unlisted, Objects: make([]event.Object, len(g.order)), Refs: make(map[string]Ref, len(g.order))}
 	for _, n := range reach(g.roots, (*node).required) {
 		if r.Unreadable == nil || errors.Is(r.Unreadable, mirror.ErrPending) && n.unread != nil {
 			r.Unreadable = n.unread
@@ -142,8 +147,8 @@ func (t *Tracer) Trace(objects Objects) *Result {
 		firm[n] = true
 	}
 	for i, n := range g.order {
-		r.Objects[i] = n.describe()
-		if n.flux != nil && n.unread == nil && !slices.ContainsFunc(n.before(), isUndone) {
+		r.Objects[i], r.Refs[n.id] = n.describe(), n.Ref
+		if n.flux != nil && n.unread == nil && !slices.ContainsFunc(n.before(), n.heldUpBy) {
 			r.Due = append(r.Due, Due{
 				Ref: n.Ref, Phase: n.tried.phase, Reasons: []string{n.tried.reason, n.flux.stalledReason}, Message: n.tried.message,
 				Request: n.flux.request, Unasked: n.unasked, Outside: n.outside, Firm: firm[n],
@@ -270,11 +275,19 @@ func (n *node) before() []*node {
 
 func (n *node) required() []*node { return append(slices.Clip(n.before()), n.awaits...) }
 
+// heldUpBy spares a suspended HelmRelease the wait for its failed HelmChart, which only resuming it would mend.
+func (n *node) heldUpBy(other *node) bool {
+	failed := other.phase == event.Failing || other.phase == event.Failed
+	return other.undone && (n.phase != event.Suspended || other.GroupKind != helmChart || !failed)
+}
+
 // firmly returns what a node leads to, and will still lead to once Flux has caught up with it.
 func (n *node) firmly() []*node {
 	switch {
 	case n.gate != nil:
 		return []*node{n.gate}
+	case n.phase == event.Ready:
+		return n.required()
 	case n.GroupKind == HelmRelease && (n.tried.message == untouched || n.phase.Halted()):
 		// Its HelmChart is rewritten when it is next reconciled.
 		return slices.DeleteFunc(slices.Concat(n.needs, n.holds), func(next *node) bool { return next.GroupKind == helmChart })

@@ -71,7 +71,7 @@ func (l *Lines) change(e event.Event, previous *event.Object, named bool) []stri
 	listed := o.Role == event.Unit || o.Role == event.Machine
 	switch {
 	case o.Phase.Over():
-		if previous == nil || previous.Phase == o.Phase || previous.Flapping {
+		if previous == nil || previous.Phase == o.Phase || previous.Flapping || o.Message != "" {
 			return nil
 		}
 		if delete(l.said, key); listed || previous.Phase.Halted() {
@@ -96,11 +96,11 @@ func (l *Lines) change(e event.Event, previous *event.Object, named bool) []stri
 func (l *Lines) summary(e event.Event) []string {
 	var lines []string
 	before := l.board.scope(e.Scope).summary
-	if before == nil && len(e.Summary.Blockers) > 0 {
+	if before == nil && (len(e.Summary.Blockers) > 0 || e.Summary.Units.Ready < e.Summary.Units.Total) {
 		lines = append(lines, counts(e.Summary))
 	}
 	for i, b := range e.Summary.Blockers {
-		if b.Routine && l.narrated {
+		if b.Routine && l.narrated || i > 0 && unreachable(e.Summary) {
 			continue
 		}
 		// A second outage is news, although its words are those of the first.

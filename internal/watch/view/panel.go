@@ -175,7 +175,7 @@ func (b *Board) table(s *scope, width, height int) []line {
 	for i, o := range active {
 		lines = append(lines, line{
 			{styleOf(o.Phase), "  " + pad(Plain(string(o.Phase)), 9)},
-			{normal, fmt.Sprintf(" %6s  %s  ", clock(b.now.Sub(o.since)), pad(names[i], widest))},
+			{normal, fmt.Sprintf(" %6s  %s  ", clock(b.now.Sub(o.since)), pad(abridge(names[i], widest), widest))},
 			{faint, Plain(o.Detail())},
 		})
 	}

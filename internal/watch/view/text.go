@@ -9,12 +9,18 @@ import (
 	"golang.org/x/text/width"
 )
 
-// Plain keeps text from a cluster on one line, and keeps it from driving the terminal or reordering what it shows.
-func Plain(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(c rune) bool {
-		return unicode.IsSpace(c) || unicode.IsControl(c) || unicode.Is(unicode.Cf, c)
-	}), " ")
+// Harmless keeps text from a cluster from driving the terminal, or reordering what it shows.
+func Harmless(text string) string {
+	return strings.Map(func(c rune) rune {
+		if c != '\n' && (unicode.IsControl(c) || unicode.Is(unicode.Cf, c)) {
+			return ' '
+		}
+		return c
+	}, text)
 }
+
+// Plain is Harmless, on one line.
+func Plain(text string) string { return strings.Join(strings.Fields(Harmless(text)), " ") }
 
 func runeColumns(c rune) int {
 	switch kind := width.LookupRune(c).Kind(); {
@@ -53,6 +59,16 @@ func Fit(text string, room int) string {
 	}
 	head, _ := split(text, room-1)
 	return head + "…"
+}
+
+// abridge cuts the middle out of a name, since generated names differ at their end.
+func abridge(name string, room int) string {
+	const kept = 6
+	runes := []rune(name)
+	if columns(name) <= room || room < 3*kept || len(runes) < kept {
+		return name
+	}
+	return Fit(name, room-kept) + string(runes[len(runes)-kept:])
 }
 
 // pad makes text exactly as wide as some columns.

@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -18,36 +19,67 @@ type branch struct {
 	below                []*branch
 }
 
+// twig is a branch in its place. first goes before it, and rest before the lines below it.
+type twig struct {
+	*branch
+	first, rest string
+}
+
+// narrowestMessage is the least room worth giving messages a column of their own.
+const narrowestMessage = 50
+
 // Tree prints what is not ready, each object under what waits for it or holds it. It prints nothing if all is ready.
 func (b *Board) Tree(out io.Writer) {
-	for _, s := range b.scopes {
-		var rows [][3]string
-		for _, top := range s.forest() {
-			rows = top.flatten(rows, "", "")
-		}
-		if len(rows) == 0 {
-			continue
-		}
-		rows = slices.Insert(rows, 0, [3]string{"NOT READY", "STATE", "MESSAGE"})
-		if s.name != "" {
-			rows[0][0] += " IN " + Plain(s.name)
-		}
-		widest := 0
-		for _, row := range rows {
-			if row[1] != "" {
-				widest = max(widest, columns(row[0]))
-			}
-		}
-		fmt.Fprintln(out)
-		for _, row := range rows {
-			if row[1] == "" {
-				fmt.Fprintln(out, row[0])
-			} else {
-				fmt.Fprintln(out, strings.TrimRight(pad(row[0], widest)+"  "+pad(row[1], 9)+"  "+row[2], " "))
-			}
-		}
-		fmt.Fprintln(out)
+	width := math.MaxInt
+	if terminal := AsTerminal(out); terminal != nil {
+		width, _ = terminal.Size()
 	}
+	for _, s := range b.scopes {
+		twigs := []twig{{branch: &branch{label: "NOT READY", phase: "STATE", detail: "MESSAGE"}}}
+		if s.name != "" {
+			twigs[0].label += " IN " + Plain(s.name)
+		}
+		for _, top := range s.forest() {
+			twigs = top.flatten(twigs, "", "")
+		}
+		if len(twigs) > 1 {
+			fmt.Fprintf(out, "\n%s\n\n", strings.Join(layOut(twigs, width-1), "\n"))
+		}
+	}
+}
+
+// layOut makes a table if there is room, and otherwise puts each message under its object.
+func layOut(twigs []twig, width int) []string {
+	widest := 0
+	for _, t := range twigs {
+		if t.phase != "" {
+			widest = max(widest, columns(t.first+t.label))
+		}
+	}
+	narrow := width-widest < narrowestMessage
+	var lines []string
+	for i, t := range twigs {
+		var head, margin string
+		detail := t.detail
+		switch {
+		case t.phase == "", narrow && i == 0:
+			lines = append(lines, Fit(t.first+t.label, width))
+			continue
+		case narrow:
+			lines = append(lines, Fit(t.first+abridge(t.label, width-columns(t.first)), width))
+			if margin = t.rest + "  "; len(t.below) > 0 {
+				margin = t.rest + "│ "
+			}
+			head, detail = margin, strings.TrimSuffix(t.phase+": "+detail, ": ")
+		default:
+			head = pad(t.first+t.label, widest) + "  " + pad(t.phase, 9) + "  "
+			margin = pad(t.rest, columns(head))
+		}
+		for _, text := range wrap(detail, max(narrowestMessage/2, width-columns(head)), math.MaxInt) {
+			lines, head = append(lines, strings.TrimRight(head+text, " ")), margin
+		}
+	}
+	return lines
 }
 
 func (s *scope) forest() []*branch {
@@ -123,14 +155,14 @@ func idleBranch(names []string) []*branch {
 	return []*branch{{label: fmt.Sprintf("%d more waiting: %s", len(names), Plain(text))}}
 }
 
-func (b *branch) flatten(rows [][3]string, first, rest string) [][3]string {
-	rows = append(rows, [3]string{first + b.label, b.phase, b.detail})
+func (b *branch) flatten(twigs []twig, first, rest string) []twig {
+	twigs = append(twigs, twig{b, first, rest})
 	for i, next := range b.below {
 		if i == len(b.below)-1 {
-			rows = next.flatten(rows, rest+"└─ ", rest+"   ")
+			twigs = next.flatten(twigs, rest+"└─ ", rest+"   ")
 		} else {
-			rows = next.flatten(rows, rest+"├─ ", rest+"│  ")
+			twigs = next.flatten(twigs, rest+"├─ ", rest+"│  ")
 		}
 	}
-	return rows
+	return twigs
 }

@@ -59,9 +59,7 @@ func newFollower(ctx context.Context, config *rest.Config, opts trace.Options, s
 
 // look traces and reports. settled says that all it saw was read after the last refresh.
 func (f *follower) look() (result *trace.Result, settled bool) {
-	settled = f.mirror.Settled()
-	result = f.tracer.Trace(f.mirror)
-	settled = settled && f.mirror.Settled()
+	settled = f.mirror.Study(func() { result = f.tracer.Trace(f.mirror) })
 	hold := laterHold
 	if f.summary == nil {
 		hold = firstHold

@@ -106,14 +106,26 @@ func (m *Mirror[T]) Refresh() {
 
 // Settled reports whether every kind has been read, or has failed to be, since it was first asked about and since Refresh.
 func (m *Mirror[T]) Settled() bool {
+	settled, _ := m.count()
+	return settled
+}
+
+// Study runs read, and reports whether the mirror was settled for all that it asked about.
+func (m *Mirror[T]) Study(read func()) bool {
+	settled, before := m.count()
+	read()
+	_, after := m.count()
+	return settled && after == before
+}
+
+func (m *Mirror[T]) count() (settled bool, feeds int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	settled = true
 	for _, f := range m.feeds {
-		if !f.settled {
-			return false
-		}
+		settled = settled && f.settled
 	}
-	return true
+	return settled, len(m.feeds)
 }
 
 // feed needs the lock.

@@ -57,9 +57,8 @@ func Read(ctx context.Context, config *rest.Config, namespace string) (*Fleet, e
 	}
 	// Each round may lead to kinds that the one before did not know it needed.
 	for {
-		settled := objects.Settled()
-		fleet, err := sum(objects, namespace)
-		if settled && objects.Settled() {
+		var fleet *Fleet
+		if objects.Study(func() { fleet, err = sum(objects, namespace) }) {
 			if err != nil {
 				return nil, fmt.Errorf("cannot read the cluster at %s: %w\nCheck the kubeconfig. If its user may read one namespace only, give -n", config.Host, err)
 			}

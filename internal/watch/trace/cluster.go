@@ -18,9 +18,8 @@ import (
 
 // Machine is a machine of a followed cluster.
 type Machine struct {
-	Name, Pool, Version     string
-	Phase                   event.Phase
-	Cluster, Infrastructure Ref
+	Version        string
+	Infrastructure Ref
 }
 
 // rollout is what has happened to a cluster since it was last at rest.
@@ -58,10 +57,9 @@ func (g *graph) visitCluster(n *node) {
 		pool := g.add(owners[i], poolState(owners[i], p))
 		n.holds = append(n.holds, pool)
 		for _, m := range p.Members {
-			held := g.visitMachine(m, hosts)
-			pool.holds = append(pool.holds, held)
+			pool.holds = append(pool.holds, g.visitMachine(m, hosts))
 			infrastructure := m.Spec.InfrastructureRef
-			g.machines = append(g.machines, Machine{m.Name, p.Name, m.Spec.Version, held.phase, n.Ref, Ref{infrastructure.GroupKind(), m.Namespace, infrastructure.Name}})
+			g.machines = append(g.machines, Machine{m.Spec.Version, Ref{infrastructure.GroupKind(), m.Namespace, infrastructure.Name}})
 		}
 		if g.opts.Removal {
 			p.Ready, p.Desired = 0, len(p.Members)

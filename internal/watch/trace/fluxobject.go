@@ -23,7 +23,7 @@ type fluxObject struct {
 	// request is its reconcile request, which may not be answered yet.
 	request  string
 	answered bool
-	// static is set for a source that no controller reconciles.
+	// static is set for a source that answers no reconcile request.
 	static bool
 	// checking is set when the current spec is applied, and its health is not good yet.
 	checking bool
@@ -74,6 +74,8 @@ func readFlux(self Ref, u *unstructured.Unstructured) (*fluxObject, state) {
 		f.attempted = f.reached
 	case sourceKind("HelmRepository"):
 		f.static = watch.Text(u, "spec", "type") == "oci"
+	case sourceKind("ExternalArtifact"):
+		f.static = true
 	}
 	if watch.Part(u, "spec", "kubeConfig").Object == nil {
 		f.readContent(self, u)
@@ -86,6 +88,8 @@ func (f *fluxObject) readState(u *unstructured.Unstructured) state {
 	switch {
 	case u.GetDeletionTimestamp() != nil:
 		return state{phase: event.Deleting}
+	case f.static && ready.Status == metav1.ConditionFalse:
+		return state{event.Failing, ready.Reason, ready.Message}
 	case read.Phase == watch.Ready, f.static:
 		return state{phase: event.Ready}
 	case read.Phase == watch.Suspended:

@@ -209,6 +209,14 @@ func TestSylvasControlPlane(t *testing.T) {
 	}
 }
 
+func TestASuspendedReleaseIsDueDespiteItsFailedChart(t *testing.T) {
+	objects := simulate(t, "HelmRelease app {spec: {suspend: true}, status: {helmChart: ns/c}}", "HelmChart c {status: {"+stalled+"}}")
+	due := New(Options{Targets: []Ref{{HelmRelease, "ns", "app"}}, Resume: true}).Trace(objects).Due
+	if len(due) != 2 || due[0].Phase != event.Suspended || due[1].Firm {
+		t.Errorf("got %+v", due)
+	}
+}
+
 func TestParseTarget(t *testing.T) {
 	for text, want := range map[string]string{
 		"Kustomization/a/b": "Kustomization/a/b", "helmrelease/b": "HelmRelease/ns/b",

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"coppice.dev/coppice/internal/matrix"
 	"coppice.dev/coppice/internal/matrix/gitlab"
 )
+
+var errWorkloadWithoutSite = errors.New("--workload is for a site of your own: add --site, or remove it")
 
 func newCICommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
@@ -120,6 +123,9 @@ variable, or from its API when that is truncated.`,
 		Example: `  coppice ci pipeline --image registry.example.net/coppice-ci > deployments.yml
   coppice ci pipeline description.md --all`,
 		RunE: in.onBlock(func(library *matrix.Library, block *matrix.Block) error {
+			if opts.Workload != "" && opts.Site == "" {
+				return errWorkloadWithoutSite
+			}
 			jobs, err := library.Jobs(block.Variants, all)
 			if err != nil {
 				return err

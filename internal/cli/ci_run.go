@@ -91,7 +91,7 @@ func (o *ciRunOptions) complete(streams Streams) (err error) {
 	case o.Timeout < 0:
 		return errors.New("--timeout cannot be negative")
 	case o.Workload != "" && o.Site == "":
-		return errors.New("--workload is for a site of your own: add --site, or remove it")
+		return errWorkloadWithoutSite
 	}
 	timeout := 20 * time.Minute
 	if o.Mode = play.Sandbox; o.offline {

@@ -82,7 +82,7 @@ func (p *parser) at(l line) values.Position { return values.Position{Source: p.s
 // chooseFences takes a block of code for an example, unless the variants are nowhere else.
 func (p *parser) chooseFences() {
 	hasMarker := func(l line) bool { return slices.Contains(l.comments, startMarker) }
-	isBlock := func(l line) bool { return !l.hidden && p.looksLikeVariant(l) }
+	isBlock := func(l line) bool { return !l.hidden && l.looksLikeVariant() }
 	if slices.ContainsFunc(p.lines, hasMarker) {
 		isBlock = hasMarker
 	}
@@ -96,7 +96,7 @@ func (p *parser) chooseFences() {
 func (p *parser) readVariants() {
 	first, last, marked := p.findMarkers()
 	if !marked {
-		isVariant := func(l line) bool { return !l.fenced && !l.hidden && p.looksLikeVariant(l) }
+		isVariant := func(l line) bool { return !l.fenced && !l.hidden && l.looksLikeVariant() }
 		if first = slices.IndexFunc(p.lines, isVariant); first < 0 {
 			p.problems.Errorf(values.Position{Source: p.source, Line: 1}, "`coppice ci template` prints one to paste.", "there is no CI block: no line is a deployment variant")
 			return
@@ -104,9 +104,10 @@ func (p *parser) readVariants() {
 		for last = len(p.lines) - 1; !isVariant(p.lines[last]); {
 			last--
 		}
+		first, last = p.endOfList(first, -1), p.endOfList(last, 1)
 	}
 	for i, l := range p.lines {
-		inside, resembles := first <= i && i <= last, p.looksLikeVariant(l)
+		inside, resembles := first <= i && i <= last, l.looksLikeVariant()
 		_, isSwitch := switchOf(l)
 		switch {
 		case l.hidden || l.fenced && !(marked && inside):
@@ -122,6 +123,22 @@ func (p *parser) readVariants() {
 			p.problems.Warnf(p.at(l), "Move it between the two DEPLOYMENT FLAVOR DEFINITION comments.", "this variant is outside the CI block, and is not listed")
 		}
 	}
+}
+
+// endOfList follows a list of variants in one direction, over the items that
+// are too faulty to pass for one: with no markers, nothing else would notice them.
+func (p *parser) endOfList(end, direction int) int {
+	for i := end + direction; i >= 0 && i < len(p.lines); i += direction {
+		l := p.lines[i]
+		_, isSwitch := switchOf(l)
+		if parts := split(l.text); len(parts) == 0 {
+			continue
+		} else if isSwitch || l.nearsSwitch() || !l.item() || !l.ticked() && parts[0].icon == 0 {
+			break
+		}
+		end = i
+	}
+	return end
 }
 
 // findMarkers returns the indexes of the lines that have the block's comments, if there are any.
@@ -164,7 +181,7 @@ func icons(parts []part) map[rune]bool {
 }
 
 // looksLikeVariant tells a variant, even a faulty one, from the legend and from prose that has a rocket in it.
-func (p *parser) looksLikeVariant(l line) bool {
+func (l line) looksLikeVariant() bool {
 	parts := split(l.text)
 	count := len(icons(parts))
 	if count == 0 {
@@ -233,10 +250,21 @@ func switchOf(l line) (globalSwitch, bool) {
 	return switches[i], true
 }
 
+// nearsSwitch reports whether a line's label or comment is likely a misspelling of a global option's.
+func (l line) nearsSwitch() bool {
+	near := func(text, known string) bool {
+		_, ok := values.Nearest(text, []string{known})
+		return ok
+	}
+	return slices.ContainsFunc(switches, func(s globalSwitch) bool {
+		return l.item() && near(l.label(), s.labels[0]) || slices.ContainsFunc(l.comments, func(c string) bool { return near(c, s.comment) })
+	})
+}
+
 func (p *parser) readSwitches() {
-	var labels, comments []string
+	var labels []string
 	for _, s := range switches {
-		labels, comments = append(labels, s.labels[0]), append(comments, s.comment)
+		labels = append(labels, s.labels[0])
 	}
 	setAt := map[string]line{}
 	// inList is set from the heading of the global options to the end of their list.
@@ -246,11 +274,6 @@ func (p *parser) readSwitches() {
 			continue
 		}
 		s, isSwitch := switchOf(l)
-		_, nearLabel := values.Nearest(l.label(), labels)
-		nearComment := slices.ContainsFunc(l.comments, func(c string) bool {
-			_, near := values.Nearest(c, comments)
-			return near
-		})
 		switch earlier, twice := setAt[s.comment]; {
 		case isSwitch && l.text == "" && !l.hasBox:
 			p.problems.Errorf(p.at(l), "Put it at the end of the line that has the box.", "the comment of the option %q is on a line of its own", s.labels[0])
@@ -258,7 +281,7 @@ func (p *parser) readSwitches() {
 			p.problems.Errorf(p.at(l), "Keep one of the two lines.", "line %d says otherwise of the option %q", earlier.number, s.labels[0])
 		case isSwitch:
 			setAt[s.comment], *s.value(&p.block) = l, p.isTicked(l)
-		case nearComment, l.item() && (nearLabel || inList && !p.looksLikeVariant(l)):
+		case l.nearsSwitch(), inList && l.item() && !l.looksLikeVariant():
 			p.problems.Errorf(p.at(l), suggest(l.label(), labels)+" `coppice ci template` prints their lines.", "this line is no global option that coppice knows")
 		}
 		heading := strings.HasPrefix(strings.TrimLeft(l.label(), "# "), "global config")

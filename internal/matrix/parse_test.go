@@ -212,6 +212,7 @@ func TestMistakes(t *testing.T) {
 		"<!-- DEPLOYMENT FLAVOUR DEFINITION START -->\n" + good:                  {"mr.md:1:", "Did you mean <!-- " + startMarker},
 		good + "\n* [x] capd rke2 suse\n" + good:                                 {"mr.md:2: this line is no deployment variant"},
 		good + "\n* [x] ☁ capd":                                                  {"mr.md:2: the line has no bootstrap provider"},
+		"• ☁ cpao\n\n" + good + "\n\n* [x] capd rke2 suse":                       {"mr.md:1: unknown infrastructure", "mr.md:5: this line is no deployment variant"},
 		good + "\n* [x] autorn pipelines":                                        {"mr.md:2:", "Did you mean autorun pipelines?"},
 		good + "\n* [x] go <!-- AUTORUN OPTIONS -->":                             {"mr.md:2: this line is no global option"},
 		good + "\n### Global config\n* [x] skip tests":                           {"mr.md:3: this line is no global option"},

@@ -120,6 +120,8 @@ type run struct {
 	// earlier is the result that out held, if any.
 	earlier *Result
 	lab     lab
+	// performed is set once the job has had clusters to play on.
+	performed bool
 }
 
 func digest(text string) string {
@@ -225,6 +227,7 @@ func (r *run) perform(ctx context.Context, s *site, rehearsed rehearsal) error {
 		return err
 	}
 	p := &performance{opts: r.Options, site: s, lab: r.lab}
+	r.performed = true
 	failed := false
 	for i, step := range r.job.Steps {
 		// Real machines are given back even after a failure.
@@ -272,12 +275,14 @@ func (r *run) tidy(ctx context.Context) error {
 	case r.Mode == Real && exists(kubeconfigIn(r.work)):
 		r.Progress.Note("the management cluster is still there, and coppice cannot remove it. Its kubeconfig is %s", kubeconfigIn(r.work))
 		return nil
-	case r.Keep && r.Mode == Sandbox:
+	case r.Keep && r.Mode == Sandbox && r.performed:
 		r.Progress.Note("kept. To go on: export COPPICE_HOME=%q; coppice plan %q --sandbox; coppice sandbox down", r.work, filepath.Join(r.work, "site"))
 		return nil
+	case r.Keep:
+		return nil
 	}
-	// Messages name lines of the site as it was put together.
-	if err := r.lab.clear(ctx); err != nil || r.Keep || r.result.Status == Failed {
+	// After a failure the site stays, since messages name its lines.
+	if err := r.lab.clear(ctx); err != nil || r.result.Status == Failed {
 		return err
 	}
 	return os.RemoveAll(r.work)

@@ -76,7 +76,9 @@ func playVariant(t *testing.T, variant string, gone []int, args ...string) (home
 
 // TestScenarioNightly has the steps of both rolling-update and k8s-upgrade.
 func TestScenarioNightly(t *testing.T) {
-	home, _ := playVariant(t, "☁ capo 🚀 ck8s 🎬 nightly 🛠 light-deploy 🐧 ubuntu", []int{0, 0, 4, 4, 4})
+	// TestScenarioUpgrade has three control plane machines, so this one can be quicker with one.
+	library := valuesFile(t, "format: 1\noptions: {ha: {values: {cluster: {control_plane_replicas: 1}}}}")
+	home, _ := playVariant(t, "☁ capo 🚀 ck8s 🎬 nightly 🛠 light-deploy 🐧 ubuntu", []int{0, 0, 2, 2, 2}, "--library", library)
 	if left, err := filepath.Glob(filepath.Join(home, "ci", "*", "*")); err != nil || len(left) > 0 {
 		t.Errorf("the job has left %v, %v", left, err)
 	}

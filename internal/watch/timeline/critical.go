@@ -56,7 +56,14 @@ func (p *part) markInside(r *row) {
 		// A unit may be through before its machine is, so time after that does not count.
 		early := func(held *row) time.Duration { return max(0, until.Sub(held.done())) }
 		held := slices.MinFunc(inside, func(a, b *row) int { return cmp.Or(cmp.Compare(early(a), early(b)), a.began().Compare(b.began())) })
-		held.critical, held.link, until = true, held.link || held.Role == event.Machine, held.began()
+		if held.critical, until = true, held.began(); held.Role != event.Machine {
+			continue
+		}
+		// Pools roll side by side, so a machine has waited only for those of its own.
+		held.link = true
+		if i := slices.IndexFunc(p.order, func(pool *row) bool { return slices.Contains(pool.held, held.ID) }); i >= 0 {
+			inside = slices.DeleteFunc(inside, func(other *row) bool { return !slices.Contains(p.order[i].held, other.ID) })
+		}
 	}
 }
 

@@ -94,6 +94,8 @@ func (t *Timeline) section(number int, p *part) (section, []pathLink) {
 	s := section{Scope: p.scope, Step: p.step, Groups: []group{{Title: "Units"}, {Title: "Machines"}, {Title: "Other objects"}}}
 	rows := slices.Clone(p.order)
 	slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Or(a.began().Compare(b.began()), a.done().Compare(b.done())) })
+	// Every machine's name starts with its cluster's, which tells nothing if there is just one.
+	clusters := slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return r.Kind != "Cluster" })
 	var path []pathLink
 	for i, r := range rows {
 		g := slices.Index([]event.Role{event.Unit, event.Machine}, r.Role)
@@ -104,6 +106,9 @@ func (t *Timeline) section(number int, p *part) (section, []pathLink) {
 			continue
 		}
 		line := t.line(r)
+		if r.Role == event.Machine && len(clusters) == 1 {
+			line.Name = strings.TrimPrefix(r.Name, clusters[0].Name+"-")
+		}
 		if line.Anchor = fmt.Sprintf("row-%d-%d", number, i); g < 0 {
 			g, line.Name = 2, r.Kind+" "+r.Name
 		}

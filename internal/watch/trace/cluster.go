@@ -28,6 +28,8 @@ type rollout struct {
 	pools map[string]bool
 	// joined are the machines that have been ready. One that flaps is not counted again.
 	joined map[string]bool
+	// veterans were there before their pool began to roll. A controller marks them outdated one at a time.
+	veterans map[string]bool
 	// focus is what its line named last.
 	focus Ref
 }
@@ -79,10 +81,12 @@ func (g *graph) visitCluster(n *node) {
 	default:
 		n.state = state{phase: event.Ready}
 		delete(g.rollouts, n.Ref)
-		return
 	}
-	if !n.deleting {
-		n.progress = g.count(n.Ref, pools)
+	// A cluster at rest is counted too, to know its machines when they begin to go.
+	if progress := g.count(n.Ref, pools); n.phase == event.Ready {
+		clear(g.rollouts[n.Ref].pools)
+	} else if !n.deleting {
+		n.progress = progress
 	}
 }
 
@@ -228,19 +232,22 @@ func oneLine(message string) string {
 func (g *graph) count(cluster Ref, pools watch.Pools) string {
 	r := g.rollouts[cluster]
 	if r == nil {
-		r = &rollout{pools: map[string]bool{}, joined: map[string]bool{}}
+		r = &rollout{pools: map[string]bool{}, joined: map[string]bool{}, veterans: map[string]bool{}}
 		g.rollouts[cluster] = r
 	}
 	done, total := 0, 0
 	for _, p := range pools {
-		joined, moving := 0, len(p.Members) != p.Desired
+		r.pools[p.Name] = r.pools[p.Name] || len(p.Members) != p.Desired || p.Leaving > 0 ||
+			slices.ContainsFunc(p.Members, func(m watch.Member) bool { return !m.Status.NodeRef.IsDefined() })
+		joined := 0
 		for _, m := range p.Members {
-			moving = moving || m.Leaving || !m.Status.NodeRef.IsDefined()
-			if r.joined[m.Name] = !m.Leaving && (m.Ready || r.joined[m.Name]); r.joined[m.Name] {
+			r.veterans[m.Name] = r.veterans[m.Name] || !r.pools[p.Name]
+			r.joined[m.Name] = !m.Leaving && (m.Ready || r.joined[m.Name])
+			if r.joined[m.Name] && (p.Leaving == 0 || !r.veterans[m.Name]) {
 				joined++
 			}
 		}
-		if r.pools[p.Name] = r.pools[p.Name] || moving; r.pools[p.Name] {
+		if r.pools[p.Name] {
 			// A machine is replaced once its successor is ready and it has gone, in either order.
 			done, total = done+max(0, min(joined, p.Desired-p.Leaving)), total+p.Desired
 		}

@@ -209,6 +209,24 @@ func TestSylvasControlPlane(t *testing.T) {
 	}
 }
 
+func TestTheCountStartsAtOneWhileMachinesAreMarkedOutdated(t *testing.T) {
+	tracer := New(Options{Targets: []Ref{{Cluster, "ns", "c"}}})
+	for outdated := range 4 {
+		objects := []string{
+			"Cluster c {spec: {controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: RKE2ControlPlane, name: cp}}}",
+			"RKE2ControlPlane cp {metadata: {uid: cp}, spec: {replicas: 3}, status: {observedGeneration: 2, replicas: 3, upToDateReplicas: 3}}",
+		}
+		for i := range 3 {
+			objects = append(objects, fmt.Sprintf("Machine m%d {metadata: {ownerReferences: [{uid: cp, controller: true}]}, spec: {clusterName: c}, status: {nodeRef: {name: node}, "+
+				"conditions: [{type: Available, status: 'True'}, {type: UpToDate, status: '%s'}]}}", i, map[bool]string{true: "False", false: "True"}[i < outdated]))
+		}
+		result := tracer.Trace(simulate(t, objects...))
+		if result.Ready != (outdated == 0) || outdated > 0 && !strings.HasPrefix(result.Summary.Blockers[0].Text, "machine 1 of 3") {
+			t.Errorf("with %d outdated: %+v", outdated, result.Summary)
+		}
+	}
+}
+
 func TestASuspendedReleaseIsDueDespiteItsFailedChart(t *testing.T) {
 	objects := simulate(t, "HelmRelease app {spec: {suspend: true}, status: {helmChart: ns/c}}", "HelmChart c {status: {"+stalled+"}}")
 	due := New(Options{Targets: []Ref{{HelmRelease, "ns", "app"}}, Resume: true}).Trace(objects).Due

@@ -17,6 +17,8 @@ const mostNames = 8
 type branch struct {
 	label, phase, detail string
 	below                []*branch
+	// idle names the objects under it that only wait.
+	idle []string
 }
 
 // twig is a branch in its place. first goes before it, and rest before the lines below it.
@@ -107,7 +109,7 @@ func (s *scope) forest() []*branch {
 				continue
 			}
 			if top := s.grow(o, shown); len(top.below) == 0 && o.Phase == event.Pending && o.Role == event.Unit && len(tops) > 0 {
-				idle = append(idle, o.Name)
+				idle = append(append(idle, o.Name), top.idle...)
 			} else {
 				tops = append(tops, top)
 			}
@@ -120,7 +122,6 @@ func (s *scope) forest() []*branch {
 func (s *scope) grow(o *entry, shown map[string]bool) *branch {
 	shown[o.ID] = true
 	b := &branch{label: Plain(o.ID), phase: Plain(string(o.Phase)), detail: Plain(o.Detail())}
-	var idle []string
 	if o.Phase == event.Pending {
 		for queue := slices.Clone(o.DependsOn); len(queue) > 0; queue = queue[1:] {
 			switch next := s.objects[queue[0]]; {
@@ -128,7 +129,7 @@ func (s *scope) grow(o *entry, shown map[string]bool) *branch {
 			case next.Phase == event.Pending || next.Phase.Over():
 				shown[next.ID], queue = true, append(queue, next.DependsOn...)
 				if next.Phase == event.Pending {
-					idle = append(idle, next.Name)
+					b.idle = append(b.idle, next.Name)
 				}
 			default:
 				b.below = append(b.below, s.grow(next, shown))
@@ -140,7 +141,6 @@ func (s *scope) grow(o *entry, shown map[string]bool) *branch {
 			b.below = append(b.below, s.grow(next, shown))
 		}
 	}
-	b.below = append(b.below, idleBranch(idle)...)
 	return b
 }
 
@@ -157,8 +157,9 @@ func idleBranch(names []string) []*branch {
 
 func (b *branch) flatten(twigs []twig, first, rest string) []twig {
 	twigs = append(twigs, twig{b, first, rest})
-	for i, next := range b.below {
-		if i == len(b.below)-1 {
+	below := slices.Concat(b.below, idleBranch(b.idle))
+	for i, next := range below {
+		if i == len(below)-1 {
 			twigs = next.flatten(twigs, rest+"└─ ", rest+"   ")
 		} else {
 			twigs = next.flatten(twigs, rest+"├─ ", rest+"│  ")

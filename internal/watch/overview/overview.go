@@ -83,7 +83,7 @@ func sum(objects trace.Objects, only string) (*Fleet, error) {
 		for _, o := range list {
 			if kind == trace.Cluster {
 				clusters[o.Namespace] = append(clusters[o.Namespace], o.Ref)
-			} else {
+			} else if !o.Wrapped() {
 				units[o.Namespace], clusters[o.Namespace] = append(units[o.Namespace], o.Ref), nil
 			}
 		}

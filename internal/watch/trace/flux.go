@@ -54,7 +54,7 @@ func (g *graph) visitFlux(n *node) {
 	reached := revision == "" || !told || sameRevision(revision, f.reached)
 	// A Kustomization whose path is wrong fails before it records the attempt.
 	attempted := revision == "" || !told || sameRevision(revision, f.attempted) || strings.Contains(f.activity, revision)
-	if n.phase == event.Ready && !reached || (n.phase == event.Failing || n.phase == event.Failed) && !attempted {
+	if n.phase == event.Ready && !reached || (n.phase == event.Failing || n.phase == event.Failed) && !attempted && n.failedOnContent() {
 		n.state = state{event.Working, "", untouched}
 	}
 	now := attempt{content{f.generation, revision}, f.request}
@@ -82,6 +82,17 @@ func (g *graph) visitFlux(n *node) {
 	if !n.outside {
 		g.visitContent(n)
 	}
+}
+
+// failedOnContent tells a failure that another revision may mend from one that comes before Flux looks at any.
+func (n *node) failedOnContent() bool {
+	switch f := n.flux; n.GroupKind {
+	case Kustomization:
+		return f.stalledReason == "" && (f.attempted != "" || f.activity != "" || n.reason == fluxmeta.ArtifactFailedReason)
+	case HelmRelease:
+		return n.reason != "ValuesError" && n.reason != "AccessDenied" && n.reason != "RESTClientError"
+	}
+	return true
 }
 
 // visitContent adds what a unit applies. Flux objects and clusters are always

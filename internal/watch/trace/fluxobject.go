@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/object"
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,9 +29,10 @@ type fluxObject struct {
 	// checking is set when the current spec is applied, and its health is not good yet.
 	checking bool
 	// succeeded is set when the current spec has been ready at some time.
-	succeeded     bool
-	stalledReason string
-	readyMessage  string
+	succeeded bool
+	// releasedReason is why a release failed. After a rollback, Ready tells of that instead.
+	stalledReason, releasedReason string
+	readyMessage                  string
 
 	source    Ref
 	dependsOn []Ref
@@ -68,6 +70,9 @@ func readFlux(self Ref, u *unstructured.Unstructured) (*fluxObject, state) {
 	case HelmRelease:
 		f.source, f.attempted = chartOf(self, u)
 		f.reached, f.waits = f.attempted, true
+		if released := watch.Condition(u, helmv2.ReleasedCondition); released.Status == metav1.ConditionFalse && watch.Current(u, released) {
+			f.releasedReason = released.Reason
+		}
 	case helmChart:
 		f.source = sourceRef(self, watch.Part(u, "spec", "sourceRef"))
 		f.reached = watch.Text(u, "status", "observedSourceArtifactRevision")

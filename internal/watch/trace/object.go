@@ -80,6 +80,11 @@ func Digest(u *unstructured.Unstructured) *Object {
 	return o
 }
 
+// Wrapped reports whether it is a HelmRelease that the Kustomization of the same name applies, as in Sylva's units and coppice's.
+func (o *Object) Wrapped() bool {
+	return o.GroupKind == HelmRelease && o.holder == Ref{Kustomization, o.Namespace, o.Name}
+}
+
 func holderOf(labels map[string]string) Ref {
 	// A chart may copy the labels of its HelmRelease, but a Kustomization has no cause to set Helm's.
 	for _, kind := range []Ref{{GroupKind: HelmRelease}, {GroupKind: Kustomization}} {

@@ -98,7 +98,8 @@ type node struct {
 	// tried is its state at the source's revision, whether or not it has been asked to reconcile.
 	tried state
 
-	unasked, outside, flapping bool
+	// named is set for a target that was asked for by name.
+	named, unasked, outside, flapping bool
 	// undone is set when it, or something that it must wait for, is not ready.
 	undone bool
 	unread error
@@ -127,7 +128,8 @@ type graph struct {
 func (t *Tracer) Trace(objects Objects) *Result {
 	g := &graph{Tracer: t, objects: objects, nodes: map[Ref]*node{}}
 	for _, ref := range g.targets() {
-		g.roots = append(g.roots, g.visit(ref, false))
+		root := g.visit(ref, false)
+		root.named, g.roots = len(t.opts.Targets) > 0, append(g.roots, root)
 	}
 	if !t.opts.Removal {
 		g.addGates()
@@ -150,7 +152,7 @@ func (t *Tracer) Trace(objects Objects) *Result {
 		r.Objects[i], r.Refs[n.id] = n.describe(), n.Ref
 		if n.flux != nil && n.unread == nil && !slices.ContainsFunc(n.before(), n.heldUpBy) {
 			r.Due = append(r.Due, Due{
-				Ref: n.Ref, Phase: n.tried.phase, Reasons: []string{n.tried.reason, n.flux.stalledReason}, Message: n.tried.message,
+				Ref: n.Ref, Phase: n.tried.phase, Reasons: []string{n.tried.reason, n.flux.stalledReason, n.flux.releasedReason}, Message: n.tried.message,
 				Request: n.flux.request, Unasked: n.unasked, Outside: n.outside, Firm: firm[n],
 			})
 		}
@@ -299,7 +301,7 @@ func isUndone(n *node) bool { return n.undone }
 
 func (n *node) role() event.Role {
 	switch {
-	case n.GroupKind == HelmRelease && n.holder == Ref{Kustomization, n.Namespace, n.Name}:
+	case !n.named && n.Wrapped():
 		return event.Release
 	case n.GroupKind == HelmRelease, n.GroupKind == Kustomization:
 		return event.Unit

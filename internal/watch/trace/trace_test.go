@@ -112,6 +112,9 @@ func TestBlockers(t *testing.T) {
 			},
 			"GitRepository/ns/git of unit app: Bad - broken", "git",
 		},
+		"a spec that fails before any revision is tried": {
+			[]string{unit("app", "", "lastAttemptedRevision: old, "+strings.Replace(stalled, "'True',", "'True', reason: Bad,", 1))}, "Kustomization/ns/app: Bad - broken", "app",
+		},
 		"a failed release": {[]string{wrapper, wrapped(stalled)}, "HelmRelease/ns/app: Bad - broken", "app"},
 		"a release that failed at an earlier generation": {
 			[]string{wrapper, wrapped(strings.ReplaceAll(stalled, "2", "1"))}, "HelmRelease/ns/app: " + untouched, "",

@@ -91,11 +91,14 @@ func counts(s *event.Summary) string {
 	if s.Removal {
 		return fmt.Sprintf("left: %s, %s", several(s.Units.Total, "unit"), several(s.Machines.Total, "machine"))
 	}
-	text := fmt.Sprintf("%d of %s", s.Units.Ready, several(s.Units.Total, "unit"))
-	if s.Machines.Total > 0 {
-		text += fmt.Sprintf(" and %d of %s", s.Machines.Ready, several(s.Machines.Total, "machine"))
+	var parts []string
+	if s.Units.Total > 0 || s.Machines.Total == 0 {
+		parts = append(parts, fmt.Sprintf("%d of %s", s.Units.Ready, several(s.Units.Total, "unit")))
 	}
-	return text + " ready"
+	if s.Machines.Total > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %s", s.Machines.Ready, several(s.Machines.Total, "machine")))
+	}
+	return strings.Join(parts, " and ") + " ready"
 }
 
 func several(n int, noun string) string {

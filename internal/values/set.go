@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"helm.sh/helm/v4/pkg/strvals"
+	"helm.sh/helm/v3/pkg/strvals"
 )
 
 var listIndex = regexp.MustCompile(`\[\d+\][=.]`)

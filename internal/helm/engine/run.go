@@ -1,0 +1,201 @@
+package engine
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"coppice.dev/coppice/internal/helm/codec"
+)
+
+// Limits of one run. The first is Helm's.
+const (
+	maxNesting = 1000
+	maxOutput  = 256 << 20
+	maxTime    = 2 * time.Minute
+)
+
+// Helper is Go code that stands in for a named template. It gives what
+// `include NAME data | fromJson` would, or nil if no result is
+// needed. If it declines, the template runs.
+type Helper func(r *Run, data any) (result map[string]any, ok bool)
+
+// Options are a run's inputs beside its data.
+type Options struct {
+	// Lookup is the function lookup. Without it, nothing is found.
+	Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
+	// Pin fixes the clock and all randomness, unless it is 0. Each of 1 to 9 fixes them differently.
+	Pin int
+	// Helpers stand in for the templates that print JSON, Silent for those that
+	// print nothing, and Unread for those whose text goes into a variable that nothing reads.
+	Helpers, Silent, Unread map[string]Helper
+	// Remember names the templates whose results are worth keeping.
+	Remember []string
+	// Scratch names the keys of .Values that templates use as variables.
+	Scratch []string
+	// Missed is told of each key that a template reads and a map lacks.
+	Missed func(key string, in map[string]any)
+}
+
+// Run is one rendering of a chart, whose templates may change the data that they share.
+type Run struct {
+	opts Options
+	set  *Set
+	// named are the templates in scope, and local says that a text given to tpl defined some.
+	named map[string]*template
+	local bool
+	out   []byte
+	// vars holds the variables of every template under way, and base is where the innermost's start.
+	vars []any
+	base int
+	// args holds the arguments of every call under way.
+	args []any
+	// at is the node being evaluated, and callers those that led to it.
+	at      *place
+	callers []*place
+	// Path is for a helper to say which value it is working on.
+	Path     []string
+	deadline time.Time
+	steps    int
+	// ahead holds the password hashes that were started before their turn.
+	ahead map[[2]string]chan any
+	memory
+}
+
+// NewRun starts a rendering.
+func (s *Set) NewRun(opts Options) *Run {
+	return &Run{opts: opts, set: s, named: s.named, deadline: time.Now().Add(maxTime)}
+}
+
+// Execute renders a file.
+func (r *Run) Execute(name string, top map[string]any) (text string, err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *Error:
+			err = cause
+		default:
+			// Sprig's functions panic on some arguments.
+			err = r.failure(fmt.Sprint(cause))
+		}
+	}()
+	r.attach(top)
+	return withoutNoValue(r.text(r.find(name).compiled(), top)), nil
+}
+
+func withoutNoValue(text string) string { return strings.ReplaceAll(text, noValue, "") }
+
+func (r *Run) find(name string) *template {
+	t := r.named[name]
+	if t == nil {
+		r.errorf("no template %q", name)
+	}
+	return t
+}
+
+// tick ends a run that has gone past a limit.
+func (r *Run) tick() {
+	if len(r.out) > maxOutput {
+		r.errorf("the output is larger than %d MiB", maxOutput>>20)
+	}
+	if r.steps++; r.steps%4096 == 0 && time.Now().After(r.deadline) {
+		r.errorf("the templates have run for %s", maxTime)
+	}
+}
+
+// enter starts a template's frame, and returns what leave needs.
+func (r *Run) enter(p *program, data any) (base int) {
+	if r.tick(); len(r.callers) > 4*maxNesting {
+		r.errorf("rendering template has a nested reference name: %s: unable to execute template", p.name)
+	}
+	r.callers = append(r.callers, r.at)
+	base, r.base = r.base, len(r.vars)
+	r.vars = slices.Grow(r.vars, p.slots)[:r.base+p.slots]
+	r.vars[r.base] = data
+	return base
+}
+
+func (r *Run) leave(base int) {
+	r.vars, r.base = r.vars[:r.base], base
+	last := len(r.callers) - 1
+	r.at, r.callers = r.callers[last], r.callers[:last]
+}
+
+// write runs a template into the output.
+func (r *Run) write(p *program, data any) {
+	base := r.enter(p, data)
+	p.body(r, data)
+	if p.result != nil {
+		r.out = append(r.out, codec.ToJSON(r.Whole(p.result(r, data)))...)
+		r.out = append(r.out, p.trailer...)
+	}
+	r.leave(base)
+}
+
+func (r *Run) text(p *program, data any) string {
+	start := len(r.out)
+	r.write(p, data)
+	return r.take(start)
+}
+
+func (r *Run) take(start int) string {
+	text := string(r.out[start:])
+	r.out = r.out[:start]
+	return text
+}
+
+// data returns what fromJson makes of a template's output.
+func (r *Run) data(p *program, data any) map[string]any {
+	if p.result == nil {
+		return codec.FromJSON(r.text(p, data))
+	}
+	start, base := len(r.out), r.enter(p, data)
+	p.body(r, data)
+	result := r.Whole(p.result(r, data))
+	r.leave(base)
+	if len(bytes.Trim(r.out[start:], jsonSpace)) == 0 {
+		copied, _ := codec.ThroughJSON(result)
+		if m, ok := copied.(map[string]any); ok {
+			r.out = r.out[:start]
+			return m
+		}
+	}
+	return codec.FromJSON(r.take(start) + codec.ToJSON(result) + p.trailer)
+}
+
+// Include is the function include.
+func (r *Run) Include(name string, data any) string {
+	if helper := r.opts.Silent[name]; helper != nil && !r.local {
+		if _, ok := helper(r, data); ok {
+			return ""
+		}
+	}
+	p := r.find(name).compiled()
+	return r.recall(p, asText, data, func() any { return r.text(p, data) }).(string)
+}
+
+// IncludeData is `include name data | fromJson`.
+func (r *Run) IncludeData(name string, data any) map[string]any {
+	if helper := r.opts.Helpers[name]; helper != nil && !r.local {
+		if result, ok := helper(r, data); ok {
+			return result
+		}
+	}
+	p := r.find(name).compiled()
+	return r.recall(p, asData, data, func() any { return r.data(p, data) }).(map[string]any)
+}
+
+// Tpl is the function tpl.
+func (r *Run) Tpl(text string, data any) string {
+	parsed := r.set.parseInline(text)
+	if parsed.err != nil {
+		r.errorf("cannot parse the template: %s", strings.TrimPrefix(parsed.err.Error(), "template: "+inlineName+":"))
+	}
+	if len(parsed.defined) > 0 {
+		defer func(named map[string]*template, local bool) { r.named, r.local = named, local }(r.named, r.local)
+		r.named, r.local = withDefinitions(r.named, parsed.defined), true
+	}
+	return withoutNoValue(r.text(parsed.main.compiled(), data))
+}

@@ -91,9 +91,31 @@ linters:
             - coppice.dev/coppice/internal/rollout
             - coppice.dev/coppice/internal/values
           deny: *pure
+        helm:
+          list-mode: lax
+          files: ["**/internal/helm/**", "!$test"]
+          allow: [coppice.dev/coppice/internal/helm]
+          deny:
+            - {pkg: coppice.dev/coppice, desc: it knows charts and nothing else}
+        sylvas-chart:
+          list-mode: lax
+          files: ["**/internal/sylva/*/*.go", "!$test"]
+          allow:
+            - coppice.dev/coppice/internal/cluster
+            - coppice.dev/coppice/internal/helm
+            - coppice.dev/coppice/internal/osimage$
+            - coppice.dev/coppice/internal/plan
+            - coppice.dev/coppice/internal/release
+            - coppice.dev/coppice/internal/render
+            - coppice.dev/coppice/internal/rollout
+            - coppice.dev/coppice/internal/settings
+            - coppice.dev/coppice/internal/site
+            - coppice.dev/coppice/internal/sylva
+            - coppice.dev/coppice/internal/values
+          deny: *pure
         clusters:
           list-mode: lax
-          files: ["**/internal/{deploy,kind,lease,live,pivot,registry,watch}/*.go", "!$test"]
+          files: ["**/internal/{deploy,kind,lease,live,pivot,registry}/*.go", "**/internal/watch/**", "!$test"]
           deny:
             - {pkg: coppice.dev/coppice/internal/catalog, desc: it takes a release and knows nothing of its making}
             - {pkg: coppice.dev/coppice/internal/render, desc: it takes a release and knows nothing of its making}

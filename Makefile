@@ -7,10 +7,11 @@ else
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/coppice
 endif
 TOOLS := $(CACHE)/tools
+HELM_VERSIONS := 3.15.1 4.2.0
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build programs demo test test-short lint bench image
+.PHONY: build programs demo test test-short lint bench bench-helm image
 
 build: ## Build bin/coppice
 	go build -o bin/coppice ./cmd/coppice
@@ -42,6 +43,13 @@ lint: ## Run golangci-lint and go vet
 
 image: ## Build the image server's container image, and push it to REGISTRY
 	go run ./cmd/coppice-image $(IMAGE_FLAGS) $(REGISTRY)
+
+bench-helm: ## Time `coppice template` beside Helm 3 and 4. SYLVA_CORE names a clone of sylva-core
+	@[ -n "$(SYLVA_CORE)" ] || { echo "Set SYLVA_CORE to a clone of sylva-core."; exit 1; }
+	@for version in $(HELM_VERSIONS); do [ -x "$(CACHE)/helm-$$version/bin/helm" ] \
+		|| micromamba create --yes --quiet --prefix "$(CACHE)/helm-$$version" --override-channels --channel conda-forge kubernetes-helm=$$version || exit 1; done
+	HELM3="$(CACHE)/helm-$(word 1,$(HELM_VERSIONS))/bin/helm" HELM4="$(CACHE)/helm-$(word 2,$(HELM_VERSIONS))/bin/helm" \
+		go test -run '^$$' -bench BesideHelm -benchtime 1x -timeout 60m ./test/sylva
 
 bench: ## Run the benchmarks
 	go test -run '^$$' -bench . -p 1 -timeout 60m ./...

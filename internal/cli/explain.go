@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"coppice.dev/coppice/internal/explain"
+	"coppice.dev/coppice/internal/values"
 )
 
 type explainOptions struct {
@@ -38,21 +39,41 @@ func runExplain(ctx context.Context, streams Streams, dir, key string, opts expl
 	if err := checkChoice("--output", opts.format, "text", "json"); err != nil {
 		return err
 	}
-	site, err := opts.site.load(ctx, streams, dir)
+	name, layers, resolve, err := opts.cluster(ctx, streams, dir)
 	if err != nil {
 		return err
 	}
-	c, err := site.Find(opts.site.Cluster)
+	e, err := explain.Value(key, layers, resolve)
 	if err != nil {
-		return err
-	}
-	e, err := explain.Value(key, c.Layers, c.Value)
-	if err != nil {
-		return fmt.Errorf("%s: %w", c.Name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	if opts.format == "json" {
 		return writeJSON(streams.Out, e)
 	}
 	_, err = io.WriteString(streams.Out, e.Text())
 	return err
+}
+
+// cluster returns the chosen cluster's name, the layers of its values, and what evaluates one.
+func (o explainOptions) cluster(ctx context.Context, streams Streams, dir string) (string, []*values.Node, func(...string) *values.Node, error) {
+	if o.site.sylva.catalog != "" {
+		site, err := o.site.loadSylva(ctx, streams, dir, nil)
+		if err != nil {
+			return "", nil, nil, err
+		}
+		c, err := site.Find(o.site.Cluster)
+		if err != nil {
+			return "", nil, nil, err
+		}
+		return c.Name, c.Layers(false), c.Value, nil
+	}
+	site, err := o.site.load(ctx, streams, dir)
+	if err != nil {
+		return "", nil, nil, err
+	}
+	c, err := site.Find(o.site.Cluster)
+	if err != nil {
+		return "", nil, nil, err
+	}
+	return c.Name, c.Layers, c.Value, nil
 }

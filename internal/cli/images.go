@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -102,8 +104,24 @@ It uses Docker's credentials, and the proxy in HTTPS_PROXY.`,
 	return cmd
 }
 
+func (f *siteFlags) images(ctx context.Context, streams Streams, dir string) (*render.Images, error) {
+	if f.sylva.catalog == "" {
+		if err := f.sylva.refuse(); err != nil {
+			return nil, err
+		}
+		return render.LoadImages(ctx, dir, f.Options)
+	}
+	site, err := f.loadSylva(ctx, streams, dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	images := &render.Images{Lock: site.Lock(), Access: site.ImageAccess()}
+	images.Named, err = site.RegistryImages()
+	return images, err
+}
+
 func runImagesLock(ctx context.Context, streams Streams, dir string, opts imagesLockOptions) error {
-	images, err := render.LoadImages(ctx, dir, opts.site.Options)
+	images, err := opts.site.images(ctx, streams, dir)
 	if err != nil {
 		return err
 	}
@@ -117,6 +135,11 @@ func runImagesLock(ctx context.Context, streams Streams, dir string, opts images
 	locked, changes, err := lock.Compute(ctx, client, lock.Options{Images: images.Named, Old: images.Lock, Follow: opts.update})
 	if err != nil {
 		return fmt.Errorf("%w\nThe lock was not changed", err)
+	}
+	if opts.site.sylva.catalog != "" {
+		// The old side of a plan may use another catalog, and needs its images too.
+		maps.Copy(images.Lock, locked)
+		locked, changes = images.Lock, slices.DeleteFunc(changes, func(c lock.Change) bool { return c.Action == lock.Removed })
 	}
 	if err := lock.Write(dir, locked); err != nil {
 		return err

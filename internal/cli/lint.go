@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,8 @@ func newLintCommand(streams Streams) *cobra.Command {
 		Long: `Report every mistake in a site, with its file and line. It needs no cluster.
 It exits 1 on errors, and 0 on warnings alone.`,
 		Example: `  coppice lint site/
-  coppice lint site/ -f proposed.yaml`,
+  coppice lint site/ -f proposed.yaml
+  coppice lint site/ --catalog sylva-core/`,
 		Args: oneSite,
 		RunE: func(cmd *cobra.Command, args []string) error { return runLint(cmd.Context(), streams, args[0], flags) },
 	}
@@ -29,6 +31,9 @@ It exits 1 on errors, and 0 on warnings alone.`,
 }
 
 func runLint(ctx context.Context, streams Streams, dir string, flags siteFlags) error {
+	if flags.sylva.catalog != "" {
+		return lintSylva(ctx, streams, dir, flags)
+	}
 	site, err := flags.load(ctx, streams, dir)
 	if err != nil {
 		return err
@@ -45,9 +50,13 @@ func runLint(ctx context.Context, streams Streams, dir string, flags siteFlags) 
 	if result.Summary.Blockers > 0 {
 		return exitCode(1)
 	}
-	fmt.Fprintln(streams.Out, "No errors.")
-	if units := site.UncheckedCharts(); len(units) > 0 {
-		fmt.Fprintf(streams.Out, "Not checked: the values that you give the charts of %s. Only a chart knows its own keys.\n", strings.Join(units, ", "))
-	}
+	sayClean(streams.Out, site.UncheckedCharts())
 	return nil
+}
+
+func sayClean(out io.Writer, unchecked []string) {
+	fmt.Fprintln(out, "No errors.")
+	if len(unchecked) > 0 {
+		fmt.Fprintf(out, "Not checked: the values that you give the charts of %s. Only a chart knows its own keys.\n", strings.Join(unchecked, ", "))
+	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/plan"
@@ -31,6 +33,8 @@ type planOptions struct {
 	target                targetFlags
 	from, format, out     string
 	pivot, diff, detailed bool
+	// These are for Sylva's chart.
+	fromCatalog, fromClusterChart string
 }
 
 func newPlanCommand(streams Streams) *cobra.Command {
@@ -45,7 +49,8 @@ It compares every cluster of the site with the live management cluster, or with
 		Example: `  coppice plan site/
   coppice plan site/ --from git:main -o markdown
   coppice plan site/ --set ntp.enabled=true --out ntp.plan
-  coppice plan site/ --pivot`,
+  coppice plan site/ --pivot
+  coppice plan site/ --catalog sylva-1.4/ --from-catalog sylva-1.3/`,
 		Args: oneSite,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			opts.dir = args[0]
@@ -57,12 +62,14 @@ It compares every cluster of the site with the live management cluster, or with
 	opts.target.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.from, "from", "", "compare with `DIR` or git:REV, and not with the live cluster")
+	flags.StringVar(&opts.fromCatalog, "from-catalog", "", "the `DIR` of the old side's sylva-core, to plan an upgrade of Sylva")
+	flags.StringVar(&opts.fromClusterChart, "from-cluster-chart", "", "the `DIR` of the old side's sylva-capi-cluster")
 	flags.BoolVar(&opts.pivot, "pivot", false, "say what the pivot would change on the management cluster")
 	flags.BoolVar(&opts.diff, "diff", false, "show how each object changes")
 	flags.StringVarP(&opts.format, "output", "o", "text", "text, json or markdown")
 	flags.StringVar(&opts.out, "out", "", "save the plan in `FILE`, for apply --plan")
 	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit 2 on changes, and 3 if machines are replaced or deleted, or may be")
-	for _, pair := range [][]string{{"pivot", "from"}, {"pivot", "out"}, {"from", "kubeconfig"}, {"from", "sandbox"}} {
+	for _, pair := range [][]string{{"pivot", "from"}, {"pivot", "out"}, {"pivot", "from-catalog"}, {"pivot", "from-cluster-chart"}, {"from", "kubeconfig"}, {"from", "sandbox"}} {
 		cmd.MarkFlagsMutuallyExclusive(pair...)
 	}
 	return cmd
@@ -72,11 +79,7 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 	if err := checkChoice("--output", opts.format, "text", "json", "markdown"); err != nil {
 		return err
 	}
-	site, err := opts.site.load(ctx, streams, opts.dir)
-	if err != nil {
-		return err
-	}
-	result, err := opts.plan(ctx, streams, fleet.Options{Site: site, Cluster: opts.site.Cluster, Diff: opts.diff, Basis: opts.out != ""})
+	result, err := opts.plan(ctx, streams)
 	if err != nil {
 		return err
 	}
@@ -105,7 +108,24 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 	return nil
 }
 
-func (o planOptions) plan(ctx context.Context, streams Streams, what fleet.Options) (*fleet.Result, error) {
+func (o planOptions) plan(ctx context.Context, streams Streams) (*fleet.Result, error) {
+	switch {
+	case o.fromClusterChart != "" && o.site.sylva.clusterChart == "":
+		return nil, errors.New("--from-cluster-chart needs --cluster-chart for the new side")
+	case o.site.sylva.catalog != "":
+		p, err := o.sylvaPlan(ctx, streams)
+		if err != nil {
+			return nil, err
+		}
+		return &fleet.Result{Saved: plan.Saved{Plan: *p}}, nil
+	case o.fromCatalog != "":
+		return nil, errors.New("--from-catalog needs --catalog for the new side: coppice cannot plan a move from Sylva's chart to its built-in catalog")
+	}
+	site, err := o.site.load(ctx, streams, o.dir)
+	if err != nil {
+		return nil, err
+	}
+	what := fleet.Options{Site: site, Cluster: o.site.Cluster, Diff: o.diff, Basis: o.out != ""}
 	switch {
 	case o.pivot:
 		p, err := fleet.Pivot(what)
@@ -114,15 +134,19 @@ func (o planOptions) plan(ctx context.Context, streams Streams, what fleet.Optio
 		}
 		return &fleet.Result{Saved: plan.Saved{Plan: *p}}, nil
 	case o.from != "":
-		old, err := o.loadOld(ctx, streams)
+		var old *render.Site
+		err := o.withOldSide(ctx, streams, func(dir string, opts render.Options) (err error) {
+			old, _, err = render.Load(ctx, dir, opts)
+			return err
+		})
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the old side, %s:\n%w", o.from, err)
+			return nil, err
 		}
 		return fleet.Offline(ctx, old, what)
 	}
-	config, err := o.target.config(ctx)
+	config, err := o.clusterConfig(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nTo plan without a cluster, give --from DIR or --from git:REV", err)
+		return nil, err
 	}
 	api, err := fleet.Connect(ctx, config, what.Site)
 	if err != nil {
@@ -131,12 +155,26 @@ func (o planOptions) plan(ctx context.Context, streams Streams, what fleet.Optio
 	return fleet.Live(ctx, api, what)
 }
 
-func (o planOptions) loadOld(ctx context.Context, streams Streams) (*render.Site, error) {
-	dir, opts := o.from, render.Options{Workloads: o.site.Workloads, Deferred: true}
+func (o planOptions) clusterConfig(ctx context.Context) (*rest.Config, error) {
+	config, err := o.target.config(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nTo plan without a cluster, give --from DIR or --from git:REV", err)
+	}
+	return config, nil
+}
+
+// withOldSide calls load while the old side is on disk. Without --from, that is the site itself.
+func (o planOptions) withOldSide(ctx context.Context, streams Streams, load func(dir string, opts render.Options) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot read the old side, %s:\n%w", cmp.Or(o.from, o.fromCatalog), err)
+		}
+	}()
+	dir, opts := cmp.Or(o.from, o.dir), render.Options{Workloads: o.site.Workloads, Deferred: true}
 	if rev, ok := strings.CutPrefix(o.from, "git:"); ok {
 		checkout, err := revision.Open(ctx, rev, o.dir, o.site.Workloads...)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer checkout.Close()
 		dir, _ = checkout.Path(o.dir)
@@ -148,12 +186,11 @@ func (o planOptions) loadOld(ctx context.Context, streams Streams) (*render.Site
 		}
 	}
 	for _, workload := range opts.Workloads {
-		if slices.Contains(o.site.Workloads, workload) {
+		if o.from != "" && slices.Contains(o.site.Workloads, workload) {
 			fmt.Fprintf(streams.Err, "warning: %s is not part of %s, so both sides read it as it is now: only a live plan sees an edit of it\n", workload, o.from)
 		}
 	}
-	site, _, err := render.Load(ctx, dir, opts)
-	return site, err
+	return load(dir, opts)
 }
 
 func showPlan(streams Streams, format string, r *fleet.Result) (err error) {

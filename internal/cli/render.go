@@ -34,7 +34,8 @@ It needs no cluster and no network, and the same site gives the same bytes.`,
 		Example: `  coppice render site/
   coppice render site/ --unit cluster -o json
   coppice render site/ --context bootstrap --unit flux-system
-  coppice render site/ --cluster edge-a --out rendered/`,
+  coppice render site/ --cluster edge-a --out rendered/
+  coppice render site/ --catalog sylva-core/ --unit cluster`,
 		Args: oneSite,
 		RunE: func(cmd *cobra.Command, args []string) error { return runRender(cmd.Context(), streams, args[0], opts) },
 	}
@@ -53,30 +54,9 @@ func runRender(ctx context.Context, streams Streams, dir string, opts renderOpti
 	if err := checkChoice("--output", opts.format, "yaml", "json"); err != nil {
 		return err
 	}
-	site, err := opts.site.load(ctx, streams, dir)
+	files, err := opts.files(ctx, streams, dir)
 	if err != nil {
 		return err
-	}
-	r, err := opts.release(site)
-	if err != nil {
-		return err
-	}
-	delivery, err := r.Delivery(site.Origin())
-	if err != nil {
-		return err
-	}
-	var files []renderedFile
-	if opts.unit == "" {
-		files = append(files, renderedFile{"source", append(slices.Clone(delivery.SourceSecrets), delivery.Source)})
-	}
-	var names []string
-	for _, u := range r.Units {
-		if names = append(names, u.Name); opts.unit == "" || opts.unit == u.Name {
-			files = append(files, renderedFile{filepath.Join("units", u.Name), u.Manifest(delivery.Kustomizations[u.Name])})
-		}
-	}
-	if len(files) == 0 {
-		return fmt.Errorf("the %s release of %s has no unit %s. %s", r.Context, r.Cluster, opts.unit, values.Suggest(opts.unit, names))
 	}
 	if opts.out != "" {
 		return opts.write(files)
@@ -95,6 +75,37 @@ func runRender(ctx context.Context, streams Streams, dir string, opts renderOpti
 type renderedFile struct {
 	name    string
 	objects []*unstructured.Unstructured
+}
+
+func (o renderOptions) files(ctx context.Context, streams Streams, dir string) (files []renderedFile, err error) {
+	if o.site.sylva.catalog != "" {
+		return o.sylvaFiles(ctx, streams, dir)
+	}
+	site, err := o.site.load(ctx, streams, dir)
+	if err != nil {
+		return nil, err
+	}
+	r, err := o.release(site)
+	if err != nil {
+		return nil, err
+	}
+	delivery, err := r.Delivery(site.Origin())
+	if err != nil {
+		return nil, err
+	}
+	if o.unit == "" {
+		files = append(files, renderedFile{"source", append(slices.Clone(delivery.SourceSecrets), delivery.Source)})
+	}
+	var names []string
+	for _, u := range r.Units {
+		if names = append(names, u.Name); o.unit == "" || o.unit == u.Name {
+			files = append(files, renderedFile{filepath.Join("units", u.Name), u.Manifest(delivery.Kustomizations[u.Name])})
+		}
+	}
+	if len(files) == 0 {
+		return nil, fmt.Errorf("the %s release of %s has no unit %s. %s", r.Context, r.Cluster, o.unit, values.Suggest(o.unit, names))
+	}
+	return files, nil
 }
 
 func (o renderOptions) release(site *render.Site) (*release.Release, error) {

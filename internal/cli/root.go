@@ -74,5 +74,6 @@ func siteCommands(streams Streams) []*cobra.Command {
 		newLintCommand(streams),
 		newExplainCommand(streams),
 		newSchemaCommand(streams),
+		newTemplateCommand(streams),
 	}
 }

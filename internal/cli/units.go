@@ -64,6 +64,9 @@ func (o unitsOptions) units(ctx context.Context, streams Streams, args []string)
 		if len(o.site.Files)+len(o.site.Sets)+len(o.site.Workloads) > 0 || o.site.Cluster != "" {
 			return nil, errors.New("-f, --set, --workload and --cluster need a SITE")
 		}
+		if err := o.site.sylva.refuse(); err != nil {
+			return nil, err
+		}
 		return render.BuiltInUnits("capd")
 	}
 	site, err := o.site.load(ctx, streams, args[0])

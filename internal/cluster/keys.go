@@ -23,11 +23,15 @@ var sylvaOnly = strings.Fields(`capm3_os_image_server_images check_cluster_name 
 	generateUnitTestData helm_extra_ca_certs helm_oci_url helm_versions images metallb metallb_helm_values mgmt_cluster_ip
 	prevent_deletion resource_groups sylva-capi-cluster-base sylva-library timeouts unset_cluster_paused`)
 
-// isForeign reports whether a key is only for providers that the cluster does not use.
-func (b *Build) isForeign(key string) bool {
+// IsForeign reports whether a key of a cluster or of a pool is only for other providers than these.
+func IsForeign(key, infrastructure, bootstrap string) bool {
 	providers, ok := keyProviders[key]
+	return ok && !slices.Contains(providers, infrastructure) && !slices.Contains(providers, bootstrap)
+}
+
+func (b *Build) isForeign(key string) bool {
 	chosen := b.Values.At("capi_providers")
-	return ok && !slices.Contains(providers, chosen.At("infra_provider").AsText()) && !slices.Contains(providers, chosen.At("bootstrap_provider").AsText())
+	return IsForeign(key, chosen.At("infra_provider").AsText(), chosen.At("bootstrap_provider").AsText())
 }
 
 // unknownKey deals with a key that Sylva has and coppice lacks. It is an error

@@ -20,6 +20,8 @@ import (
 type Content struct {
 	Name    string
 	Objects []*unstructured.Unstructured
+	// Installs is what the unit's chart makes, if that is where its Cluster API objects come from.
+	Installs []*unstructured.Unstructured
 }
 
 // Before is a cluster as it is.
@@ -66,6 +68,17 @@ type After struct {
 	Providers []string
 	// Idle holds the units that are suspended in the values, and those that depend on them.
 	Idle map[string]bool
+	// Doubts are the changes that the objects cannot show.
+	Doubts []Doubt
+}
+
+// Doubt is a change that may replace machines, or may not.
+type Doubt struct {
+	// Pools names those that it may reach. Without any, it may reach all.
+	Pools  []string
+	Reason string
+	// Cause is the edit, if it is one.
+	Cause *Cause
 }
 
 // Pair is one cluster on both sides. A new cluster has no Before, and an orphan no After.
@@ -119,7 +132,9 @@ func find(units []Content, name string) *Content {
 }
 
 func clusterObjects(units []Content) []*unstructured.Unstructured {
-	if u := find(units, release.ClusterUnit); u != nil {
+	if u := find(units, release.ClusterUnit); u != nil && u.Installs != nil {
+		return u.Installs
+	} else if u != nil {
 		return u.Objects
 	}
 	return nil

@@ -28,7 +28,8 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
-func providers() cluster.Providers {
+// Providers are those that the compiler has.
+func Providers() cluster.Providers {
 	return cluster.Providers{
 		Infrastructure: map[string]cluster.Infrastructure{"capd": docker.Provider{}, "capm3": metal3.Provider{}, "capo": openstack.Provider{}},
 		Bootstrap:      map[string]cluster.Bootstrap{"cabpk": kubeadm.Provider{}, "cabpr": rke2.Provider{}, "cabpck": ck8s.Provider{}},
@@ -133,7 +134,7 @@ func (c *Cluster) catalogInput(tree *values.Node, problems *values.Problems) cat
 	in := catalog.Input{
 		Values: tree, Namespace: c.Namespace, Workload: c.workload, Home: c.input.Home,
 		KindRanges: []string{s.Settings.Kind.PodSubnet, s.Settings.Kind.ServiceSubnet},
-		Registry:   s.Settings.Registry, Providers: providers(), Engine: &s.engine, Problems: problems,
+		Registry:   s.Settings.Registry, Providers: Providers(), Engine: &s.engine, Problems: problems,
 	}
 	if s.Settings.Registry.Direct && !c.workload {
 		host, _, _ := strings.Cut(s.Settings.Registry.Pull, "/")

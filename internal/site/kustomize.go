@@ -24,9 +24,10 @@ import (
 const (
 	sylvaRelease         = "sylva-units"
 	namespacePlaceholder = "WORKLOAD_CLUSTER_NAMESPACE"
-	// inheritedValues is copied from the management cluster in Sylva. coppice computes it.
-	inheritedValues = "mgmt-cluster-state-values"
 )
+
+// inheritedValues are copied from the management cluster, in one release of Sylva or another. coppice computes them.
+var inheritedValues = []string{"mgmt-cluster-state-values", "shared-workload-clusters-settings"}
 
 func kustomizationFile(dir string) (string, bool) {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
@@ -116,6 +117,7 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		fail("Base it on Sylva's workload-clusters/base.", "it describes a management cluster")
 		return
 	}
+	c.ChartFiles = release.Spec.Chart.Spec.ValuesFiles
 	if ns := release.Metadata.Namespace; ns != "" && ns != namespacePlaceholder {
 		c.Namespace = ns
 	}
@@ -132,7 +134,7 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		}
 		if content, ok := find(from.Kind, from.Name).key(from.ValuesKey); ok {
 			c.add(r.referenced(from, content, disk, c))
-		} else if !from.Optional && from.Name != inheritedValues {
+		} else if !from.Optional && !slices.Contains(inheritedValues, from.Name) {
 			fail("Generate it, or mark it optional.", "valuesFrom names the key %s of %s %s, which it does not build", from.ValuesKey, from.Kind, from.Name)
 		}
 	}

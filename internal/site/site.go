@@ -38,6 +38,8 @@ type Cluster struct {
 	Namespace string
 	// Sylva is set when the cluster comes from a kustomize environment.
 	Sylva bool
+	// ChartFiles are the files of Sylva's chart that an environment starts from.
+	ChartFiles []string
 	// Layers are lowest first.
 	Layers []*values.Node
 	// Home is the file in which to ask for a value that is missing.

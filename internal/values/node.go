@@ -167,6 +167,35 @@ func (n *Node) Exact() any {
 // Convert is Plain with each scalar passed through a function.
 func (n *Node) Convert(scalar func(*Node) any) any { return n.convert(scalar, false) }
 
+// AsFile returns a map as Helm reads it from a file: with its nulls, and every number a float64.
+func (n *Node) AsFile() map[string]any {
+	fields, _ := n.asFile().(map[string]any)
+	return fields
+}
+
+func (n *Node) asFile() any {
+	switch {
+	case n.Absent():
+		return nil
+	case n.Kind == List:
+		items := make([]any, len(n.Items))
+		for i, item := range n.Items {
+			items[i] = item.asFile()
+		}
+		return items
+	case n.Kind == Map:
+		fields := make(map[string]any, len(n.Fields))
+		for key, f := range n.Fields {
+			fields[key] = f.asFile()
+		}
+		return fields
+	}
+	if i, ok := n.Value.(int64); ok {
+		return float64(i)
+	}
+	return n.Value
+}
+
 // ForHelm is Plain with the spare nulls kept.
 func (n *Node) ForHelm() any { return n.convert(func(s *Node) any { return s.Value }, true) }
 

@@ -101,7 +101,7 @@ func TestARealAPIServerAcceptsEveryObject(t *testing.T) {
 		r.load(t, name, filepath.Join(environments, name), render.Options{Files: []string{filepath.Join(environments, "fill-in.yaml")}})
 	}
 
-	c := startServer(t, r.kinds)
+	c, _ := startServer(t, r.kinds)
 	unchecked := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(r.bySite)) {
 		t.Run(name, func(t *testing.T) {

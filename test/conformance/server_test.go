@@ -55,7 +55,10 @@ func moduleDir(t *testing.T, module string) string {
 // definitions reads the CRDs. COPPICE_TEST_CRDS may list directories of more.
 func definitions(t *testing.T) []*apiextensionsv1.CustomResourceDefinition {
 	capi := moduleDir(t, "sigs.k8s.io/cluster-api")
-	dirs := append(filepath.SplitList(os.Getenv("COPPICE_TEST_CRDS")), filepath.Join(shared, "crds", "*"))
+	dirs := filepath.SplitList(os.Getenv("COPPICE_TEST_CRDS"))
+	if _, err := os.Stat(shared); err == nil {
+		dirs = append(dirs, filepath.Join(shared, "crds", "*"))
+	}
 	for _, source := range []string{
 		capi + "/core", capi + "/bootstrap/kubeadm", capi + "/controlplane/kubeadm",
 		moduleDir(t, "github.com/fluxcd/source-controller"), moduleDir(t, "github.com/fluxcd/kustomize-controller"),
@@ -83,7 +86,7 @@ func definitions(t *testing.T) []*apiextensionsv1.CustomResourceDefinition {
 }
 
 // startServer starts an API server on loopback, with those CRDs whose kinds are wanted.
-func startServer(t *testing.T, wanted map[string]bool) client.Client {
+func startServer(t *testing.T, wanted map[string]bool) (client.Client, *envtest.Environment) {
 	env := &envtest.Environment{UseExistingCluster: new(false)}
 	env.ControlPlane.Etcd = &envtest.Etcd{Path: program(t, "etcd")}
 	env.ControlPlane.GetAPIServer().Path = program(t, "kube-apiserver")
@@ -105,7 +108,7 @@ func startServer(t *testing.T, wanted map[string]bool) client.Client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c
+	return c, env
 }
 
 // patience is for a busy machine.

@@ -1,0 +1,95 @@
+package deployment
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/strvals"
+
+	"coppice.dev/coppice/internal/helm"
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/release"
+)
+
+// Feed is what the unit cluster gives the chart sylva-capi-cluster.
+type Feed struct {
+	Namespace string
+	Workload  bool
+	// Values are those that the chart gets.
+	Values map[string]any
+	// Chart says which version of it that is.
+	Chart string
+	// PostRenderers change what it makes, and Patches its HelmRelease in ways that are not followed here.
+	PostRenderers, Patches []any
+	// Jobs names the units that give it values which only running them would tell.
+	Jobs []string
+	// ClonesImages is set when it gets the management cluster's OS images.
+	ClonesImages bool
+	// Facts are for its lookups.
+	Facts Lookup
+}
+
+// Feed assembles the values as Flux would, with the ConfigMaps that jobs and
+// Kyverno would make. It returns nil if the release has no unit cluster.
+func (r *Release) Feed() (*Feed, error) {
+	u, err := r.Unit(release.ClusterUnit)
+	if u == nil {
+		return nil, err
+	} else if u.HelmRelease == nil {
+		return nil, fmt.Errorf("the unit %s in %s makes no HelmRelease, so coppice cannot tell what its machines are", u.Name, r.Namespace)
+	}
+	effect := u.Effect()
+	f := &Feed{Namespace: r.Namespace, Workload: r.IsWorkload(), Values: map[string]any{}, Patches: u.Patches, Facts: r.facts}
+	f.PostRenderers, _ = u.HelmRelease["postRenderers"].([]any)
+	if f.Chart = text(u.HelmRelease, "chart", "spec", "version"); f.Chart == "" && len(effect.Source) > 1 {
+		ref, _ := effect.Source[1].(map[string]any)
+		f.Chart = cmp.Or(text(ref, "commit"), text(ref, "name"), text(ref, "semver"), text(ref, "tag"), text(ref, "branch"))
+	}
+	for _, ref := range entries(u.HelmRelease, "valuesFrom") {
+		name := text(ref, "name")
+		if strings.HasPrefix(name, helmSecretPrefix) {
+			content, _ := base64.StdEncoding.DecodeString(u.Variables[helmSecretVariable]) // what is missing or malformed is refused next
+			if len(content) == 0 {
+				return nil, fmt.Errorf("the Secret with the values of the unit %s is missing from %s", u.Name, r.Namespace)
+			}
+			f.Values = helm.Merge(f.Values, codec.FromYAML(string(content)))
+			continue
+		}
+		f.ClonesImages = f.ClonesImages || name == osimage.InheritedConfigMap
+		made, known, err := r.madeByJob(name)
+		if err != nil {
+			return nil, err
+		} else if known {
+			f.Values = helm.Merge(f.Values, made)
+			continue
+		}
+		f.Jobs = append(f.Jobs, name)
+		if f.Values, err = r.addReference(f.Values, ref); err != nil {
+			return nil, err
+		}
+	}
+	f.Values = helm.Merge(f.Values, fields(u.HelmRelease, "values"))
+	return f, nil
+}
+
+// addReference returns values with an entry of valuesFrom, if the facts have it.
+func (r *Release) addReference(values, ref map[string]any) (map[string]any, error) {
+	o, err := r.find("v1", text(ref, "kind"), text(ref, "name"))
+	content, found := Data(o)[cmp.Or(text(ref, "valuesKey"), defaultsFile)]
+	if err != nil || !found {
+		return values, err
+	}
+	var more map[string]any
+	if target := text(ref, "targetPath"); target != "" {
+		more, err = strvals.Parse(target + "=" + content)
+	} else {
+		more, err = codec.ReadYAML(content)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %s/%s holds no values that can be read", o.GetKind(), r.Namespace, o.GetName())
+	}
+	return helm.Merge(values, more), nil
+}

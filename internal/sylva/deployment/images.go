@@ -1,0 +1,141 @@
+package deployment
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+
+	"coppice.dev/coppice/internal/helm"
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/values"
+)
+
+// madeByJob returns the values in a ConfigMap that follows from the OS images.
+func (r *Release) madeByJob(configMap string) (values map[string]any, known bool, err error) {
+	from := r
+	if strings.HasPrefix(configMap, "kyverno-cloned-") && r.IsWorkload() {
+		from = r.management
+	}
+	var describe func(key string, image map[string]any) (name string, entry any)
+	section := "os_images"
+	switch configMap {
+	case osimage.InfoConfigMap, osimage.InheritedConfigMap:
+		describe = func(key string, image map[string]any) (string, any) { return key, image }
+	case "capm3-os-image-server-os-images", "kyverno-cloned-os-image-server-images":
+		section = "capm3_os_image_server_images"
+		describe = func(key string, image map[string]any) (string, any) {
+			return text(image, osimage.SHA256), map[string]any{"available": true, "image_key": key}
+		}
+	case "openstack-images-uuids":
+		// Glance chooses the real one. This one changes when that does: with the image's content.
+		describe = func(key string, image map[string]any) (string, any) {
+			id := release.Hash(cmp.Or(text(image, osimage.SHA256), text(image, "md5"), text(image, osimage.URI)))
+			return key, map[string]any{osimage.GlanceID: cmp.Or(text(image, osimage.GlanceID), fmt.Sprintf("00000000-0000-4000-8000-%012.12s", id))}
+		}
+		if section = "openstack_images"; text(r.Values, "cluster", "capi_providers", "infra_provider") != "capo" {
+			return nil, true, nil
+		}
+	default:
+		return nil, false, nil
+	}
+	images, err := from.Images()
+	described := map[string]any{}
+	for key := range images {
+		if name, entry := describe(key, fields(images, key)); name != "" {
+			described[name] = entry
+		}
+	}
+	if len(described) == 0 {
+		return nil, true, err
+	}
+	return map[string]any{section: described}, true, err
+}
+
+// Images returns what the job os-images-info finds, by key. A registry's part
+// comes from the lock, or from what the job found for the same URI in the
+// cluster. An image that neither knows has no checksum.
+func (r *Release) Images() (map[string]any, error) {
+	o, err := r.find("v1", "ConfigMap", osimage.InfoConfigMap)
+	if err != nil {
+		return nil, err
+	}
+	found := fields(codec.FromYAML(Data(o)[osimage.InfoKey]), "os_images")
+	if r.Installed && o != nil {
+		return found, nil
+	}
+	images, err := r.imageRequests()
+	for key := range images {
+		image := fields(images, key)
+		uri := text(image, osimage.URI)
+		if image[fromRegistry] != true {
+			continue
+		}
+		known := map[string]any{}
+		if locked := r.Given.At(osimage.LockKey, uri, "attributes"); locked != nil {
+			for _, name := range locked.Keys() {
+				known[name] = locked.At(name).Text
+			}
+		} else if text(found, key, osimage.URI) == uri {
+			maps.Copy(known, fields(found, key))
+		}
+		delete(image, fromRegistry)
+		images[key] = helm.Merge(known, image)
+	}
+	return images, err
+}
+
+// fromRegistry marks the images whose attributes the job asks a registry for.
+const fromRegistry = "sylva_dib_image"
+
+// imageRequests returns the images that the job os-images-info is given, by key.
+func (r *Release) imageRequests() (map[string]any, error) {
+	u, err := r.Unit(osimage.InfoConfigMap)
+	if u == nil {
+		return nil, err
+	}
+	for _, patch := range entries(u.Kustomization.Object, "spec", "patches") {
+		for _, op := range operations(patch) {
+			if op["path"] == "/data/images.yaml" {
+				return fields(codec.FromYAML(text(op, "value")), "os_images"), nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("coppice cannot find the list of images in the unit %s of this version of Sylva", u.Name)
+}
+
+// RegistryImages returns the images that the site's jobs would ask a registry about.
+func (s *Site) RegistryImages() (named []osimage.Image, err error) {
+	for _, c := range s.Clusters {
+		images, err := c.Release.imageRequests()
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range codec.SortedKeys(images) {
+			image := osimage.Image{osimage.URI: text(images, key, osimage.URI)}
+			if at(c.Release.Values, "security", "os_images", "skip_signing_check") != true {
+				image[osimage.PublicKey] = text(images, key, osimage.PublicKey)
+			}
+			if at(images, key, fromRegistry) == true {
+				named = append(named, image)
+			}
+		}
+	}
+	return named, nil
+}
+
+// Lock returns the site's image lock.
+func (s *Site) Lock() osimage.Lock {
+	lock := osimage.Lock{}
+	// Load has judged it.
+	values.Decoder{Problems: &values.Problems{}}.Decode(nil, s.Management().Values.At(osimage.LockKey), &lock)
+	return lock
+}
+
+// ImageAccess says how the site reaches its registries.
+func (s *Site) ImageAccess() osimage.Access {
+	v := s.Management().Release.Values
+	return osimage.Access{CA: text(v, "oci_registry_extra_ca_certs"), Insecure: v["oci_registry_insecure"] == true}
+}

@@ -1,0 +1,156 @@
+package deployment
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/helm"
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/values"
+)
+
+// API versions of Flux's objects.
+const (
+	kustomizeAPI = "kustomize.toolkit.fluxcd.io/v1"
+	sourceAPI    = "source.toolkit.fluxcd.io/v1"
+	helmAPI      = "helm.toolkit.fluxcd.io/v2"
+)
+
+const (
+	unitLabel = "sylva-units.unit"
+	// statusUnit is the Kustomization that depends on all others.
+	statusUnit = "sylva-units-status"
+	// valuesObject names the ConfigMap of the user's values, and the Secret of the final ones.
+	valuesObject = "sylva-units-values"
+)
+
+// Release is the chart's objects for one cluster, rendered or read from a cluster. It is never modified once built.
+type Release struct {
+	Namespace string
+	Objects   []*unstructured.Unstructured
+	// Values are the chart's, with their templates evaluated.
+	Values map[string]any
+	// Given are the user's values, with the image lock. An installed release may have none.
+	Given *values.Node
+	// Installed is set when the release was read from a cluster.
+	Installed bool
+	// Catalog is the checkout that the release is taken to be from.
+	Catalog *Catalog
+	// management is set for a workload cluster.
+	management *Release
+	facts      Lookup
+	secrets    struct {
+		sync.Once
+		Secrets
+	}
+}
+
+// Variation is a way to render a cluster other than the usual.
+type Variation struct {
+	// Values replace the cluster's own. They may be half of an edit, so the schema does not judge them.
+	Values *values.Node
+	// Management replaces the release that a workload cluster inherits from.
+	Management *Release
+	Bootstrap  bool
+	// OtherPin fixes the clock and all randomness differently, which shows what depends on them.
+	OtherPin bool
+	missed   func(key string, in map[string]any)
+}
+
+// Render renders the cluster with the clock and all randomness pinned.
+func (c *Cluster) Render(v Variation) (*Release, error) {
+	catalog := c.site.Catalog
+	r := &Release{Namespace: c.Namespace, Given: cmp.Or(v.Values, c.Values), Catalog: catalog, facts: c.site.Facts}
+	req := helm.Request{Name: releaseName, Namespace: c.Namespace, SkipSchema: v.Values != nil, Engine: catalog.engine}
+	var err error
+	if req.Defaults, err = catalog.defaults(c.files(v.Bootstrap)); err != nil {
+		return nil, err
+	}
+	if req.Values = r.Given.With(values.Path{osimage.LockKey}, nil).AsFile(); c.IsWorkload() {
+		r.management = cmp.Or(v.Management, c.site.Management().Release)
+		req.Values = helm.Merge(r.management.Inheritance(), req.Values)
+	}
+	if v.Bootstrap {
+		r.facts = c.site.onKind
+	} else if err := r.continueInstalled(&req); err != nil {
+		return nil, err
+	}
+	if req.Engine.Lookup, req.Engine.Missed, req.Engine.Pin = r.facts, v.missed, 1; v.OtherPin {
+		req.Engine.Pin = 2
+	}
+	result, err := catalog.Chart.Render(req)
+	if err != nil {
+		return nil, err
+	}
+	r.Values = result.Values
+	for _, m := range result.Manifests {
+		if len(m.Object) == 0 {
+			continue
+		}
+		o := &unstructured.Unstructured{Object: helm.WholeNumbers(m.Object).(map[string]any)}
+		if o.GetNamespace() == "" && !strings.HasPrefix(m.Kind, "Cluster") && m.Kind != "Namespace" {
+			o.SetNamespace(c.Namespace)
+		}
+		r.Objects = append(r.Objects, o)
+	}
+	return r, nil
+}
+
+// continueInstalled gives a request the revision and the version of the release
+// that the facts show. Units are named after both, which is no change to speak of.
+func (r *Release) continueInstalled(req *helm.Request) error {
+	status, err := r.facts(kustomizeAPI, "Kustomization", r.Namespace, statusUnit)
+	req.Revision, _ = strconv.Atoi(text(status, "metadata", "annotations", "target-release-revision"))
+	req.Upgrade, req.Version = req.Revision > 1, text(status, "metadata", "annotations", "target-sylva-units-chart-version")
+	return err
+}
+
+// onKind finds the facts, and else kind's own configuration. Without that the chart cannot tell kind's two ranges apart.
+func (s *Site) onKind(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	found, err := s.Facts(apiVersion, kind, namespace, name)
+	if len(found) > 0 || err != nil {
+		return found, err
+	}
+	return helm.Facts{{
+		"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"namespace": "kube-system", "name": "kubeadm-config"},
+		"data": map[string]any{"ClusterConfiguration": codec.ToYAML(map[string]any{"networking": map[string]any{
+			"dnsDomain": "cluster.local", "podSubnet": s.Settings.Kind.PodSubnet, "serviceSubnet": s.Settings.Kind.ServiceSubnet,
+		}})},
+	}}.Lookup(apiVersion, kind, namespace, name)
+}
+
+// Name is the cluster's.
+func (r *Release) Name() string { return cmp.Or(text(r.Values, "cluster", "name"), r.Namespace) }
+
+// IsWorkload reports whether the release is a workload cluster's.
+func (r *Release) IsWorkload() bool { return r.management != nil }
+
+// Inheritance returns the values that Kyverno copies to every workload cluster, by their names in each release of Sylva.
+func (r *Release) Inheritance() map[string]any {
+	var layers []map[string]any
+	for _, key := range []string{"shared_workload_clusters_secret_values", "shared_workload_clusters_values", "mgmt_cluster_state_values"} {
+		layers = append(layers, fields(r.Values, key))
+	}
+	return helm.Merge(layers...)
+}
+
+// find returns an object of the release's namespace: its own, or else one of the facts. It may be nil.
+func (r *Release) find(apiVersion, kind, name string) (*unstructured.Unstructured, error) {
+	if i := slices.IndexFunc(r.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind && o.GetName() == name }); i >= 0 {
+		return r.Objects[i], nil
+	}
+	if name == "" {
+		return nil, nil
+	}
+	found, err := r.facts(apiVersion, kind, r.Namespace, name)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &unstructured.Unstructured{Object: found}, err
+}

@@ -1,0 +1,127 @@
+package deployment
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/values"
+)
+
+// Secrets are texts that must not be printed, the longest first. The chart does
+// not follow where a secret goes, so they are found again by their text.
+type Secrets []string
+
+// A shorter secret is only found where it is a whole value, since it may well occur in other text by chance.
+const shortSecret = 6
+
+var (
+	secretName  = regexp.MustCompile(`(?i)(passw(or)?d(hash)?|secret|token|credential|private_?key|secret_?key|access_?key)$`)
+	urlPassword = regexp.MustCompile(`://[^\s/:]*:(\S+)@`)
+)
+
+// SecretsOf returns the secrets among some values, and what their keys' names say is one.
+func SecretsOf(trees ...*values.Node) Secrets {
+	found := map[string]bool{}
+	add := func(text string) {
+		for _, form := range append(strings.Split(text, "\n"), text, base64.StdEncoding.EncodeToString([]byte(text))) {
+			found[strings.TrimSpace(form)] = true
+		}
+	}
+	var walk func(key string, n *values.Node)
+	walk = func(key string, n *values.Node) {
+		text, isText := n.Value.(string)
+		if m := urlPassword.FindStringSubmatch(text); m != nil && n.Secret {
+			add(m[1])
+		}
+		if n.Secret && (isText || len(n.Text) >= shortSecret) || secretName.MatchString(key) && len(text) >= 16 && !strings.ContainsAny(text, "{-") {
+			add(n.Text)
+		}
+		for key, f := range n.Fields {
+			walk(key, f)
+		}
+		for _, item := range n.Items {
+			walk(key, item)
+		}
+	}
+	for _, tree := range trees {
+		if tree != nil {
+			walk("", tree)
+		}
+	}
+	delete(found, "")
+	return Secrets(slices.Collect(maps.Keys(found))).With(nil)
+}
+
+// Secrets returns the user's, the management cluster's, and the passwords that the chart made.
+func (r *Release) Secrets() Secrets {
+	r.secrets.Do(func() {
+		own := values.From(map[string]any{"_internal": r.Values["_internal"], "cluster": r.Values["cluster"]}, values.Position{}, false)
+		if r.secrets.Secrets = SecretsOf(r.Given, own); r.IsWorkload() {
+			r.secrets.Secrets = r.secrets.With(r.management.Secrets())
+		}
+	})
+	return r.secrets.Secrets
+}
+
+// With returns both sets together.
+func (s Secrets) With(more Secrets) Secrets {
+	all := slices.Concat(s, more)
+	slices.SortFunc(all, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	return slices.Compact(all)
+}
+
+// Hide returns text without the secrets.
+func (s Secrets) Hide(text string) string {
+	for _, secret := range s {
+		if text == secret || len(secret) >= shortSecret {
+			text = strings.ReplaceAll(text, secret, values.Hidden)
+		}
+	}
+	return text
+}
+
+// Mark returns a tree in which all that holds a secret is one.
+func (s Secrets) Mark(n *values.Node) *values.Node { return s.mark("", n) }
+
+func (s Secrets) mark(key string, n *values.Node) *values.Node {
+	if n == nil {
+		return nil
+	}
+	marked := &values.Node{Kind: n.Kind, Value: n.Value, Text: n.Text, Pos: n.Pos, Spare: n.Spare}
+	_, isText := n.Value.(string)
+	marked.Secret = n.Secret || n.Text != "" && (s.Hide(n.Text) != n.Text || isText && secretName.MatchString(key) || key == "VALUES_B64")
+	if n.Fields != nil {
+		marked.Fields = make(map[string]*values.Node, len(n.Fields))
+	}
+	for key, f := range n.Fields {
+		marked.Fields[key] = s.mark(key, f)
+	}
+	for _, item := range n.Items {
+		marked.Items = append(marked.Items, s.mark(key, item))
+	}
+	return marked
+}
+
+// Masked returns an object fit to print.
+func (s Secrets) Masked(o *unstructured.Unstructured) *unstructured.Unstructured {
+	masked := values.From(o.Object, values.Position{}, false).Convert(func(n *values.Node) any {
+		if text, ok := n.Value.(string); ok {
+			return s.Hide(text)
+		}
+		return n.Value
+	}).(map[string]any)
+	for _, section := range []string{"data", "stringData"} {
+		for key := range fields(masked, section) {
+			if o.GetKind() == "Secret" {
+				fields(masked, section)[key] = values.Hidden
+			}
+		}
+	}
+	return &unstructured.Unstructured{Object: masked}
+}

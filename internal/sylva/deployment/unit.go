@@ -1,0 +1,170 @@
+package deployment
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/helm/codec"
+)
+
+// Unit is one of Sylva's units.
+type Unit struct {
+	Name          string
+	Kustomization *unstructured.Unstructured
+	// HelmRelease is the spec of the one that the Kustomization makes, or nil.
+	HelmRelease map[string]any
+	// Patches are the Kustomization's, less those that only make that HelmRelease.
+	Patches []any
+	// Inputs are the Secrets, ConfigMaps and sources that it refers to, as far as they are at hand.
+	Inputs []*unstructured.Unstructured
+	// Variables are those that Flux substitutes in it.
+	Variables map[string]string
+	// Folder is its content, if that is in the checkout.
+	Folder Folder
+}
+
+// Units returns the release's units, by name.
+func (r *Release) Units() (units []*Unit, err error) {
+	for _, o := range r.Objects {
+		if name := text(o.Object, "metadata", "labels", unitLabel); name != "" && o.GetKind() == "Kustomization" {
+			u, err := r.unit(name, o)
+			if err != nil {
+				return nil, err
+			}
+			units = append(units, u)
+		}
+	}
+	slices.SortStableFunc(units, func(a, b *Unit) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(units, func(a, b *Unit) bool { return a.Name == b.Name }), nil
+}
+
+// Unit returns the unit of that name, or nil.
+func (r *Release) Unit(name string) (*Unit, error) {
+	for _, o := range r.Objects {
+		if o.GetKind() == "Kustomization" && text(o.Object, "metadata", "labels", unitLabel) == name {
+			return r.unit(name, o)
+		}
+	}
+	return nil, nil
+}
+
+// ByUnit returns what the chart makes for each unit. What they share is under no name.
+func (r *Release) ByUnit() map[string][]*unstructured.Unstructured {
+	objects := map[string][]*unstructured.Unstructured{}
+	for _, o := range r.Objects {
+		name := text(o.Object, "metadata", "labels", unitLabel)
+		objects[name] = append(objects[name], o)
+	}
+	return objects
+}
+
+// Secret values reach a HelmRelease in a Secret of this prefix, through this variable.
+const (
+	helmSecretPrefix   = "helm-unit-values-"
+	helmSecretVariable = "VALUES_B64"
+)
+
+func (r *Release) unit(name string, kustomization *unstructured.Unstructured) (*Unit, error) {
+	u := &Unit{Name: name, Kustomization: kustomization, Variables: map[string]string{}}
+	spec := fields(kustomization.Object, "spec")
+	u.readPatches(entries(spec, "patches"))
+	references := append(entries(spec, "postBuild", "substituteFrom"), fields(u.HelmRelease, "chart", "spec", "sourceRef"))
+	// The checkout stands for sylva-core's own source, whose commit changes with every release.
+	if source := fields(spec, "sourceRef"); source["name"] == "sylva-core" {
+		u.Folder = r.Catalog.Folder(text(spec, "path"))
+	} else {
+		references = append(references, source)
+	}
+	for _, ref := range references {
+		kind, api := text(ref, "kind"), sourceAPI
+		if kind == "Secret" || kind == "ConfigMap" {
+			api = "v1"
+		}
+		o, err := r.find(api, kind, text(ref, "name"))
+		if err != nil {
+			return nil, err
+		} else if o != nil {
+			u.Inputs = append(u.Inputs, o)
+		}
+		for key, value := range Data(o) {
+			u.Variables[key] = value
+		}
+	}
+	for key := range fields(spec, "postBuild", "substitute") {
+		u.Variables[key] = text(spec, "postBuild", "substitute", key)
+	}
+	return u, nil
+}
+
+// operations returns a patch's, or none if it is no JSON patch.
+func operations(patch map[string]any) []map[string]any {
+	indented := "\n " + strings.ReplaceAll(text(patch, "patch"), "\n", "\n ")
+	list, _ := codec.ReadYAML("operations:" + indented) // a patch that is no YAML has none
+	return entries(list, "operations")
+}
+
+// readPatches finds the HelmRelease, which the chart writes as patches of a placeholder.
+func (u *Unit) readPatches(patches []map[string]any) {
+	isHelm := strings.Contains(text(u.Kustomization.Object, "spec", "path"), "helmrelease-generic")
+	for _, patch := range patches {
+		ops := operations(patch)
+		understood := isHelm && (text(patch, "target", "kind") == "Secret" || text(patch, "target", "kind") == "HelmRelease" && len(ops) > 0)
+		for _, op := range ops {
+			switch value := fields(op, "value"); {
+			case !isHelm || text(patch, "target", "kind") != "HelmRelease" || op["path"] == "/metadata":
+			case op["path"] == "/spec":
+				u.HelmRelease = value
+			case op["path"] == "/spec/valuesFrom/0" && u.HelmRelease != nil:
+				others, _ := u.HelmRelease["valuesFrom"].([]any)
+				u.HelmRelease["valuesFrom"] = append([]any{value}, others...)
+			default:
+				understood = false
+			}
+		}
+		if !understood {
+			u.Patches = append(u.Patches, patch)
+		}
+	}
+}
+
+// Effect is what a unit puts on a cluster, whichever cluster it runs on and whatever it is called.
+type Effect struct {
+	Path       string            `json:"path,omitempty"`
+	Folder     string            `json:"folder,omitempty"`
+	Namespace  any               `json:"targetNamespace,omitempty"`
+	Components []any             `json:"components,omitempty"`
+	Patches    []any             `json:"patches,omitempty"`
+	Images     any               `json:"images,omitempty"`
+	Variables  map[string]string `json:"variables,omitempty"`
+	// Source is where its content or its chart comes from, unless that is sylva-core.
+	Source      []any          `json:"source,omitempty"`
+	HelmRelease map[string]any `json:"helmRelease,omitempty"`
+}
+
+// Effect returns the unit's. A variable counts if its content uses it, or if its content is not at hand.
+func (u *Unit) Effect() Effect {
+	spec := fields(u.Kustomization.Object, "spec")
+	e := Effect{Path: text(spec, "path"), Folder: u.Folder.Digest, Namespace: spec["targetNamespace"], Patches: u.Patches, Images: spec["images"], Variables: map[string]string{}}
+	e.Components, _ = spec["components"].([]any)
+	for _, o := range u.Inputs {
+		if strings.HasSuffix(o.GetKind(), "Repository") {
+			e.Source = append(e.Source, at(o.Object, "spec", "url"), at(o.Object, "spec", "ref"))
+		}
+	}
+	if u.HelmRelease != nil {
+		e.HelmRelease = map[string]any{"chart": at(u.HelmRelease, "chart", "spec", "chart"), "version": at(u.HelmRelease, "chart", "spec", "version")}
+		for _, key := range []string{"releaseName", "targetNamespace", "values", "postRenderers"} {
+			e.HelmRelease[key] = u.HelmRelease[key]
+		}
+	}
+	patches := codec.ToJSON([]any{u.Patches, u.HelmRelease})
+	for name, value := range u.Variables {
+		if use := "${" + name; u.Folder.Digest == "" || strings.Contains(u.Folder.Text, use) || strings.Contains(patches, use) {
+			e.Variables[name] = value
+		}
+	}
+	return e
+}

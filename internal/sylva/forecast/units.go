@@ -1,0 +1,144 @@
+package forecast
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/sylva/deployment"
+)
+
+// contents returns the units of both sides.
+func (c *comparison) contents() (before, after []plan.Content, err error) {
+	if after, err = contentsOf(c.new); err != nil || c.old == nil {
+		return nil, after, err
+	}
+	if before, err = contentsOf(c.old); err != nil || !c.old.Installed || c.cluster == nil {
+		return before, after, err
+	}
+	// What the clock or chance decides differs at every apply, and is no news.
+	again, err := c.cluster.Render(deployment.Variation{OtherPin: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	other, err := contentsOf(again)
+	for _, u := range after {
+		was, also := content(before, u.Name), content(other, u.Name)
+		for i, o := range u.Objects {
+			if was != nil && also != nil && i < len(was.Objects) && i < len(also.Objects) {
+				o.Object = steady(o.Object, also.Objects[i].Object, was.Objects[i].Object).(map[string]any)
+			}
+		}
+	}
+	return before, after, err
+}
+
+// steady returns v, with what is installed wherever another rendering differs from v.
+func steady(v, other, installed any) any {
+	if codec.Equal(v, other) {
+		return v
+	}
+	switch t := v.(type) {
+	case map[string]any:
+		others, _ := other.(map[string]any)
+		there, _ := installed.(map[string]any)
+		for key := range t {
+			t[key] = steady(t[key], others[key], there[key])
+		}
+	case []any:
+		others, _ := other.([]any)
+		there, _ := installed.([]any)
+		for i := range min(len(t), len(others), len(there)) {
+			t[i] = steady(t[i], others[i], there[i])
+		}
+	case string:
+		otherText, _ := other.(string)
+		thereText, _ := installed.(string)
+		lines, others, there := strings.Split(t, "\n"), strings.Split(otherText, "\n"), strings.Split(thereText, "\n")
+		for i := range min(len(lines), len(others), len(there)) {
+			if lines[i] != others[i] {
+				lines[i] = there[i]
+			}
+		}
+		return strings.Join(lines, "\n")
+	}
+	return v
+}
+
+func contentsOf(r *deployment.Release) (contents []plan.Content, err error) {
+	units, err := r.Units()
+	for _, u := range units {
+		content := plan.Content{Name: u.Name}
+		for _, o := range append([]*unstructured.Unstructured{u.Kustomization}, u.Inputs...) {
+			content.Objects = append(content.Objects, normalised(o))
+		}
+		if u.Folder.Digest != "" {
+			content.Objects[0].Object["folder"] = u.Folder.Digest
+		}
+		contents = append(contents, content)
+	}
+	return contents, err
+}
+
+// notes are the prefixes of the labels and annotations that Helm, Flux and sylvactl put on an object.
+var notes = []string{"helm.sh/", "meta.helm.sh/", "helm.toolkit.fluxcd.io/", "reconcile.fluxcd.io/", "sylvactl/reconcile", "kubectl.kubernetes.io/", "pivot/"}
+
+// normalised returns a copy of an object that is the same whether it was rendered or read from an API server.
+func normalised(o *unstructured.Unstructured) *unstructured.Unstructured {
+	result := &unstructured.Unstructured{Object: map[string]any{"kind": o.GetKind()}}
+	if group := o.GroupVersionKind().Group; group == "" {
+		data := map[string]any{}
+		for key, value := range deployment.Data(o) {
+			if data[key] = value; o.GetKind() == "Secret" {
+				data[key] = base64.StdEncoding.EncodeToString([]byte(value))
+			}
+		}
+		result.Object["apiVersion"], result.Object["data"] = "v1", data
+	} else {
+		result.Object["apiVersion"], result.Object["spec"] = group+"/v1", withoutDefaults(o.Object["spec"])
+	}
+	result.SetNamespace(o.GetNamespace())
+	result.SetName(o.GetName())
+	for _, section := range []string{"labels", "annotations"} {
+		all, _, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", section)
+		entries, _ := all.(map[string]any)
+		for key, value := range entries {
+			if value != nil && !slices.ContainsFunc(notes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+				_ = unstructured.SetNestedField(result.Object, value, "metadata", section, key) // SetName has made metadata
+			}
+		}
+	}
+	return result
+}
+
+// withoutDefaults drops what Flux's CRDs fill in or drop.
+func withoutDefaults(v any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		fields := map[string]any{}
+		for key, f := range v {
+			isDefault := f == false || key == "timeout" && f == "60s" || key == "provider" && f == "generic"
+			if f = withoutDefaults(f); f != nil && !isDefault {
+				fields[key] = f
+			}
+		}
+		if len(fields) > 0 {
+			return fields
+		}
+		return nil
+	case []any:
+		var items []any
+		for _, item := range v {
+			items = append(items, withoutDefaults(item))
+		}
+		if items == nil {
+			return nil
+		}
+		return items
+	}
+	return v
+}

@@ -1,0 +1,135 @@
+package machines
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Doubt is a difference between two feeds that the estimate cannot judge.
+type Doubt struct {
+	// Pools names those that it may reach. Without any, it may reach all.
+	Pools  []string
+	Reason string
+	// Change is the value, if it is one.
+	Change *values.Change
+}
+
+// harmless keys steer Sylva's jobs and hooks, or say how an image is served. The images themselves are judged apart.
+var harmless = strings.Fields(`check_cluster_name freeze_first_node_files unset_cluster_paused prevent_deletion timeouts
+	generateUnitTestData capm3_os_image_server_images os_images openstack_images`)
+
+// MovesAtPivot reports whether a value only says where the management cluster is, or where it serves images.
+func MovesAtPivot(path values.Path) bool {
+	return slices.Contains([]string{"mgmt_cluster_ip", "image_provisioning_host", "use_os_image_server_service_urls"}, path[len(path)-1])
+}
+
+// Doubts returns the changes that the compiler's objects say nothing of.
+func (e *Estimate) Doubts() (doubts []Doubt) {
+	var problems values.Problems
+	e.compile(e.old, &problems)
+	e.compile(e.new, &problems)
+	for _, c := range values.Diff(e.old, e.new) {
+		if !e.judged(c, &problems) {
+			reason := fmt.Sprintf("coppice does not know what sylva-capi-cluster makes of %s. --cluster-chart would tell", append(values.Path{"cluster"}, c.Path...))
+			doubts = append(doubts, Doubt{Pools: e.poolsOf(c.Path), Reason: reason, Change: &c})
+		}
+	}
+	for _, pool := range slices.Sorted(maps.Keys(e.blind)) {
+		if !reflect.DeepEqual(chooseImage(e.old, pool), chooseImage(e.new, pool)) {
+			doubts = append(doubts, Doubt{Pools: []string{pool}, Reason: "the OS image may change: no one image that is locked fits the pool. Run `coppice images lock` with --catalog, for each side"})
+		}
+	}
+	return doubts
+}
+
+func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
+	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")
+	top, last := c.Path[0], c.Path[len(c.Path)-1]
+	switch {
+	case slices.Contains(harmless, top), isEmpty(c.Before) && isEmpty(c.After):
+		return true
+	case MovesAtPivot(c.Path):
+		// The management cluster's own nodes stay through that. A workload cluster's may hold its address.
+		return !e.feed.Workload || top != "mgmt_cluster_ip"
+	case slices.Contains(firstNodeKeys, top):
+		return e.frozen || bootstrap == "cabpr" || bootstrap == "cabpk"
+	case last == "replicas" && len(c.Path) <= 3 && strings.HasPrefix(top, "machine_deployment"), top == "control_plane_replicas":
+		return true
+	case flavors[bootstrap] == "" || !slices.Contains([]string{"capd", "capo", "capm3"}, infra):
+		return false
+	case isForeign(c.Path, infra, bootstrap):
+		return true
+	}
+	for depth := 1; depth <= len(c.Path); depth++ {
+		if problems.Rejected(e.old.At(c.Path[:depth]...)) || problems.Rejected(e.new.At(c.Path[:depth]...)) {
+			return false
+		}
+	}
+	return declared(reflect.TypeFor[cluster.Spec](), c.Path) && !rejectedInside(c.Before, problems) && !rejectedInside(c.After, problems)
+}
+
+func isEmpty(n *values.Node) bool {
+	return n.Absent() || n.Kind != values.Scalar && len(n.Items)+len(n.Fields) == 0
+}
+
+// isForeign reports whether a value is only for providers that the cluster does not use.
+func isForeign(path values.Path, infra, bootstrap string) bool {
+	key := path[0]
+	if len(path) > 1 && (key == "control_plane" || key == "machine_deployment_default") {
+		key = path[1]
+	} else if len(path) > 2 && key == "machine_deployments" {
+		key = path[2]
+	}
+	return cluster.IsForeign(key, infra, bootstrap)
+}
+
+func rejectedInside(n *values.Node, problems *values.Problems) bool {
+	if n == nil {
+		return false
+	}
+	return problems.Rejected(n) || slices.ContainsFunc(slices.AppendSeq(slices.Clone(n.Items), maps.Values(n.Fields)), func(inner *values.Node) bool {
+		return rejectedInside(inner, problems)
+	})
+}
+
+// declared reports whether the compiler has a field for a path.
+func declared(t reflect.Type, path values.Path) bool {
+	for _, key := range path {
+		for t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		switch {
+		case t == reflect.TypeFor[values.Node]():
+			return true
+		case t.Kind() == reflect.Map:
+			t = t.Elem()
+		case t.Kind() != reflect.Struct:
+			return false
+		default:
+			field, ok := values.Fields(t)[key]
+			if t = field.Type; !ok {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (e *Estimate) poolsOf(path values.Path) []string {
+	switch {
+	case path[0] == "control_plane":
+		return []string{rollout.ControlPlane}
+	case path[0] == "machine_deployment_default":
+		return poolNames(e.new)[1:]
+	case path[0] == "machine_deployments" && len(path) > 1:
+		return path[1:2]
+	}
+	return nil
+}

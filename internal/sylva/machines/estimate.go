@@ -1,0 +1,110 @@
+// Package machines gives the Cluster API objects that Sylva's unit cluster
+// installs: exactly with its chart, and else as the built-in compiler estimates them.
+package machines
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/helm"
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/sylva/deployment"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Tree returns a feed's values.
+func Tree(f *deployment.Feed) *values.Node {
+	return values.From(helm.WholeNumbers(codec.Copy(f.Values)), values.Position{Source: &values.Source{Name: "cluster"}}, false)
+}
+
+// Estimate compares two feeds of one cluster without their chart.
+type Estimate struct {
+	old, new *values.Node
+	feed     *deployment.Feed
+	// blind holds the pools whose image is not known on one side or the other.
+	blind map[string]bool
+	// frozen is set when the chart leaves the first node's files as they are.
+	frozen bool
+}
+
+// NewEstimate prepares to compare two feeds.
+func NewEstimate(before, after *deployment.Feed) *Estimate {
+	e := &Estimate{old: Tree(before), new: Tree(after), feed: after, blind: map[string]bool{}, frozen: after.Values[freezeKey] == true}
+	for _, tree := range []*values.Node{e.old, e.new} {
+		for _, pool := range poolNames(tree) {
+			if choice := chooseImage(tree, pool); choice.asked() && choice.image == nil {
+				e.blind[pool] = true
+			}
+		}
+	}
+	return e
+}
+
+// KnowsImages reports whether every pool's image is known on both sides.
+func (e *Estimate) KnowsImages() bool { return len(e.blind) == 0 }
+
+// ThawsAddOns reports whether the settings of the first node's add-ons change, in a chart that would freeze them after the installation.
+func (e *Estimate) ThawsAddOns() bool {
+	return e.new.At(freezeKey) != nil && !e.frozen && len(values.Diff(e.old.Pick(firstNodeKeys...), e.new.Pick(firstNodeKeys...))) > 0
+}
+
+const freezeKey = "freeze_first_node_files"
+
+func poolNames(tree *values.Node) []string {
+	return append([]string{rollout.ControlPlane}, tree.At("machine_deployments").Keys()...)
+}
+
+func poolPath(pool string) values.Path {
+	if pool == rollout.ControlPlane {
+		return values.Path{"control_plane"}
+	}
+	return values.Path{"machine_deployments", pool}
+}
+
+// firstNodeKeys are the add-ons that Sylva writes into the files of RKE2's control plane, for its first node to install.
+var firstNodeKeys = []string{"cni", "metallb", "metallb_helm_values", "helm_versions", "helm_oci_url", "helm_extra_ca_certs"}
+
+// Objects returns what the built-in compiler makes of a feed's values.
+func (e *Estimate) Objects(tree *values.Node) []*unstructured.Unstructured {
+	return e.compile(tree, &values.Problems{})
+}
+
+func (e *Estimate) compile(tree *values.Node, problems *values.Problems) []*unstructured.Unstructured {
+	in := cluster.Input{
+		Namespace: e.feed.Namespace, Workload: e.feed.Workload, Providers: render.Providers(), Problems: problems,
+		ImageServer: cluster.ImageServer{Scheme: "https", Host: "images.invalid"},
+	}
+	in.Values, in.Images.Own = e.withImages(tree)
+	if provider(tree, "bootstrap_provider") == "cabpr" && !e.frozen {
+		content := values.From(release.Hash(tree.Pick(firstNodeKeys...).Plain()), values.Position{}, false)
+		in.Values = in.Values.With(values.Path{"control_plane", "additional_files", "/var/lib/rancher/rke2/server/manifests/add-ons.yaml", "content"}, content)
+	}
+	objects := cluster.Compile(in).Objects
+	if !slices.ContainsFunc(objects, rollout.IsOwner) {
+		return opaque(tree, e.feed.Namespace)
+	}
+	return objects
+}
+
+func provider(tree *values.Node, key string) string { return tree.At("capi_providers", key).AsText() }
+
+// opaque returns the pools of a cluster whose providers the compiler lacks. They have nothing but their sizes.
+func opaque(tree *values.Node, namespace string) (pools []*unstructured.Unstructured) {
+	for _, name := range poolNames(tree) {
+		replicas, kind := tree.At("control_plane_replicas"), "RKE2ControlPlane"
+		if name != rollout.ControlPlane {
+			replicas, kind = values.Merge(tree.At("machine_deployment_default"), tree.At(poolPath(name)...)).At("replicas"), "MachineDeployment"
+		}
+		spec := map[string]any{"replicas": replicas.Plain(), "rolloutStrategy": map[string]any{"type": "RollingUpdate"}}
+		o := &unstructured.Unstructured{Object: map[string]any{"kind": kind, "spec": spec}}
+		o.SetNamespace(namespace)
+		o.SetName(name)
+		pools = append(pools, o)
+	}
+	return pools
+}

@@ -1,0 +1,91 @@
+package machines
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"strings"
+
+	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+var flavors = map[string]string{"cabpk": "kubeadm", "cabpr": "rke2", "cabpck": "ck8s"}
+
+// choice is how a pool chooses its image, and what it gets.
+type choice struct {
+	query osimage.Query
+	// candidates are the images that it could get.
+	candidates osimage.Set
+	// image is nil if it cannot be told.
+	image osimage.Image
+}
+
+func (c choice) asked() bool { return c.query.Key != "" || len(c.query.Selector) > 0 }
+
+// chooseImage merges a pool's settings over the cluster's as Sylva does: key by key, inside a selector too.
+func chooseImage(tree *values.Node, pool string) choice {
+	infra := provider(tree, "infra_provider")
+	settings := tree.At(infra)
+	if pool != rollout.ControlPlane {
+		settings = values.Merge(settings, tree.At("machine_deployment_default", infra))
+	}
+	settings = values.Merge(settings, tree.At(poolPath(pool).Child(infra)...))
+	c := choice{candidates: osimage.Set{}, query: osimage.Query{
+		Key: settings.At("image_key").AsText(), Selector: texts(settings.At("os_image_selector")),
+		Flavor: flavors[provider(tree, "bootstrap_provider")], Version: tree.At("k8s_version").AsText(),
+	}}
+	if infra != "capm3" && infra != "capo" {
+		return choice{}
+	}
+	for _, key := range tree.At("os_images").Keys() {
+		if len(c.query.Selector) > 0 || key == c.query.Key {
+			c.candidates[key] = texts(tree.At("os_images", key))
+		}
+	}
+	if chosen, err := (osimage.Sources{Own: c.candidates}).Select(c.query); err == nil {
+		c.image = chosen.Image
+	}
+	return c
+}
+
+func texts(n *values.Node) map[string]string {
+	all := map[string]string{}
+	for _, key := range n.Keys() {
+		all[key] = n.At(key).Text
+	}
+	return all
+}
+
+// withImages has each pool name an image of its own: the one that Sylva would choose, or a stand-in that never changes.
+func (e *Estimate) withImages(tree *values.Node) (*values.Node, osimage.Set) {
+	images, infra, result := osimage.Set{}, provider(tree, "infra_provider"), tree
+	for _, key := range []string{"os_images", "openstack_images"} {
+		result = result.With(values.Path{key}, nil)
+	}
+	for _, pool := range poolNames(tree) {
+		c, image := chooseImage(tree, pool), osimage.Image{}
+		if !c.asked() {
+			continue
+		} else if !e.blind[pool] {
+			maps.Copy(image, c.image)
+		}
+		if !image.HasChecksum() {
+			image[osimage.SHA256] = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, image)))
+		}
+		// Sylva serves an image under a name that holds its builder's tag.
+		name := cmp.Or(image[osimage.Filename], "image")
+		image[osimage.Filename] = strings.TrimSuffix(name, path.Ext(name)) + "-" + image["commit-tag"] + path.Ext(name)
+		image[osimage.Format] = cmp.Or(image[osimage.Format], "raw")
+		images[pool] = image
+		at := poolPath(pool).Child(infra)
+		result = result.With(at.Child("image_key"), values.From(pool, values.Position{}, false))
+		for _, key := range []string{"os_image_selector", "image_name", "machine_image_url"} {
+			result = result.With(at.Child(key), nil)
+		}
+	}
+	return result, images
+}

@@ -75,9 +75,9 @@ func cause(err error) string {
 func (n *node) causes() []*node {
 	var causes []*node
 	switch {
-	case n.phase.Halted(), n.GroupKind == Cluster:
 	case n.phase == event.Ready:
 		causes = slices.Clone(n.required())
+	case n.phase.Halted(), n.GroupKind == Cluster:
 	case n.phase == event.Pending:
 		causes = slices.Clone(n.before())
 	case n.applied || n.GroupKind != Kustomization:

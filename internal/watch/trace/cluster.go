@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -78,6 +79,8 @@ func (g *graph) visitCluster(n *node) {
 		n.state = firstFalse(event.Working, status, clusterv1.InfrastructureReadyCondition)
 	case slices.ContainsFunc(n.holds, func(pool *node) bool { return pool.phase != event.Ready }):
 		n.state = state{event.Working, "", pools.Machines()}
+	case n.own.phase != event.Ready:
+		n.state = n.own
 	default:
 		n.state = state{phase: event.Ready}
 		delete(g.rollouts, n.Ref)
@@ -88,6 +91,22 @@ func (g *graph) visitCluster(n *node) {
 	} else if !n.deleting {
 		n.progress = progress
 	}
+}
+
+// clusterState tells whether a Cluster's spec has reached its pools. With a topology, they may not even exist before.
+func clusterState(u *unstructured.Unstructured, conditions []metav1.Condition) state {
+	unseen := state{event.Working, "", "Cluster API has not reconciled it yet"}
+	if observed := int64(watch.Number(u, "status", "observedGeneration")); observed != 0 && observed != u.GetGeneration() {
+		return unseen
+	}
+	switch c := meta.FindStatusCondition(conditions, clusterv1.ClusterTopologyReconciledCondition); {
+	case watch.Part(u, "spec", "topology").Object == nil:
+	case c == nil || !watch.Current(u, *c):
+		return unseen
+	case c.Status != metav1.ConditionTrue:
+		return state{event.Working, c.Reason, oneLine(c.Message)}
+	}
+	return state{phase: event.Ready}
 }
 
 // assemble gathers a cluster's parts. If one cannot be read, neither can the cluster.

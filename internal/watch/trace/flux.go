@@ -153,26 +153,36 @@ func (g *graph) visitContent(n *node) {
 	}
 }
 
-// addGates makes each object wait for its holder to apply what it has been
+// addGates makes each object wait for its holders to apply what they have been
 // given. Until then the object's status, good or bad, is that of an earlier revision.
 func (g *graph) addGates() {
 	for _, n := range slices.Clone(g.order) {
-		if n.flux == nil || n.holder.Name == "" || n.holder == n.Ref {
-			continue
-		}
-		// An object that was applied from another cluster has its holder there.
-		if o, err := g.objects.Get(n.holder.GroupKind, n.holder.Namespace, n.holder.Name); o == nil && (err == nil || denied(err)) {
-			continue
-		}
-		holder := g.visit(n.holder, true)
-		if holder.applied && holder.unread == nil || holder.phase == event.Suspended && (holder.outside || !g.opts.Resume) {
+		// A cluster at work is a blocker in its own right, whatever its holder does.
+		if n.flux == nil && (!n.named || n.phase != event.Ready) {
 			continue
 		}
 		// Flux's own Kustomization applies the source that it needs.
-		if !slices.Contains(reach(holder.before(), (*node).required), n) {
+		if holder := g.pendingHolder(n); holder != nil && !slices.Contains(reach(holder.before(), (*node).required), n) {
 			n.gate = holder
 		}
 	}
+}
+
+// pendingHolder returns the nearest of a node's holder, that one's holder and so on, that has something left to apply.
+func (g *graph) pendingHolder(n *node) *node {
+	for seen := []Ref{n.Ref}; n.holder.Name != "" && !slices.Contains(seen, n.holder); seen = append(seen, n.Ref) {
+		// An object that was applied from another cluster has its holder there.
+		if o, err := g.objects.Get(n.holder.GroupKind, n.holder.Namespace, n.holder.Name); o == nil && (err == nil || denied(err)) {
+			return nil
+		}
+		switch n = g.visit(n.holder, true); {
+		case n.phase == event.Suspended && (n.outside || !g.opts.Resume):
+			return nil
+		case !n.applied || n.unread != nil:
+			return n
+		}
+	}
+	return nil
 }
 
 // settleFlux tells waiting from working, which Flux does only when it next looks.

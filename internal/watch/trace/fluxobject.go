@@ -177,7 +177,8 @@ func canBeUnready(kind schema.GroupKind) bool {
 	return !strings.HasSuffix(kind.Kind, "Template")
 }
 
-// sameRevision also takes a digest for the revision tag@digest.
+// sameRevision also takes a digest for the revision tag@digest. A HelmChart
+// gives a version as its repository spells it, and a HelmRelease as the chart does.
 func sameRevision(offered, had string) bool {
-	return offered == had || strings.HasSuffix(offered, "@"+had)
+	return strings.TrimPrefix(offered, "v") == strings.TrimPrefix(had, "v") || strings.HasSuffix(offered, "@"+had)
 }

@@ -58,6 +58,7 @@ func Digest(u *unstructured.Unstructured) *Object {
 		o.flux, o.own = readFlux(o.Ref, u)
 	case kind == Cluster:
 		o.cluster = watch.AsCluster(u)
+		o.own = clusterState(u, o.cluster.Status.Conditions)
 	case kind == machineDeployment:
 		o.deployment = watch.AsDeployment(u)
 	case kind == machineSet:

@@ -129,6 +129,10 @@ func TestBlockers(t *testing.T) {
 			[]string{wrapper, wrapped("helmChart: ns/c, lastAttemptedRevision: 1.0.0, " + good), "HelmChart c {status: {artifact: {revision: 2.0.0}, " + good + "}}"},
 			"HelmRelease/ns/app: " + untouched, "",
 		},
+		"a chart whose tag lacks the v of its version": {objects: []string{
+			unit("app", "wait: true", inventory("app_helm.toolkit.fluxcd.io_HelmRelease")+applied),
+			wrapped("helmChart: ns/c, lastAttemptedRevision: v1.0.0, " + good), "HelmChart c {status: {artifact: {revision: 1.0.0}, " + good + "}}",
+		}},
 		"an OCI Helm repository has no status": {objects: []string{
 			unit("app", "wait: true", inventory("app_helm.toolkit.fluxcd.io_HelmRelease")+applied), wrapped("helmChart: ns/c, " + good),
 			"HelmChart c {spec: {sourceRef: {kind: HelmRepository, name: r}}, status: {" + good + "}}", "HelmRepository r {spec: {type: oci}}",
@@ -160,6 +164,54 @@ func TestBlockers(t *testing.T) {
 				t.Errorf("ready: %t, blocker %q, failed %q; want %q and %q", result.Ready, got, fails, tc.want, tc.fails)
 			}
 		})
+	}
+}
+
+// TestEveryHolderCounts has Sylva's chain: sylva-units applies a Kustomization, that a HelmRelease, and that a Cluster.
+func TestEveryHolderCounts(t *testing.T) {
+	release, cluster := []Ref{{HelmRelease, "ns", "app"}}, []Ref{{Cluster, "ns", "c"}}
+	for name, tc := range map[string]struct {
+		targets       []Ref
+		unit, release string
+	}{
+		"a ready release":             {release, applied, good},
+		"a failed release":            {release, checks, stalled},
+		"a failed release, among all": {nil, checks, stalled},
+		"a cluster at rest":           {cluster, applied, good},
+	} {
+		for _, top := range []string{old, good} {
+			result := New(Options{Targets: tc.targets}).Trace(simulate(t, git,
+				"HelmRelease sylva-units {"+heldBy(HelmRelease, "sylva-units")+", status: {"+top+"}}",
+				unit("app", "", tc.unit, heldBy(HelmRelease, "sylva-units")),
+				"HelmRelease app {"+heldBy(Kustomization, "app")+", status: {"+tc.release+"}}",
+				"Cluster c {"+heldBy(HelmRelease, "app")+"}",
+			))
+			ends := result.Ready || slices.ContainsFunc(result.Due, func(d Due) bool { return d.Firm && d.Phase == event.Failed })
+			named := slices.ContainsFunc(result.Summary.Blockers, func(b event.Blocker) bool { return b.Object == "HelmRelease/ns/sylva-units" })
+			if pending := top == old; ends == pending || named != pending {
+				t.Errorf("%s, upgrade pending: %t, the watch ends: %t, blockers: %+v", name, pending, ends, result.Summary.Blockers)
+			}
+		}
+	}
+}
+
+func TestAClusterIsReadyOnlyWithItsCurrentSpec(t *testing.T) {
+	topology := func(condition string) string {
+		return "{spec: {topology: {version: v1.34.0}}, status: {observedGeneration: 2, conditions: [{type: TopologyReconciled, " + condition + "}]}}"
+	}
+	const unseen = "Cluster/ns/c: Cluster API has not reconciled it yet"
+	for fields, want := range map[string]string{
+		"{status: {observedGeneration: 2}}":                                          "",
+		"{status: {observedGeneration: 1}}":                                          unseen,
+		"{spec: {topology: {version: v1.34.0}}}":                                     unseen,
+		topology("status: 'True', observedGeneration: 1"):                            unseen,
+		topology("status: 'False', observedGeneration: 2, reason: ClusterUpgrading"): "Cluster/ns/c: ClusterUpgrading",
+		topology("status: 'True', observedGeneration: 2"):                            "",
+	} {
+		result := New(Options{Targets: []Ref{{Cluster, "ns", "c"}}}).Trace(simulate(t, "Cluster c "+fields))
+		if result.Ready != (want == "") || want != "" && result.Summary.Blockers[0].Text != want {
+			t.Errorf("%s: ready: %t, blockers: %+v", fields, result.Ready, result.Summary.Blockers)
+		}
 	}
 }
 

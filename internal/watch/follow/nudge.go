@@ -32,6 +32,8 @@ type nudger struct {
 	mu sync.Mutex
 	// earlier holds the request that an object had when it was given this one.
 	earlier map[trace.Ref]string
+	// landed holds the objects that have been seen with another request since.
+	landed  map[trace.Ref]bool
 	resumed map[trace.Ref]bool
 	err     error
 }
@@ -39,16 +41,20 @@ type nudger struct {
 func newNudger(opts Options) *nudger {
 	return &nudger{
 		reconcile: opts.Reconcile, resume: opts.Resume, request: time.Now().Format(time.RFC3339Nano),
-		sent: make(chan struct{}, 1), slots: make(chan struct{}, mostNudges), earlier: map[trace.Ref]string{}, resumed: map[trace.Ref]bool{},
+		sent: make(chan struct{}, 1), slots: make(chan struct{}, mostNudges),
+		earlier: map[trace.Ref]string{}, landed: map[trace.Ref]bool{}, resumed: map[trace.Ref]bool{},
 	}
 }
 
 // unasked takes any newer request for its own, which someone may have overwritten.
+// An object stays asked if it loses the request later, as when it is made anew.
 func (n *nudger) unasked(ref trace.Ref, request string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	earlier, asked := n.earlier[ref]
-	return !asked || request == earlier && request != n.request
+	if earlier, asked := n.earlier[ref]; asked && (request != earlier || request == n.request) {
+		n.landed[ref] = true
+	}
+	return !n.landed[ref]
 }
 
 // send patches what is due. It returns the error of an earlier patch.
@@ -77,10 +83,11 @@ func (n *nudger) send(ctx context.Context, api client.Client, sink Sink, due []t
 }
 
 // annotations also give a HelmRelease its retries back. One that has used them
-// up does nothing more, even when its values have been corrected since.
+// up does nothing more, even when its values have been corrected since. Its
+// phase cannot tell: while an earlier request is unanswered, a failure does not show.
 func (n *nudger) annotations(d trace.Due) map[string]string {
 	annotations := map[string]string{fluxmeta.ReconcileRequestAnnotation: n.request}
-	if d.GroupKind == trace.HelmRelease && d.Phase.Troubled() {
+	if d.GroupKind == trace.HelmRelease {
 		annotations[helmv2.ResetRequestAnnotation] = n.request
 	}
 	return annotations

@@ -65,7 +65,7 @@ func Watch(ctx context.Context, sink Sink, opts Options) (err error) {
 
 	// confirming is the verdict that the mirror has been refreshed for.
 	var confirming string
-	var refusedSince time.Time
+	refusedSince := time.Now()
 	for {
 		result, settled := f.look()
 		if settled {

@@ -40,6 +40,14 @@ func TestARecordingIsReadUpToAnyCut(t *testing.T) {
 	}
 }
 
+func TestJSONCannotDriveATerminal(t *testing.T) {
+	const message = "é\x1b[2J\u009b2J\u009d0;title\u009c\u202e"
+	var out bytes.Buffer
+	if err := Write(&out, []Event{{Message: message}}); err != nil || !strings.Contains(out.String(), `"é\u001b[2J\u009b2J\u009d0;title\u009c\u202e"`) {
+		t.Errorf("got %v, and %q", err, &out)
+	}
+}
+
 func TestWhatIsNoRecording(t *testing.T) {
 	const start = `{"format":1,"time":"2025-01-01T10:00:00Z","type":"start"}` + "\n"
 	for text, want := range map[string]string{
@@ -76,6 +84,17 @@ func TestRedactor(t *testing.T) {
 	} {
 		if got := r.Text(text); got != text {
 			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestAKnownSecretIsHiddenHoweverItIsSpelt(t *testing.T) {
+	r := NewRedactor([]string{"pa55!", "#pin", "été1", `a"long<one\x`, "two\n  lines"})
+	for _, form := range []string{
+		"pa55!", "pa55%21", "cGE1NSE=", "#pin", "été1", `a\"long<one\\x`, `a\"long\u003cone\\x`, `two\n  lines`, "two lines", "two%0A%20%20lines",
+	} {
+		if got := r.Text("got " + form + " here"); got != "got "+hidden+" here" {
+			t.Errorf("%s became %q", form, got)
 		}
 	}
 }

@@ -3,9 +3,11 @@ package event
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -36,7 +38,8 @@ var (
 	// urlUser matches from a URL's "://" to the last "@" of the word: a password may hold any character.
 	urlUser = regexp.MustCompile(`://[^\s/:]*:\S*@(?:sha\d+:)?`)
 	// imageDigest tells registry:5000/image@sha256:… from that.
-	imageDigest = regexp.MustCompile(`^://[^@]*@sha\d+:$`)
+	imageDigest   = regexp.MustCompile(`^://[^@]*@sha\d+:$`)
+	wordCharacter = regexp.MustCompile(`\w`)
 )
 
 // Redactor takes secrets out of what controllers say. The zero value knows them only by their shape.
@@ -46,13 +49,19 @@ type Redactor struct{ known *regexp.Regexp }
 func NewRedactor(secrets []string) Redactor {
 	var forms []string
 	for _, secret := range secrets {
-		switch secret = strings.ToValidUTF8(strings.TrimSpace(secret), ""); {
-		case len(secret) >= shortSecret:
-			for _, form := range []string{secret, url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret))} {
-				forms = append(forms, regexp.QuoteMeta(form))
+		if secret = strings.ToValidUTF8(strings.TrimSpace(secret), ""); len(secret) < shortSecret/2 {
+			continue
+		}
+		for _, form := range encodings(secret) {
+			pattern := regexp.QuoteMeta(form)
+			// Next to punctuation, \b would ask for a letter on the other side.
+			if len(secret) < shortSecret && wordCharacter.MatchString(form[:1]) {
+				pattern = `\b` + pattern
 			}
-		case len(secret) >= shortSecret/2:
-			forms = append(forms, `\b`+regexp.QuoteMeta(secret)+`\b`)
+			if len(secret) < shortSecret && wordCharacter.MatchString(form[len(form)-1:]) {
+				pattern += `\b`
+			}
+			forms = append(forms, pattern)
 		}
 	}
 	if len(forms) == 0 {
@@ -61,6 +70,16 @@ func NewRedactor(secrets []string) Redactor {
 	// One secret may begin with another.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return Redactor{regexp.MustCompile(strings.Join(slices.Compact(forms), "|"))}
+}
+
+// encodings are the ways in which a message may spell a secret.
+func encodings(secret string) []string {
+	inGo := strconv.Quote(secret)
+	inJSON, _ := json.Marshal(secret) // a string always can be
+	return []string{
+		secret, strings.Join(strings.Fields(secret), " "), inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]),
+		url.QueryEscape(secret), url.PathEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)),
+	}
 }
 
 // Text returns text without its secrets.

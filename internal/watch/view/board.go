@@ -133,7 +133,8 @@ func (b *Board) lasting(e event.Event, announced map[string]bool) []string {
 			return []string{"  " + scoped(e.Scope, counts(s))}
 		}
 	case event.Changed:
-		key := e.Object.ID + e.Object.ReadyMessage
+		// Sylva gives the message to a unit's Kustomization, and to its HelmRelease too.
+		key := strings.Join([]string{e.Scope, e.Object.Namespace, e.Object.Name, e.Object.ReadyMessage}, "/")
 		if e.Object.ReadyMessage == "" || announced[key] {
 			return nil
 		}

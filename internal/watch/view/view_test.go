@@ -84,3 +84,17 @@ func TestLinesAndTheTreeArePlain(t *testing.T) {
 		t.Errorf("got %q", text)
 	}
 }
+
+func TestAReadyMessageIsSaidOnceForAUnit(t *testing.T) {
+	var events []event.Event
+	for _, id := range []string{"HelmRelease/a/vault", "Kustomization/a/vault", "Kustomization/b/vault"} {
+		parts := strings.Split(id, "/")
+		events = append(events, event.Event{Type: event.Changed, Object: &event.Object{
+			ID: id, Kind: parts[0], Namespace: parts[1], Name: parts[2], Phase: event.Ready, ReadyMessage: "the UI is up",
+		}})
+	}
+	var out bytes.Buffer
+	if NewLines(&out).Show(events); strings.Count(out.String(), "vault: the UI is up") != 2 {
+		t.Errorf("want one line for each namespace, got:\n%s", &out)
+	}
+}

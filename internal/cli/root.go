@@ -53,6 +53,7 @@ func newRootCommand(streams Streams) *cobra.Command {
 	addGroup(root, "Read a site:", siteCommands(streams))
 	addGroup(root, "Work on clusters:", clusterCommands(streams))
 	addGroup(root, "Try it out:", trialCommands(streams))
+	root.AddCommand(newVersionCommand(streams))
 	return root
 }
 

@@ -6,6 +6,9 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"coppice.dev/coppice/internal/helm/codec"
 )
 
@@ -18,7 +21,15 @@ func ReadFacts(name string) (facts Facts, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: cannot read the facts: %w", name, errors.Unwrap(err))
 	}
-	for i, text := range documents(strings.TrimPrefix(string(content), "\ufeff")) {
+	// PowerShell saves a command's output as UTF-16.
+	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
+		return nil, fmt.Errorf("%s: its encoding is broken: %w", name, err)
+	}
+	texts := documents(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)))
+	if len(texts) == 0 {
+		return nil, fmt.Errorf("%s is empty. Check the command that wrote it, or leave out --facts", name)
+	}
+	for i, text := range texts {
 		object, err := codec.ReadYAML(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: document %d: %w", name, i+1, err)

@@ -22,8 +22,10 @@ type Feed struct {
 	Values map[string]any
 	// Chart says which version of it that is.
 	Chart string
-	// PostRenderers change what it makes, and Patches its HelmRelease in ways that are not followed here.
-	PostRenderers, Patches []any
+	// PostRenderers change what it makes.
+	PostRenderers []any
+	// Delivery holds all else that decides what is installed, and where. Its effect is not followed here.
+	Delivery map[string]string
 	// Jobs names the units that give it values which only running them would tell.
 	Jobs []string
 	// ClonesImages is set when it gets the management cluster's OS images.
@@ -42,7 +44,14 @@ func (r *Release) Feed() (*Feed, error) {
 		return nil, fmt.Errorf("the unit %s in %s makes no HelmRelease, so coppice cannot tell what its machines are", u.Name, r.Namespace)
 	}
 	effect := u.Effect()
-	f := &Feed{Namespace: r.Namespace, Workload: r.IsWorkload(), Values: map[string]any{}, Patches: u.Patches, Facts: r.facts}
+	f := &Feed{Namespace: r.Namespace, Workload: r.IsWorkload(), Values: map[string]any{}, Facts: r.facts}
+	f.Delivery = map[string]string{
+		"set of patches": fmt.Sprint(u.Patches), "set of components": fmt.Sprint(effect.Components), "path": effect.Path,
+		"source for its chart": fmt.Sprint(effect.Source[:min(1, len(effect.Source))]),
+	}
+	for _, key := range []string{"releaseName", "targetNamespace", "storageNamespace", "kubeConfig", "chart.spec.chart", "chart.spec.valuesFiles"} {
+		f.Delivery[key] = codec.ToJSON(at(u.HelmRelease, strings.Split(key, ".")...))
+	}
 	f.PostRenderers, _ = u.HelmRelease["postRenderers"].([]any)
 	if f.Chart = text(u.HelmRelease, "chart", "spec", "version"); f.Chart == "" && len(effect.Source) > 1 {
 		ref, _ := effect.Source[1].(map[string]any)

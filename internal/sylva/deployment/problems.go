@@ -34,7 +34,7 @@ func (c *Cluster) report(err error, bootstrap bool, problems *values.Problems) e
 				hint = values.Suggest(path[len(path)-1], v.Known)
 			}
 			what := path.String()
-			if n := c.Values.At(path...); n != nil && n.Kind == values.Scalar && v.Known == nil {
+			if n := SecretsOf(c.Values).Mark(c.Values).At(path...); n != nil && n.Kind == values.Scalar && v.Known == nil {
 				what += ", which is " + n.Describe() + ","
 			}
 			problems.Errorf(c.Where(bootstrap, path...), hint, "%s %s", what, v.Rule)

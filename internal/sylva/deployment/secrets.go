@@ -79,7 +79,12 @@ func (s Secrets) With(more Secrets) Secrets {
 // Hide returns text without the secrets.
 func (s Secrets) Hide(text string) string {
 	for _, secret := range s {
-		if text == secret || len(secret) >= shortSecret {
+		switch {
+		case text != secret && (len(secret) < shortSecret || !strings.Contains(text, secret)):
+		case len(secret) < 12 && strings.Trim(strings.ToLower(secret), "abcdefghijklmnopqrstuvwxyz") == "":
+			// A plain word inside a longer name is chance, and hiding it there would give it away.
+			text = regexp.MustCompile(`\b`+secret+`\b`).ReplaceAllLiteralString(text, values.Hidden)
+		default:
 			text = strings.ReplaceAll(text, secret, values.Hidden)
 		}
 	}
@@ -94,8 +99,8 @@ func (s Secrets) mark(key string, n *values.Node) *values.Node {
 		return nil
 	}
 	marked := &values.Node{Kind: n.Kind, Value: n.Value, Text: n.Text, Pos: n.Pos, Spare: n.Spare}
-	_, isText := n.Value.(string)
-	marked.Secret = n.Secret || n.Text != "" && (s.Hide(n.Text) != n.Text || isText && secretName.MatchString(key) || key == "VALUES_B64")
+	_, isSwitch := n.Value.(bool)
+	marked.Secret = n.Secret || n.Text != "" && (s.Hide(n.Text) != n.Text || !isSwitch && secretName.MatchString(key) || key == "VALUES_B64")
 	if n.Fields != nil {
 		marked.Fields = make(map[string]*values.Node, len(n.Fields))
 	}

@@ -3,6 +3,7 @@ package forecast
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -128,9 +129,13 @@ func (c *comparison) doubts() (doubts []plan.Doubt, err error) {
 		doubts = append(doubts, plan.Doubt{Reason: fmt.Sprintf(format, args...)})
 	}
 	tree := machines.Tree(c.newFeed)
-	for _, name := range []string{coreProvider, tree.At("capi_providers", "infra_provider").AsText(), tree.At("capi_providers", "bootstrap_provider").AsText()} {
-		if c.providers[name] {
-			doubt("the provider %s changes, and may then judge the same machines outdated", name)
+	for _, name := range slices.Sorted(maps.Keys(c.providers)) {
+		d := plan.Doubt{Reason: fmt.Sprintf("the provider %s changes, and may then judge the same machines outdated", name)}
+		if name != coreProvider {
+			d.Pools = machines.PoolsOf(tree, name)
+		}
+		if c.providers[name] && (name == coreProvider || len(d.Pools) > 0) {
+			doubts = append(doubts, d)
 		}
 	}
 	if c.cluster == nil {
@@ -143,8 +148,10 @@ func (c *comparison) doubts() (doubts []plan.Doubt, err error) {
 	if c.oldFeed.Chart != c.newFeed.Chart && (!c.exact || c.OldClusterChart == nil) {
 		doubt("sylva-capi-cluster goes from %s to %s. --from-cluster-chart and --cluster-chart would tell what that does", c.oldFeed.Chart, c.newFeed.Chart)
 	}
-	if !sameJSON(c.oldFeed.Patches, c.newFeed.Patches) {
-		doubt("the patches of the unit cluster change")
+	for _, what := range slices.Sorted(maps.Keys(c.newFeed.Delivery)) {
+		if c.oldFeed.Delivery[what] != c.newFeed.Delivery[what] {
+			doubt("the unit cluster gets another %s", what)
+		}
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.newFeed.Jobs))) {
 		was, err := c.old.Unit(name)

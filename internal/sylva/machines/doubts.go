@@ -14,7 +14,7 @@ import (
 
 // Doubt is a difference between two feeds that the estimate cannot judge.
 type Doubt struct {
-	// Pools names those that it may reach. Without any, it may reach all.
+	// Pools names those that it may reach.
 	Pools  []string
 	Reason string
 	// Change is the value, if it is one.
@@ -36,9 +36,16 @@ func (e *Estimate) Doubts() (doubts []Doubt) {
 	e.compile(e.old, &problems)
 	e.compile(e.new, &problems)
 	for _, c := range values.Diff(e.old, e.new) {
-		if !e.judged(c, &problems) {
+		pools := e.poolsOf(c.Path)
+		if e.judged(c, &problems) {
+			// The compiler makes every pool on the cluster's own infrastructure.
+			pools = slices.DeleteFunc(slices.Clone(pools), func(pool string) bool {
+				return poolProvider(e.new, pool) == provider(e.new, "infra_provider") || e.inert(c) && c.Path[0] != "os_images"
+			})
+		}
+		if len(pools) > 0 {
 			reason := fmt.Sprintf("coppice does not know what sylva-capi-cluster makes of %s. --cluster-chart would tell", append(values.Path{"cluster"}, c.Path...))
-			doubts = append(doubts, Doubt{Pools: e.poolsOf(c.Path), Reason: reason, Change: &c})
+			doubts = append(doubts, Doubt{Pools: pools, Reason: reason, Change: &c})
 		}
 	}
 	for _, pool := range slices.Sorted(maps.Keys(e.blind)) {
@@ -49,30 +56,64 @@ func (e *Estimate) Doubts() (doubts []Doubt) {
 	return doubts
 }
 
-func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
-	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")
+// inert reports whether a change replaces no machine, whatever the providers.
+func (e *Estimate) inert(c values.Change) bool {
 	top, last := c.Path[0], c.Path[len(c.Path)-1]
 	switch {
-	case slices.Contains(harmless, top), isEmpty(c.Before) && isEmpty(c.After):
-		return true
 	case MovesAtPivot(c.Path):
 		// The management cluster's own nodes stay through that. A workload cluster's may hold its address.
 		return !e.feed.Workload || top != "mgmt_cluster_ip"
 	case slices.Contains(firstNodeKeys, top):
-		return e.frozen || bootstrap == "cabpr" || bootstrap == "cabpk"
-	case last == "replicas" && len(c.Path) <= 3 && strings.HasPrefix(top, "machine_deployment"), top == "control_plane_replicas":
+		return e.frozen || provider(e.new, "bootstrap_provider") == "cabpk"
+	}
+	isSize := top == "control_plane_replicas" || last == "replicas" && len(c.Path) <= 3 && strings.HasPrefix(top, "machine_deployment")
+	return isSize || slices.Contains(harmless, top) || isEmpty(c.Before) && isEmpty(c.After)
+}
+
+// judged reports whether the compiler's objects show all that a change does.
+func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
+	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")
+	top, last := c.Path[0], c.Path[len(c.Path)-1]
+	switch {
+	case e.inert(c):
 		return true
 	case flavors[bootstrap] == "" || !slices.Contains([]string{"capd", "capo", "capm3"}, infra):
 		return false
+	case slices.Contains(firstNodeKeys, top):
+		return bootstrap == "cabpr"
 	case isForeign(c.Path, infra, bootstrap):
 		return true
+	case last == "image_name" || strings.HasPrefix(last, "machine_image_"):
+		// Sylva may well use it beside a selector or a key.
+		return e.reaches(c)
+	case last == "image_key":
+		return e.reaches(c) || !slices.ContainsFunc(e.poolsOf(c.Path), func(pool string) bool { return chooseImage(e.new, pool).query.Selector != nil })
 	}
 	for depth := 1; depth <= len(c.Path); depth++ {
 		if problems.Rejected(e.old.At(c.Path[:depth]...)) || problems.Rejected(e.new.At(c.Path[:depth]...)) {
 			return false
 		}
 	}
-	return declared(reflect.TypeFor[cluster.Spec](), c.Path) && !rejectedInside(c.Before, problems) && !rejectedInside(c.After, problems)
+	if !declared(reflect.TypeFor[cluster.Spec](), c.Path) || rejectedInside(c.Before, problems) || rejectedInside(c.After, problems) {
+		return false
+	}
+	// That a value reaches no object only says something if the compiler had all that it needs, and did not pass it over.
+	name := append(values.Path{"cluster"}, c.Path...).String() + "."
+	return slices.Contains(selfContained, top) || slices.Contains(c.Path, "os_image_selector") || e.reaches(c) ||
+		!slices.ContainsFunc(problems.All(), func(p *values.Problem) bool {
+			about, _, _ := strings.Cut(p.Message, " ")
+			return !p.Warning || strings.HasPrefix(name, about+".")
+		})
+}
+
+// selfContained keys mean the same whatever else the compiler fails to read.
+var selfContained = []string{"ntp", "proxies", "registry_mirrors"}
+
+// reaches reports whether a change alters any object or Secret that the compiler makes.
+func (e *Estimate) reaches(c values.Change) bool {
+	undone := values.Patch(e.new, e.old, []values.Change{{Path: c.Path, After: c.Before}})
+	with, without := e.compile(e.new, &values.Problems{}), e.compile(undone, &values.Problems{})
+	return !reflect.DeepEqual(with.Objects, without.Objects) || !reflect.DeepEqual(with.Secrets, without.Secrets)
 }
 
 func isEmpty(n *values.Node) bool {
@@ -131,5 +172,5 @@ func (e *Estimate) poolsOf(path values.Path) []string {
 	case path[0] == "machine_deployments" && len(path) > 1:
 		return path[1:2]
 	}
-	return nil
+	return poolNames(e.new)
 }

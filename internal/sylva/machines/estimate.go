@@ -3,6 +3,7 @@
 package machines
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -71,10 +72,14 @@ var firstNodeKeys = []string{"cni", "metallb", "metallb_helm_values", "helm_vers
 
 // Objects returns what the built-in compiler makes of a feed's values.
 func (e *Estimate) Objects(tree *values.Node) []*unstructured.Unstructured {
-	return e.compile(tree, &values.Problems{})
+	objects := e.compile(tree, &values.Problems{}).Objects
+	if !slices.ContainsFunc(objects, rollout.IsOwner) {
+		return opaque(tree, e.feed.Namespace)
+	}
+	return objects
 }
 
-func (e *Estimate) compile(tree *values.Node, problems *values.Problems) []*unstructured.Unstructured {
+func (e *Estimate) compile(tree *values.Node, problems *values.Problems) *cluster.Compiled {
 	in := cluster.Input{
 		Namespace: e.feed.Namespace, Workload: e.feed.Workload, Providers: render.Providers(), Problems: problems,
 		ImageServer: cluster.ImageServer{Scheme: "https", Host: "images.invalid"},
@@ -84,14 +89,25 @@ func (e *Estimate) compile(tree *values.Node, problems *values.Problems) []*unst
 		content := values.From(release.Hash(tree.Pick(firstNodeKeys...).Plain()), values.Position{}, false)
 		in.Values = in.Values.With(values.Path{"control_plane", "additional_files", "/var/lib/rancher/rke2/server/manifests/add-ons.yaml", "content"}, content)
 	}
-	objects := cluster.Compile(in).Objects
-	if !slices.ContainsFunc(objects, rollout.IsOwner) {
-		return opaque(tree, e.feed.Namespace)
-	}
-	return objects
+	return cluster.Compile(in)
 }
 
 func provider(tree *values.Node, key string) string { return tree.At("capi_providers", key).AsText() }
+
+// poolProvider returns a pool's infrastructure provider. In Sylva, that need not be its cluster's.
+func poolProvider(tree *values.Node, pool string) string {
+	if pool == rollout.ControlPlane {
+		return provider(tree, "infra_provider")
+	}
+	return cmp.Or(tree.At("machine_deployments", pool, "infra_provider").AsText(), tree.At("machine_deployment_default", "infra_provider").AsText(), provider(tree, "infra_provider"))
+}
+
+// PoolsOf names the pools that a provider has a part in.
+func PoolsOf(tree *values.Node, name string) []string {
+	return slices.DeleteFunc(poolNames(tree), func(pool string) bool {
+		return name != provider(tree, "infra_provider") && name != provider(tree, "bootstrap_provider") && name != poolProvider(tree, pool)
+	})
+}
 
 // opaque returns the pools of a cluster whose providers the compiler lacks. They have nothing but their sizes.
 func opaque(tree *values.Node, namespace string) (pools []*unstructured.Unstructured) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"coppice.dev/coppice/internal/osimage"
@@ -26,20 +27,31 @@ type choice struct {
 
 func (c choice) asked() bool { return c.query.Key != "" || len(c.query.Selector) > 0 }
 
+// directKeys name an image that is not in os_images.
+var directKeys = []string{"image_name", "machine_image_url"}
+
 // chooseImage merges a pool's settings over the cluster's as Sylva does: key by key, inside a selector too.
+// Of the ways to name an image, the one nearest to the pool counts.
 func chooseImage(tree *values.Node, pool string) choice {
 	infra := provider(tree, "infra_provider")
-	settings := tree.At(infra)
-	if pool != rollout.ControlPlane {
-		settings = values.Merge(settings, tree.At("machine_deployment_default", infra))
-	}
-	settings = values.Merge(settings, tree.At(poolPath(pool).Child(infra)...))
-	c := choice{candidates: osimage.Set{}, query: osimage.Query{
-		Key: settings.At("image_key").AsText(), Selector: texts(settings.At("os_image_selector")),
-		Flavor: flavors[provider(tree, "bootstrap_provider")], Version: tree.At("k8s_version").AsText(),
-	}}
 	if infra != "capm3" && infra != "capo" {
 		return choice{}
+	}
+	levels := []*values.Node{tree.At(infra), tree.At("machine_deployment_default", infra), tree.At(poolPath(pool).Child(infra)...)}
+	if pool == rollout.ControlPlane {
+		levels[1] = nil
+	}
+	settings := values.Merge(levels...)
+	c := choice{candidates: osimage.Set{}, query: osimage.Query{Flavor: flavors[provider(tree, "bootstrap_provider")], Version: tree.At("k8s_version").AsText()}}
+	for _, level := range levels {
+		switch key := level.At("image_key").AsText(); {
+		case len(level.At("os_image_selector").Keys()) > 0:
+			c.query.Key, c.query.Selector = key, texts(settings.At("os_image_selector"))
+		case key != "":
+			c.query.Key, c.query.Selector = key, nil
+		case slices.ContainsFunc(directKeys, func(key string) bool { return level.At(key).AsText() != "" }):
+			c.query.Key, c.query.Selector = "", nil
+		}
 	}
 	for _, key := range tree.At("os_images").Keys() {
 		if len(c.query.Selector) > 0 || key == c.query.Key {
@@ -83,7 +95,7 @@ func (e *Estimate) withImages(tree *values.Node) (*values.Node, osimage.Set) {
 		images[pool] = image
 		at := poolPath(pool).Child(infra)
 		result = result.With(at.Child("image_key"), values.From(pool, values.Position{}, false))
-		for _, key := range []string{"os_image_selector", "image_name", "machine_image_url"} {
+		for _, key := range append([]string{"os_image_selector"}, directKeys...) {
 			result = result.With(at.Child(key), nil)
 		}
 	}

@@ -41,7 +41,7 @@ stringData: {VALUES_B64: {{ toYaml $v.cluster | b64enc }}}
 {{- include "unit" (list "os-images-info" (dict "path" "./job" "patches" (list (include "patch" (list "ConfigMap" $images) | fromJson)))) }}
 
 {{- $info := and $v.faults.clone (eq $v.context "workload") | ternary "kyverno-cloned-os-images-info-capm3" "os-images-info" }}
-{{- $spec := dict "chart" (dict "spec" (dict "version" $v.cluster_chart_version)) "valuesFrom" (list (dict "kind" "ConfigMap" "name" $info)) "postRenderers" $v.post_renderers }}
+{{- $spec := dict "chart" (dict "spec" (dict "version" $v.cluster_chart_version)) "valuesFrom" (list (dict "kind" "ConfigMap" "name" $info)) "postRenderers" $v.post_renderers "releaseName" $v.release_name }}
 {{- $secret := dict "op" "add" "path" "/spec/valuesFrom/0" "value" (dict "kind" "Secret" "name" "helm-unit-values-cluster") }}
 {{- $patch := include "patch" (list "HelmRelease" (dict "op" "replace" "path" "/spec" "value" $spec) $secret) | fromJson }}
 {{- $from := dict "substituteFrom" (list (dict "kind" "Secret" "name" "cluster-values")) }}

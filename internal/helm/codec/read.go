@@ -150,7 +150,7 @@ func (r *reader) mapping(column int, key string) map[string]any {
 	r.enter()
 	m := map[string]any{}
 	for {
-		m[key] = r.anchored(column)
+		add(m, key, r.anchored(column))
 		if !r.skip() || r.column() < column {
 			r.depth--
 			return m
@@ -160,6 +160,13 @@ func (r *reader) mapping(column int, key string) map[string]any {
 		key, ok = r.key()
 		expect(ok)
 	}
+}
+
+// add takes no key twice: which of 8 and 08 wins is the library's to say.
+func add(m map[string]any, key string, v any) {
+	size := len(m)
+	m[key] = v
+	expect(len(m) > size)
 }
 
 // anchored reads the value of a key, which may have an anchor or be an alias.
@@ -270,7 +277,7 @@ func (r *reader) flow() any {
 			expect(r.peek(0) == ':' && r.line == start.line && r.at-start.at < 1000 && key != "<<")
 			r.at++
 			expect(r.skip())
-			m[key] = r.flow()
+			add(m, key, r.flow())
 		})
 		return m
 	}

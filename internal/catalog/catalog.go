@@ -5,6 +5,7 @@ package catalog
 
 import (
 	"cmp"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/cluster"

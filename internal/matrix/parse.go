@@ -110,7 +110,7 @@ func (p *parser) readVariants() {
 		inside, resembles := first <= i && i <= last, l.looksLikeVariant()
 		_, isSwitch := switchOf(l)
 		switch {
-		case l.hidden || l.fenced && !(marked && inside):
+		case l.hidden || l.fenced && (!marked || !inside):
 			if resembles && l.ticked() {
 				p.problems.Warnf(p.at(l), "To run it, make it a line of the list.", "this ticked variant is in a comment or a block of code, and does not count")
 			}

@@ -88,7 +88,7 @@ func renderSite(input *site.Site, deferred bool, problems *values.Problems) (*Si
 	s := &Site{Settings: input.Settings, base: base}
 	management := s.newCluster(input.Management, false)
 	if s.Settings.Registry.Push == "" && management.Value("cluster", "capi_providers", "infra_provider").AsText() == "capd" {
-		s.Settings.Registry = settings.Registry{Push: settings.LocalRegistryPush, Pull: settings.LocalRegistryPull, PlainHTTP: true, Direct: true, Local: true}
+		s.Settings.Registry = settings.Registry{Push: settings.LocalRegistryPush, Pull: settings.LocalRegistryPull, PlainHTTP: true, Direct: true, Local: true, Git: s.Settings.Registry.Git}
 	}
 	management.render(problems)
 
@@ -250,5 +250,8 @@ func (s *Site) Find(name string) (*Cluster, error) {
 // registry gets an address that cannot resolve, which is enough to render.
 func (s *Site) Origin() release.Origin {
 	r := s.Settings.Registry
-	return release.Origin{Address: cmp.Or(r.Pull, "registry.invalid"), PlainHTTP: r.PlainHTTP, CA: r.CA, Username: r.Username, Password: r.Password}
+	return release.Origin{
+		Address: cmp.Or(r.Pull, "registry.invalid"), PlainHTTP: r.PlainHTTP, CA: r.CA, Username: r.Username, Password: r.Password,
+		Git: release.Git{URL: r.Git.URL, CA: r.Git.CA, Username: r.Git.Username, Password: r.Git.Password},
+	}
 }

@@ -53,7 +53,7 @@ func BenchmarkBesideHelm(b *testing.B) {
 				}
 				slices.SortFunc(times, cmp.Compare)
 				// Helm 4's check refuses the chart's own defaults.
-				time4, memory4 := cost(b, append([]string{os.Getenv("HELM4"), "--skip-schema-validation"}, args...)...)
+				time4, memory4 := cost(b, slices.Concat([]string{os.Getenv("HELM4")}, args, []string{"--skip-schema-validation"})...)
 				for unit, value := range map[string]float64{
 					"ns/op": 0, "coppice-s": times[2].Seconds(), "helm3-s": time3.Seconds(), "helm4-s": time4.Seconds(),
 					"times-faster": min(time3, time4).Seconds() / times[2].Seconds(), "coppice-MB": memory, "helm-MB": min(memory3, memory4),

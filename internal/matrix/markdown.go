@@ -26,14 +26,34 @@ func (l line) item() bool { return l.bullet || l.hasBox }
 
 func (l line) ticked() bool { return l.box == "x" }
 
+// strayTick reports whether the line has a tick, but not where its box belongs.
+// A check mark is none: prose has them beside the jobs that passed.
+func (l line) strayTick() bool { return !l.ticked() && tick.MatchString(l.text) }
+
+// unseen returns what of the line is in a comment or a block of code, each piece as a line of its own.
+func (l line) unseen() []line {
+	var pieces []line
+	if l.hidden || l.fenced {
+		pieces = append(pieces, l)
+	}
+	for _, c := range l.comments {
+		piece := line{number: l.number}
+		piece.readItem(c)
+		pieces = append(pieces, piece)
+	}
+	return pieces
+}
+
 var (
 	lineBreak = regexp.MustCompile("\r\n|[\r\n\u2028\u2029]")
 	escaped   = regexp.MustCompile(`\\([[:punct:]])`)
 	comment   = regexp.MustCompile(`<!--(.*?)-->`)
 	breakTag  = regexp.MustCompile(`(?i)<br\s*/?>|\\$`)
-	fence     = regexp.MustCompile("^(?:```+[^`]*|~~~.*)$")
-	bullet    = regexp.MustCompile(`^(?:[-*+•◦▪▫■●○‣⁃∙·–—]\s*|\d{1,3}[.)]\s+)`)
-	box       = regexp.MustCompile(`^\[([^\]]{0,4})\]`)
+	fence     = regexp.MustCompile("^(?:(```+)[^`]*|(~~~+).*)$")
+	// bullet has the arrows and the geometric shapes too, and the private characters that word processors paste.
+	bullet = regexp.MustCompile(`^(?:[-*+•‣⁃∙⋅·・–—−»›❖★←-⇿■-◿➔-➾\p{Co}]\s*|(?:(?:\d{1,3}|[a-z])[.)]|o)\s+)`)
+	box    = regexp.MustCompile(`^\[([^\]]{0,4})\]`)
+	tick   = regexp.MustCompile(`(?i)[\[(] *x *[\])]|[☑☒]`)
 	// drawnBoxes are what a copy of a page, or a hand, puts in the place of brackets.
 	drawnBoxes = map[string]string{"☐": "", "⬜": "", "☑": "x", "☒": "x", "✅": "x", "✔": "x", "✓": "x"}
 )
@@ -56,9 +76,10 @@ func tidy(text string) string {
 // readLines cuts a description into lines.
 func readLines(description string) []line {
 	var lines []line
-	inFence, inComment := false, false
+	// openFence is the marks that opened the block of code that a line is in.
+	openFence, inComment := "", false
 	for i, raw := range lineBreak.Split(description, -1) {
-		l := line{number: i + 1, fenced: inFence}
+		l := line{number: i + 1, fenced: openFence != ""}
 		text := strings.TrimLeft(tidy(raw), "> ")
 		if inComment {
 			hidden, rest, closed := strings.Cut(text, "-->")
@@ -71,15 +92,20 @@ func readLines(description string) []line {
 				l.hidden, text = true, hidden
 			}
 		}
-		if !l.hidden && fence.MatchString(text) {
-			inFence, text = !inFence, ""
+		if m := fence.FindStringSubmatch(text); m != nil && !l.hidden {
+			// Only as many of the same marks close it: a log may have a row of tildes.
+			if marks := m[1] + m[2]; openFence == "" {
+				openFence, text = marks, ""
+			} else if strings.HasPrefix(marks, openFence) && strings.TrimSpace(text) == marks {
+				openFence, text = "", ""
+			}
 		}
 		for _, m := range comment.FindAllStringSubmatch(text, -1) {
 			l.comments = append(l.comments, strings.ToUpper(strings.Join(strings.Fields(m[1]), " ")))
 		}
 		text = comment.ReplaceAllString(text, " ")
 		// As in Markdown, only a comment that starts a line can span several.
-		if rest, opens := strings.CutPrefix(strings.TrimSpace(text), "<!--"); opens && !inFence {
+		if rest, opens := strings.CutPrefix(strings.TrimSpace(text), "<!--"); opens && openFence == "" {
 			inComment, l.hidden, text = true, true, rest
 		}
 		l.readItem(strings.TrimSpace(breakTag.ReplaceAllString(text, " ")))
@@ -94,6 +120,7 @@ func (l *line) readItem(text string) {
 	for !strings.HasPrefix(text, "**") && bullet.MatchString(text) {
 		l.bullet, text = true, strings.TrimLeft(text[len(bullet.FindString(text)):], "` ")
 	}
+	text = strings.TrimLeft(text, "*` ")
 	if m := box.FindStringSubmatch(text); m != nil && !strings.HasPrefix(text[len(m[0]):], "(") {
 		l.hasBox, l.box, text = true, strings.ToLower(strings.TrimSpace(m[1])), text[len(m[0]):]
 		if drawn, ok := drawnBoxes[l.box]; ok {

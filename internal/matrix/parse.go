@@ -41,6 +41,7 @@ func (lib *Library) Parse(name string, in io.Reader) (block *Block, warnings []*
 	p.chooseFences()
 	p.readVariants()
 	p.readSwitches()
+	p.mentionUnseen()
 	for _, problem := range p.problems.All() {
 		if problem.Warning {
 			warnings = append(warnings, problem)
@@ -111,16 +112,34 @@ func (p *parser) readVariants() {
 		_, isSwitch := switchOf(l)
 		switch {
 		case l.hidden || l.fenced && (!marked || !inside):
-			if resembles && l.ticked() {
-				p.problems.Warnf(p.at(l), "To run it, make it a line of the list.", "this ticked variant is in a comment or a block of code, and does not count")
-			}
+		case isSwitch && (resembles || l.holdsVariant()):
+			p.problems.Errorf(p.at(l), "Give each a line of its own.", "this line has both a variant and a global option")
 		case isSwitch:
 		case inside && (resembles || l.text != "" && (l.item() || marked && !strings.HasPrefix(l.text, "#"))):
 			p.addVariant(l)
+			// A block of code between the markers counts.
+			p.lines[i].fenced = false
 		case resembles && l.ticked():
 			p.problems.Errorf(p.at(l), "Move it between the two DEPLOYMENT FLAVOR DEFINITION comments, or untick it.", "this ticked variant is outside the CI block")
 		case resembles && l.hasBox:
 			p.problems.Warnf(p.at(l), "Move it between the two DEPLOYMENT FLAVOR DEFINITION comments.", "this variant is outside the CI block, and is not listed")
+		case l.holdsVariant() && l.strayTick():
+			p.problems.Errorf(p.at(l), "Make it a line of the list, which starts with * [x], or untick it.", "this ticked variant is not a line of the CI block's list")
+		case l.holdsVariant() && (inside || !marked):
+			p.problems.Warnf(p.at(l), "To list it, give it a line of its own.", "this variant has other text before it, and is not listed")
+		}
+	}
+}
+
+// mentionUnseen warns of what would change the block if it were not in a comment or a block of code.
+func (p *parser) mentionUnseen() {
+	for _, whole := range p.lines {
+		for _, l := range whole.unseen() {
+			if l.ticked() && l.looksLikeVariant() {
+				p.problems.Warnf(p.at(l), "To run it, make it a line of the list.", "this ticked variant is in a comment or a block of code, and does not count")
+			} else if s, ok := switchOf(l); ok && l.hasBox && l.ticked() != *s.value(&p.block) {
+				p.problems.Warnf(p.at(l), "To set it, make it a line of the list.", "this line of the option %q is in a comment or a block of code, and does not count", s.labels[0])
+			}
 		}
 	}
 }
@@ -187,14 +206,24 @@ func (l line) looksLikeVariant() bool {
 	if count == 0 {
 		return false
 	}
-	known := slices.ContainsFunc(parts, func(p part) bool {
-		f, _ := fieldOf(p.icon)
-		return len(p.words) > 0 && f.spellings[strings.ToLower(p.words[0])] != ""
-	})
+	known := slices.ContainsFunc(parts, part.known)
 	if parts[0].icon == 0 {
 		return l.hasBox && (count >= 3 || count == 2 && known) || l.bullet && count >= 3 && len(parts[0].words) <= 3
 	}
-	return count >= 3 || known && (l.item() || count == 2)
+	terse := !slices.ContainsFunc(parts, func(p part) bool { return len(p.words) != 1 })
+	return count >= 3 || known && l.item() || count == 2 && (known || terse && !l.item())
+}
+
+// holdsVariant reports whether the line has the fields of a variant, whatever else it has.
+func (l line) holdsVariant() bool {
+	parts := split(l.text)
+	return len(icons(parts)) >= 3 && slices.ContainsFunc(parts, part.known)
+}
+
+// known reports whether the part starts with a provider or an OS that its icon takes.
+func (p part) known() bool {
+	f, _ := fieldOf(p.icon)
+	return len(p.words) > 0 && f.spellings[strings.ToLower(p.words[0])] != ""
 }
 
 func (p *parser) addVariant(l line) {
@@ -261,10 +290,30 @@ func (l line) nearsSwitch() bool {
 	})
 }
 
+// switchComments counts the global options whose comments the line has.
+func (l line) switchComments() (count int) {
+	for _, s := range switches {
+		if slices.Contains(l.comments, s.comment) {
+			count++
+		}
+	}
+	return count
+}
+
 func (p *parser) readSwitches() {
-	var labels []string
+	// missing has the labels of the options without a line, for which a box with more words is likely meant.
+	var labels, missing []string
 	for _, s := range switches {
 		labels = append(labels, s.labels[0])
+		if !slices.ContainsFunc(p.lines, func(l line) bool {
+			own, ok := switchOf(l)
+			return ok && own.comment == s.comment && !l.fenced && !l.hidden
+		}) {
+			missing = append(missing, s.labels[0])
+		}
+	}
+	meansMissing := func(l line) bool {
+		return (l.hasBox || l.strayTick()) && slices.ContainsFunc(missing, func(label string) bool { return strings.Contains(l.label(), label) })
 	}
 	setAt := map[string]line{}
 	// inList is set from the heading of the global options to the end of their list.
@@ -277,11 +326,15 @@ func (p *parser) readSwitches() {
 		switch earlier, twice := setAt[s.comment]; {
 		case isSwitch && l.text == "" && !l.hasBox:
 			p.problems.Errorf(p.at(l), "Put it at the end of the line that has the box.", "the comment of the option %q is on a line of its own", s.labels[0])
+		case l.switchComments() > 1:
+			p.problems.Errorf(p.at(l), "Give each a line of its own.", "this line has several global options")
+		case isSwitch && !l.hasBox && l.strayTick():
+			p.problems.Errorf(p.at(l), "Start the line with * [x].", "the tick of the option %q is not where its box belongs", s.labels[0])
 		case isSwitch && twice && earlier.ticked() != l.ticked():
 			p.problems.Errorf(p.at(l), "Keep one of the two lines.", "line %d says otherwise of the option %q", earlier.number, s.labels[0])
 		case isSwitch:
 			setAt[s.comment], *s.value(&p.block) = l, p.isTicked(l)
-		case l.nearsSwitch(), inList && l.item() && !l.looksLikeVariant():
+		case l.nearsSwitch(), meansMissing(l), inList && l.item() && !l.looksLikeVariant():
 			p.problems.Errorf(p.at(l), suggest(l.label(), labels)+" `coppice ci template` prints their lines.", "this line is no global option that coppice knows")
 		}
 		heading := strings.HasPrefix(strings.TrimLeft(l.label(), "# "), "global config")

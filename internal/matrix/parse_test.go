@@ -102,6 +102,7 @@ func TestSpellingsOfALine(t *testing.T) {
 		"odd spaces":         "  *\t[ x ]\u00a0☁\u200b&nbsp;capo 🚀\u2003kadm 🎬 rolling\u2011update 🛠 ha ,misc 🐧 suse  <br>",
 		"escapes":            `* \[x\] ☁ capo 🚀 kadm 🎬 rolling\-update :hammer\_and\_wrench: ha,misc 🐧 suse`,
 		"quoted and counted": "> 12. [x] ☁ capo 🚀 kadm 🎬 rolling-update 🛠 ha,misc 🐧 suse",
+		"all in bold":        "* **[x] ☁ capo 🚀 kadm 🎬 rolling-update 🛠 ha,misc 🐧 suse**",
 		"a drawn box":        "• ☑\ufe0f ☁ capo 🚀 kadm 🎬 rolling-update 🛠 ha,misc 🐧 suse",
 		"a comment":          "* [x] ☁ capo 🚀 kadm 🎬 rolling-update 🛠 ha,misc 🐧 suse <!-- for 🐧 ubuntu, see below -->",
 	} {
@@ -110,6 +111,54 @@ func TestSpellingsOfALine(t *testing.T) {
 			equal(t, parse(t, line).Variants, []Variant{full()})
 		})
 	}
+}
+
+func TestAnyBullet(t *testing.T) {
+	for _, mark := range []string{"◦", "▪", "▸", "►", "◆", "→", "➤", "❖", "»", "\uf0b7", "o", "a)", "3."} {
+		block := parse(t, mark+" [x] "+full().Name()+"\n"+mark+" "+full().Name()+"\n"+mark+" [x] autorun pipelines")
+		unticked := full()
+		unticked.Selected = false
+		equal(t, block, &Block{Format: 1, Autorun: true, AllowFailure: true, Variants: []Variant{full(), unticked}})
+	}
+}
+
+func TestWhatDoesNotCountIsMentioned(t *testing.T) {
+	const good, other = "* [x] ☁ capo 🚀 rke2 🐧 suse", "☁ capd 🚀 rke2 🐧 suse"
+	for description, want := range map[string]string{
+		start + good + "\n<!-- * [x] " + other + " -->" + end:             "mr.md:3: warning: this ticked variant is in a comment",
+		start + good + "\n# " + other + end:                               "mr.md:3: warning: this variant has other text",
+		good + "\n\nalso: " + other:                                       "mr.md:3: warning: this variant has other text",
+		good + "\n<!-- * [x] autorun pipelines -->":                       `mr.md:2: warning: this line of the option "autorun pipelines"`,
+		good + "\n```\n* [ ] allow failure <!-- ALLOW FAILURE OPTION -->": `mr.md:3: warning: this line of the option "allow failure`,
+		"```\n~~~^^\n```\n" + good + "\n````\n```\n* [x] autorun\n````":   `mr.md:7: warning: this line of the option "autorun`,
+	} {
+		block, warnings, err := library(t).Parse("mr.md", strings.NewReader(description))
+		if err != nil || len(warnings) != 1 || len(block.Variants) != 1 || block.Autorun || !block.AllowFailure {
+			t.Errorf("%q gives %v, %v, %v", description, block, warnings, err)
+			continue
+		}
+		requireError(t, warnings[0], want)
+	}
+}
+
+func TestLinesThatCouldBeLost(t *testing.T) {
+	const good, other = "* [ ] ☁ capo 🚀 rke2 🐧 suse", "☁ capd 🚀 rke2 🐧 suse"
+	for description, want := range map[string]string{
+		start + "# * [x] " + other + end:                                                   "mr.md:2: this ticked variant is not a line",
+		good + "\n\n| [x] | " + other + " |":                                               "mr.md:3: this ticked variant is not a line",
+		start + end + "<li>[x] " + other:                                                   "mr.md:4: this ticked variant is not a line",
+		other + "\n☁ cpao 🚀 rek2":                                                          "mr.md:2: unknown infrastructure provider",
+		start + good + " <!-- AUTORUN  OPTION -->" + end:                                   "mr.md:2: this line has both",
+		good + "\n* [ ] a <!-- AUTORUN OPTION --> * [x] b <!-- SYLVACTL RECORD OPTION -->": "mr.md:2: this line has several global options",
+		good + "\n* autorun pipelines [x] <!-- AUTORUN  OPTION -->":                        "mr.md:2: the tick of the option",
+		start + end + "* [x] autorun pipelines (for the nightly run)":                      "mr.md:4: this line is no global option",
+	} {
+		_, _, err := library(t).Parse("mr.md", strings.NewReader(description))
+		requireError(t, err, want)
+	}
+	parse(t, "Passed on "+other+" ✅\n"+start+good+end)
+	// Where the option has its line, a task that names it is only a task.
+	parse(t, "* [x] check that autorun pipelines start\n"+start+"***\n"+good+end+"* [ ] autorun pipelines")
 }
 
 func TestEncodings(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -174,7 +175,7 @@ func (r *run) play(ctx context.Context) error {
 		rehearsed = rehearse(ctx, r.job, s)
 	}
 	r.result.Fingerprint = rehearsed.fingerprint
-	if r.earlier.covers(r.result) {
+	if r.earlier.covers(r.result) && !r.lacksRecording() {
 		r.result.resume(r.earlier)
 		r.Progress.Step("passed earlier")
 		return r.tidy(ctx)
@@ -193,6 +194,12 @@ func (r *run) play(ctx context.Context) error {
 	r.result.conclude(ctx.Err() != nil)
 	r.Progress.Step("%s", r.result.Status)
 	return errors.Join(err, r.result.save(), r.tidy(ctx))
+}
+
+// lacksRecording reports whether the job is to be recorded, and its last run was not.
+func (r *run) lacksRecording() bool {
+	first := slices.IndexFunc(r.job.Steps, func(s matrix.Step) bool { return s.Do != matrix.Preview })
+	return r.Record && r.Mode != Offline && first >= 0 && !exists(r.artifacts(first)+".jsonl")
 }
 
 // bootstrapped is a file that says that the kubeconfig is of a finished cluster, and not of one to continue with.

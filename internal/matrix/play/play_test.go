@@ -200,6 +200,22 @@ func TestResume(t *testing.T) {
 	}
 }
 
+func TestAPassWithoutARecordingDoesNotServeARunThatRecords(t *testing.T) {
+	r, err := newRun(jobFor(t, "☁capd 🚀kadm 🐧suse", "options: {}"), options(t, Sandbox))
+	check(t, err)
+	if r.lacksRecording() {
+		t.Error("no recording was asked for")
+	}
+	if r.Record = true; !r.lacksRecording() {
+		t.Error("want it played again, to be recorded")
+	}
+	check(t, os.MkdirAll(r.out, 0o755))
+	write(t, r.artifacts(0)+".jsonl", "")
+	if r.lacksRecording() {
+		t.Error("its recording is there")
+	}
+}
+
 func TestAStoredResultStillOpens(t *testing.T) {
 	r, err := readResult("testdata")
 	check(t, err)

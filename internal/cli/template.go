@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"path"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -63,8 +62,6 @@ As with Helm, the output holds the chart's Secrets.`,
 }
 
 func runTemplate(streams Streams, name string, opts templateOptions) (err error) {
-	// The process is short and its heap small, so the collector costs a fifth of its time for little.
-	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	req := opts.request
 	if req.Values, err = opts.values.Read(streams.In); err != nil {
 		return err

@@ -141,6 +141,22 @@ count: 0
 	}
 }
 
+func TestValuesThatAreReloadedInEveryFileAgreeWithHelm(t *testing.T) {
+	const reload = `{{ $_ := set . "Values" (include "all" . | fromJson) }}`
+	files := "-- values.yaml --\na: {b: 1}\nc: {b: 1}\n-- templates/_all.tpl --\n{{ define \"all\" }}{{ .Values | toJson }}{{ end }}\n"
+	// Helm renders them backwards by name.
+	for i, text := range []string{
+		reload, reload + `{{ $_ := set .Values.a "n" 1 }}`, reload + `{{ kindOf .Values.a.n }}{{ $_ := set .Values "c" .Values.a }}`,
+		reload + `{{ $_ := set .Values "c" .Values.a }}`, reload + `{{ $_ := set .Values.a "b" "only a" }}`, reload,
+		`{{ $old := .Values }}` + reload + `{{ $_ := set $old "lost" 1 }}`, reload + `{{ $_ := merge .Values (dict "m" 1) }}`, reload + `{{ kindOf .Values.m }}`,
+	} {
+		files += fmt.Sprintf("-- templates/%d.yaml --\nit: '%s {{ toJson .Values }}'\n", 9-i, text)
+	}
+	if _, err := agree(t, chart(t, files), helm.Request{}, nil); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestOnlyWhatIsPureIsRemembered(t *testing.T) {
 	lookups := 0
 	c, err := helm.Load(chart(t, `-- templates/_helpers.tpl --

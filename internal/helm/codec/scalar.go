@@ -68,7 +68,7 @@ func resolve(text string) any {
 		digits = text
 	} else if i, err := strconv.ParseInt(digits, 0, 64); err == nil {
 		return i
-	} else if expect(!strings.Contains(digits, "0b") && !isUnsigned(digits)); !decimal().MatchString(digits) {
+	} else if expect(!isOddInteger(digits)); !decimal().MatchString(digits) {
 		return text
 	}
 	if f, err := strconv.ParseFloat(digits, 64); err == nil {
@@ -77,7 +77,8 @@ func resolve(text string) any {
 	return text
 }
 
-func isUnsigned(digits string) bool {
+// isOddInteger reports the integers that an int64 cannot hold, and the binary ones with a sign inside, which the library also takes.
+func isOddInteger(digits string) bool {
 	_, err := strconv.ParseUint(digits, 0, 64)
-	return err == nil
+	return err == nil || strings.Contains(digits, "0b-") || strings.Contains(digits, "0b+")
 }

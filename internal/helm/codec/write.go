@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -17,8 +18,9 @@ import (
 
 // ToYAML is Helm's toYaml, which gives nothing for what JSON cannot hold.
 func ToYAML(v any) string {
-	var w writer
-	if attempt(func() { w.document(v) }) {
+	w := writers.Get().(*writer)
+	defer writers.Put(w)
+	if *w = (writer{out: w.out[:0]}); attempt(func() { w.document(v) }) {
 		return strings.TrimSuffix(string(w.out), "\n")
 	}
 	text, err := yaml.Marshal(v)
@@ -27,6 +29,8 @@ func ToYAML(v any) string {
 	}
 	return strings.TrimSuffix(string(text), "\n")
 }
+
+var writers = sync.Pool{New: func() any { return &writer{} }}
 
 // Lines are folded at the first space past this column.
 const width = 80

@@ -46,6 +46,9 @@ func (c *compiler) call(f *function, node parse.Node, nodes []parse.Node, piped 
 		typed[i] = f.parameter(i)
 		args[i] = c.argument(n, typed[i])
 	}
+	if f.name == "set" && !piped && c.reloadsValues(nodes) {
+		args[2] = reloading(args[2])
+	}
 	if (f.name == "and" || f.name == "or") && (len(args) > 0 || piped) {
 		return shortCircuit(f.name == "or", args, piped)
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"reflect"
 	"slices"
+	"unicode/utf8"
 	"unsafe"
 
 	"coppice.dev/coppice/internal/helm/codec"
@@ -22,6 +23,8 @@ type memory struct {
 	encoded map[string]string
 	// shared holds every map that can be reached from top. It is nil until a result is wanted.
 	shared map[unsafe.Pointer]bool
+	// untouched is set while .Values are as JSON gave them, and reloading while they are about to be replaced.
+	untouched, reloading bool
 	// clock counts events. impure is the last one that no kept result may span.
 	clock, impure int
 	// written is when each scratch key was last set, and oldest the earliest of those times that was read.
@@ -129,6 +132,7 @@ func (m *memory) taint() {
 
 func (m *memory) forget() {
 	m.taint()
+	m.untouched = false
 	clear(m.results)
 	clear(m.encoded)
 }
@@ -162,21 +166,31 @@ func (r *Run) holds(v any) {
 
 // Set is the function set. A helper must change no map of its caller's in any other way.
 func (r *Run) Set(m map[string]any, key string, v any) {
-	if r.contains(v, m, 0) {
+	if old, _ := m[key].(map[string]any); same(v, old) {
+		return
+	} else if r.contains(v, m, 0) {
 		r.errorf("the map would be one that holds itself")
 	}
-	_, isText := v.(string)
-	if isText && slices.Contains(r.opts.Scratch, key) && same(m, r.values) {
+	text, isText := v.(string)
+	replacesValues := key == "Values" && r.IsTop(m)
+	if isText && utf8.ValidString(text) && slices.Contains(r.opts.Scratch, key) && same(m, r.values) {
 		r.clock++
 		r.written[key] = r.clock
 	} else if r.shared[address(m)] {
 		if old, had := m[key]; !had || !codec.Equal(old, v) {
 			r.forget()
 		}
-		r.share(v)
+		if r.untouched = false; !replacesValues {
+			r.share(v)
+		}
 	}
-	if m[key] = v; key == "Values" && r.IsTop(m) {
+	if m[key] = v; replacesValues {
 		r.values, _ = v.(map[string]any)
+		if r.shared != nil {
+			// The old values must not be kept alive.
+			clear(r.shared)
+			r.share(r.top)
+		}
 	}
 }
 
@@ -242,6 +256,7 @@ func (r *Run) merging(args []any, merge func() any) any {
 	}
 	// What was merged in may now be reached from top.
 	for _, m := range exposed {
+		r.untouched = false
 		r.reshare(m)
 	}
 	return result

@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"coppice.dev/coppice/internal/helm/codec"
 )
@@ -220,7 +222,10 @@ func textFunctions() map[string]quick {
 			}
 			return nil, false
 		},
-		"toJson":   one(func(r *Run, v any) any { return r.toJSON(v) }),
+		"toJson": one(func(r *Run, v any) any { return r.toJSON(v) }),
+		"sha256sum": one(func(_ *Run, text string) any {
+			return fmt.Sprintf("%x", sha256.Sum256(unsafe.Slice(unsafe.StringData(text), len(text))))
+		}),
 		"kindOf":   one(func(_ *Run, v any) any { return kind(v) }),
 		"kindIs":   two(func(_ *Run, name string, v any) any { return kind(v) == name }),
 		"contains": two(func(_ *Run, part, text string) any { return strings.Contains(text, part) }),

@@ -156,7 +156,10 @@ func (r *Run) data(p *program, data any) map[string]any {
 	result := r.Whole(p.result(r, data))
 	r.leave(base)
 	if len(bytes.Trim(r.out[start:], jsonSpace)) == 0 {
-		copied, _ := codec.ThroughJSON(result)
+		copied := result
+		if !r.reloading || len(r.callers) != 1 || !r.untouched || !same(result, r.values) {
+			copied, _ = codec.ThroughJSON(result)
+		}
 		if m, ok := copied.(map[string]any); ok {
 			r.out = r.out[:start]
 			return m

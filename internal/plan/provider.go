@@ -37,7 +37,7 @@ func upgrades(management Pair) []upgrade {
 	}
 	var found []upgrade
 	for _, after := range management.After.Units {
-		before := find(management.Before.Units, after.Name)
+		before := FindUnit(management.Before.Units, after.Name)
 		if before == nil || !slices.ContainsFunc(after.Objects, isProvider) || len(behaviour(*before).Diff(behaviour(after))) == 0 {
 			continue
 		}
@@ -127,7 +127,7 @@ func (p *planner) providerBlockers() {
 	for _, u := range p.upgrades {
 		from, fromErr := version.ParseSemantic(u.from)
 		to, toErr := version.ParseSemantic(u.to)
-		if content := find(p.after.Units, u.unit); content != nil && fromErr == nil && toErr == nil && to.LessThan(from) {
+		if content := FindUnit(p.after.Units, u.unit); content != nil && fromErr == nil && toErr == nil && to.LessThan(from) {
 			p.block("provider-downgrade", p.where("units."+u.unit+".version"), "the Cluster API operator refuses to take %s back from %s to %s", u.unit, u.from, u.to)
 		}
 	}

@@ -124,7 +124,8 @@ func ContentOf(r *release.Release) ([]Content, error) {
 	return units, nil
 }
 
-func find(units []Content, name string) *Content {
+// FindUnit returns the unit of that name, or nil.
+func FindUnit(units []Content, name string) *Content {
 	if i := slices.IndexFunc(units, func(u Content) bool { return u.Name == name }); i >= 0 {
 		return &units[i]
 	}
@@ -132,7 +133,7 @@ func find(units []Content, name string) *Content {
 }
 
 func clusterObjects(units []Content) []*unstructured.Unstructured {
-	if u := find(units, release.ClusterUnit); u != nil && u.Installs != nil {
+	if u := FindUnit(units, release.ClusterUnit); u != nil && u.Installs != nil {
 		return u.Installs
 	} else if u != nil {
 		return u.Objects
@@ -152,7 +153,7 @@ func Assume(name, namespace string, units, next []Content, tree *values.Node) *B
 	}
 	kept := Refs(next)
 	for _, u := range units {
-		if !Prunes(u.Objects[0], find(next, u.Name)) {
+		if !Prunes(u.Objects[0], FindUnit(next, u.Name)) {
 			continue
 		}
 		for _, o := range u.Objects[1:] {

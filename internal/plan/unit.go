@@ -20,14 +20,14 @@ import (
 
 func (p *planner) units() {
 	for _, after := range p.after.Units {
-		if before := find(p.before.Units, after.Name); before == nil {
+		if before := FindUnit(p.before.Units, after.Name); before == nil {
 			p.unit(after.Name, Create, nil, after.Objects)
 		} else {
 			p.unit(after.Name, Update, before.Objects, after.Objects)
 		}
 	}
 	for _, before := range p.before.Units {
-		if find(p.after.Units, before.Name) == nil {
+		if FindUnit(p.after.Units, before.Name) == nil {
 			p.unit(before.Name, Delete, before.Objects, nil)
 		}
 	}

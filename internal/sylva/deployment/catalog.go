@@ -64,15 +64,24 @@ func cached[T any](c *Catalog, key string, compute func() T) T {
 	return once.(func() T)()
 }
 
+// parsedFile is one of the chart's files of values. It is never modified.
+type parsedFile struct {
+	values map[string]any
+	err    error
+}
+
 // defaults merges some of the chart's files of values, as Flux does with valuesFiles.
 func (c *Catalog) defaults(files []string) (map[string]any, error) {
 	var layers []map[string]any
 	for _, name := range files {
-		layer, err := c.valuesFile(name)
-		if err != nil {
-			return nil, err
+		file := cached(c, "values "+name, func() (file parsedFile) {
+			file.values, file.err = c.valuesFile(name)
+			return file
+		})
+		if file.err != nil {
+			return nil, file.err
 		}
-		layers = append(layers, layer)
+		layers = append(layers, file.values)
 	}
 	return helm.Merge(layers...), nil
 }

@@ -28,13 +28,14 @@ func (c *Cluster) Where(bootstrap bool, path ...string) values.Position {
 // report records a failure of the chart at the value that caused it. It returns any other error.
 func (c *Cluster) report(err error, bootstrap bool, problems *values.Problems) error {
 	if invalid, ok := errors.AsType[*helm.Invalid](err); ok {
+		marked := SecretsOf(c.Values).Mark(c.Values)
 		for _, v := range invalid.Violations {
 			hint, path := "", values.Path(v.Path)
 			if v.Known != nil {
 				hint = values.Suggest(path[len(path)-1], v.Known)
 			}
 			what := path.String()
-			if n := SecretsOf(c.Values).Mark(c.Values).At(path...); n != nil && n.Kind == values.Scalar && v.Known == nil {
+			if n := marked.At(path...); n != nil && n.Kind == values.Scalar && v.Known == nil {
 				what += ", which is " + n.Describe() + ","
 			}
 			problems.Errorf(c.Where(bootstrap, path...), hint, "%s %s", what, v.Rule)

@@ -103,11 +103,11 @@ func (c *comparison) variant(tree *values.Node) []*unstructured.Unstructured {
 	if rendered == nil {
 		return nil
 	}
-	feed, fed := *rendered, machines.Tree(rendered)
+	feed, fed, old := *rendered, machines.Tree(rendered), machines.Tree(c.oldFeed)
 	for _, change := range c.residue {
 		isOld := sameValue(tree.At(slices.Concat(values.Path{chartKey, "cluster"}, change.Path)...), change.Before)
 		if isOld && sameValue(fed.At(change.Path...), change.After) {
-			fed = values.Patch(fed, machines.Tree(c.oldFeed), []values.Change{{Path: change.Path, After: change.Before}})
+			fed = values.Patch(fed, old, []values.Change{{Path: change.Path, After: change.Before}})
 		}
 	}
 	feed.Values = fed.AsFile()

@@ -93,22 +93,15 @@ func (c *comparison) install(before, after []plan.Content) (err error) {
 		units []plan.Content
 		feed  *deployment.Feed
 	}{{before, c.oldFeed}, {after, c.newFeed}} {
-		if u := content(side.units, release.ClusterUnit); u != nil {
+		if u := plan.FindUnit(side.units, release.ClusterUnit); u != nil {
 			if u.Installs, err = c.objects(side.feed, side.feed == c.oldFeed); err != nil {
 				return err
 			}
 		}
 	}
-	if u := content(before, release.ClusterUnit); u != nil && c.newFeed == nil && !plan.Prunes(u.Objects[0], nil) {
+	if u := plan.FindUnit(before, release.ClusterUnit); u != nil && c.newFeed == nil && !plan.Prunes(u.Objects[0], nil) {
 		u.Installs = []*unstructured.Unstructured{}
 		c.notes = append(c.notes, "the unit cluster goes without being pruned: its machines stay, and nothing manages them any more")
-	}
-	return nil
-}
-
-func content(units []plan.Content, name string) *plan.Content {
-	if i := slices.IndexFunc(units, func(u plan.Content) bool { return u.Name == name }); i >= 0 {
-		return &units[i]
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func (c *comparison) observe(before *plan.Before, after []plan.Content) error {
 	}
 	before.Pruned = map[string][]plan.Ref{}
 	for _, u := range units {
-		if content(after, u.Name) != nil || !plan.Prunes(u.Kustomization, nil) {
+		if plan.FindUnit(after, u.Name) != nil || !plan.Prunes(u.Kustomization, nil) {
 			continue
 		}
 		entries, _, _ := unstructured.NestedSlice(u.Kustomization.Object, "status", "inventory", "entries")

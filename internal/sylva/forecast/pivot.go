@@ -91,7 +91,7 @@ func asInstalled(u *deployment.Unit, name string) plan.Content {
 
 // feedsDiffer has the unit cluster change if its chart gets other values, beyond what every pivot changes.
 func (c *comparison) feedsDiffer(before, after []plan.Content) {
-	was, unit := content(before, release.ClusterUnit), content(after, release.ClusterUnit)
+	was, unit := plan.FindUnit(before, release.ClusterUnit), plan.FindUnit(after, release.ClusterUnit)
 	if was == nil || unit == nil {
 		return
 	}

@@ -27,7 +27,7 @@ func (c *comparison) contents() (before, after []plan.Content, err error) {
 	}
 	other, err := contentsOf(again)
 	for _, u := range after {
-		was, also := content(before, u.Name), content(other, u.Name)
+		was, also := plan.FindUnit(before, u.Name), plan.FindUnit(other, u.Name)
 		for i, o := range u.Objects {
 			if was != nil && also != nil && i < len(was.Objects) && i < len(also.Objects) {
 				o.Object = steady(o.Object, also.Objects[i].Object, was.Objects[i].Object).(map[string]any)

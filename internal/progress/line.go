@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"golang.org/x/term"
+
+	"coppice.dev/coppice/internal/harmless"
 )
 
 // lineScreen is the Screen of commands that follow no deployment.
@@ -35,9 +35,9 @@ func newLineScreen(out io.Writer) *lineScreen {
 	return s
 }
 
-func (s *lineScreen) Step(about, text string) { s.line("", plain(about, text)) }
+func (s *lineScreen) Step(about, text string) { s.line("", labelled(about, text)) }
 
-func (s *lineScreen) Note(about, text string) { s.line("  ", plain(about, text)) }
+func (s *lineScreen) Note(about, text string) { s.line("  ", labelled(about, text)) }
 
 func (s *lineScreen) Waiting(about, text string) {
 	s.mu.Lock()
@@ -46,7 +46,7 @@ func (s *lineScreen) Waiting(about, text string) {
 		s.clear()
 		return
 	}
-	if text = plain(about, text); s.width != nil {
+	if text = labelled(about, text); s.width != nil {
 		line := []rune(s.clock() + "   " + text)
 		fmt.Fprintf(s.out, "\r\x1b[K%s", string(line[:min(len(line), s.width()-1)]))
 	} else if text != s.waiting {
@@ -74,15 +74,10 @@ func (s *lineScreen) clock() string {
 	return fmt.Sprintf("[%2d:%02d]", seconds/60, seconds%60)
 }
 
-// plain keeps text from a cluster on one line, and keeps it from driving the terminal.
-func plain(about, text string) string {
+// labelled puts what a text is about before it.
+func labelled(about, text string) string {
 	if about != "" {
 		text = about + ": " + text
 	}
-	return strings.Map(func(c rune) rune {
-		if unicode.IsControl(c) {
-			return ' '
-		}
-		return c
-	}, text)
+	return harmless.Line(text)
 }

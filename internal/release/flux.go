@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"coppice.dev/coppice/internal/settings"
 )
 
 // Origin is the release registry as Flux reaches it.
@@ -24,6 +26,15 @@ type Origin struct {
 	Username, Password string
 	// Git is for the releases that are delivered from there.
 	Git Git
+}
+
+// OriginOf describes a site's registry to Flux. A site without one gets an
+// address that cannot resolve, which is enough to render.
+func OriginOf(r settings.Registry) Origin {
+	return Origin{
+		Address: cmp.Or(r.Pull, "registry.invalid"), PlainHTTP: r.PlainHTTP, CA: r.CA, Username: r.Username, Password: r.Password,
+		Git: Git{URL: r.Git.URL, CA: r.Git.CA, Username: r.Git.Username, Password: r.Git.Password},
+	}
 }
 
 // Delivery is what coppice writes to a cluster for Flux to apply a release.

@@ -2,6 +2,8 @@ package release
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/redact"
 )
 
 // Manifest returns a unit as objects: its Kustomization, its Secrets and its content.
@@ -21,7 +23,7 @@ func Masked(o *unstructured.Unstructured) *unstructured.Unstructured {
 	}
 	hidden := map[string]any{}
 	for key := range data {
-		hidden[key] = "(secret)"
+		hidden[key] = redact.Hidden
 	}
 	masked := o.DeepCopy()
 	masked.Object["data"] = hidden

@@ -54,6 +54,8 @@ type Release struct {
 	Units []Unit
 	// Git is set when the release is delivered from Git, and not from a registry.
 	Git *Branches
+	// Salt is a secret. It is in no artifact and no object.
+	Salt Salt
 }
 
 // Branches says where in Git a site's releases go.

@@ -246,12 +246,5 @@ func (s *Site) Find(name string) (*Cluster, error) {
 	return nil, fmt.Errorf("the site has no cluster %s. %s", name, values.Suggest(name, names))
 }
 
-// Origin is where Flux pulls the site's releases from. A site without a
-// registry gets an address that cannot resolve, which is enough to render.
-func (s *Site) Origin() release.Origin {
-	r := s.Settings.Registry
-	return release.Origin{
-		Address: cmp.Or(r.Pull, "registry.invalid"), PlainHTTP: r.PlainHTTP, CA: r.CA, Username: r.Username, Password: r.Password,
-		Git: release.Git{URL: r.Git.URL, CA: r.Git.CA, Username: r.Git.Username, Password: r.Git.Password},
-	}
-}
+// Origin is where Flux pulls the site's releases from.
+func (s *Site) Origin() release.Origin { return release.OriginOf(s.Settings.Registry) }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"coppice.dev/coppice/internal/harmless"
 	"coppice.dev/coppice/internal/plan"
 )
 
@@ -83,7 +84,7 @@ func escape(text string) string {
 		fence := fenceFor(span, 1)
 		out, code = append(out, fence+padding+span+padding+fence), nil
 	}
-	for _, part := range strings.Fields(oneLine(text)) {
+	for _, part := range strings.Fields(harmless.Line(text)) {
 		if word.MatchString(part) {
 			flush()
 			out = append(out, part)

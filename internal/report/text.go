@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
+	"coppice.dev/coppice/internal/harmless"
 	"coppice.dev/coppice/internal/plan"
 )
 
@@ -17,10 +17,10 @@ func Text(p *plan.Plan) string {
 			out.WriteString("\n")
 		}
 		for _, line := range s.lead {
-			out.WriteString(oneLine(line) + "\n")
+			out.WriteString(harmless.Line(line) + "\n")
 		}
 		for _, fact := range s.facts {
-			fmt.Fprintf(&out, "  %-8s %s\n", fact[0], oneLine(fact[1]))
+			fmt.Fprintf(&out, "  %-8s %s\n", fact[0], harmless.Line(fact[1]))
 		}
 		var table strings.Builder
 		columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
@@ -29,7 +29,7 @@ func Text(p *plan.Plan) string {
 				if n == 0 {
 					cell = strings.ToUpper(cell)
 				}
-				fmt.Fprint(columns, oneLine(cell), "\t")
+				fmt.Fprint(columns, harmless.Line(cell), "\t")
 			}
 			fmt.Fprintln(columns)
 		}
@@ -41,21 +41,11 @@ func Text(p *plan.Plan) string {
 			out.WriteString("\n")
 		}
 		for _, item := range s.items {
-			out.WriteString("  " + oneLine(item) + "\n")
+			out.WriteString("  " + harmless.Line(item) + "\n")
 		}
 		for line := range strings.Lines(s.diff) {
-			out.WriteString("  " + oneLine(strings.TrimSuffix(line, "\n")) + "\n")
+			out.WriteString("  " + harmless.Line(strings.TrimSuffix(line, "\n")) + "\n")
 		}
 	}
 	return out.String()
-}
-
-// oneLine keeps a user's text from starting a line of its own, or driving the terminal.
-func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

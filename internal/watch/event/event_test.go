@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"coppice.dev/coppice/internal/redact"
 )
 
 func example(t *testing.T) []byte {
@@ -64,44 +66,9 @@ func TestWhatIsNoRecording(t *testing.T) {
 	}
 }
 
-func TestRedactor(t *testing.T) {
-	r := NewRedactor([]string{"from the values", "pin1", "", "on"})
-	for _, text := range []string{
-		"proxyconnect http://user:marker@proxy:3128 refused", `Get "https://user:a/b@c:marker@host/x": EOF`, "http://user:123/marker@host",
-		"oci://u:marker@registry/image@sha256:abc", "clone https://marker@git.example.net/repo", "a=http://u:marker@x,b=http://u:marker@y",
-		"https://s3/x?X-Amz-Signature=marker&a=b", "https://blob/x?sig=marker", "--password=marker", `{"token": "a marker"}`, `{\"password\":\"marker\"}`,
-		"adminPassword: marker", "Authorization: Bearer marker0123456789abcdef", "eyJhbGciOiJI.eyJzdWIiOiIx.marker",
-		"-----BEGIN EC PRIVATE KEY-----\nmarker\n", "said from the values", "from+the+values", "ZnJvbSB0aGUgdmFsdWVz", "got pin1.",
-	} {
-		got := r.Text(text)
-		if !strings.Contains(got, hidden) || strings.Contains(got, "marker") || strings.Contains(got, "values") || r.Text(got) != got {
-			t.Errorf("%q became %q, and then %q", text, got, r.Text(got))
-		}
-	}
-	for _, text := range []string{
-		"oci://registry:5000/image@sha256:abc", "main@sha1:abc", "ssh://git@example.net/repo", `secrets "pull" not found`,
-		"failed to get token: connection refused", "spin1 is on",
-	} {
-		if got := r.Text(text); got != text {
-			t.Errorf("%q became %q", text, got)
-		}
-	}
-}
-
-func TestAKnownSecretIsHiddenHoweverItIsSpelt(t *testing.T) {
-	r := NewRedactor([]string{"pa55!", "#pin", "été1", `a"long<one\x`, "two\n  lines"})
-	for _, form := range []string{
-		"pa55!", "pa55%21", "cGE1NSE=", "#pin", "été1", `a\"long<one\\x`, `a\"long\u003cone\\x`, `two\n  lines`, "two lines", "two%0A%20%20lines",
-	} {
-		if got := r.Text("got " + form + " here"); got != "got "+hidden+" here" {
-			t.Errorf("%s became %q", form, got)
-		}
-	}
-}
-
 func TestALongMessageIsCutAfterItsSecretsAreGone(t *testing.T) {
 	o := &Object{Message: strings.Repeat("é", longestMessage/2-10) + " http://user:marker-and-more@host" + strings.Repeat("x", 100)}
-	got := Redactor{}.Event(Event{Object: o}).Object.Message
+	got := Event{Object: o}.Redacted(redact.Redactor{}).Object.Message
 	if strings.Contains(got, "marker") || len(got) > longestMessage+len("…") || !strings.Contains(o.Message, "marker") {
 		t.Errorf("got %q", got)
 	}

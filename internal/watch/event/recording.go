@@ -7,7 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+
+	"coppice.dev/coppice/internal/harmless"
 )
 
 // Write writes events as JSON, one a line, in one call: a process that is killed loses no more than that.
@@ -20,14 +21,9 @@ func Write(w io.Writer, events []Event) error {
 			return err
 		}
 	}
-	_, err := w.Write(controls.ReplaceAllFunc(lines.Bytes(), func(c []byte) []byte {
-		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(c)[0])
-	}))
+	_, err := w.Write(harmless.JSON(lines.Bytes()))
 	return err
 }
-
-// controls are those that JSON leaves as they are, and that a terminal may obey.
-var controls = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
 // ErrCut says that a recording has no end. All before the cut was read.
 var ErrCut = errors.New("the recording was cut off")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/mirror"
 	"coppice.dev/coppice/internal/watch/trace"
@@ -114,7 +115,7 @@ func sumCluster(objects trace.Objects, ref trace.Ref, units []trace.Ref) (Cluste
 			c.Versions = with(c.Versions, m.Version)
 			// A provider that cannot be read only leaves the image out.
 			if infrastructure, _ := objects.Get(m.Infrastructure.GroupKind, m.Infrastructure.Namespace, m.Infrastructure.Name); infrastructure != nil {
-				c.Images = with(c.Images, event.Redactor{}.Text(infrastructure.Image))
+				c.Images = with(c.Images, redact.Redactor{}.Text(infrastructure.Image))
 			}
 		}
 	}
@@ -126,7 +127,7 @@ func sumCluster(objects trace.Objects, ref trace.Ref, units []trace.Ref) (Cluste
 			}
 		}
 	}
-	summary := event.Redactor{}.Event(event.Event{Summary: &result.Summary}).Summary
+	summary := event.Event{Summary: &result.Summary}.Redacted(redact.Redactor{}).Summary
 	c.Ready, c.Blockers = result.Ready, append(c.Blockers, summary.Blockers...)
 	return c, result.Unreadable
 }

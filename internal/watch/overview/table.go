@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"coppice.dev/coppice/internal/harmless"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/view"
 )
@@ -39,7 +40,7 @@ func (f *Fleet) Table(out io.Writer, width, height int) {
 	}
 	for _, c := range unready[:min(shown, len(unready))] {
 		if len(c.Blockers) > 0 {
-			lines = append(lines, view.Plain(c.label()+": "+view.Sentence(c.Blockers[0])))
+			lines = append(lines, harmless.Words(c.label()+": "+view.Sentence(c.Blockers[0])))
 		}
 	}
 	total := fmt.Sprintf("%d of %d ready.", len(clusters)-len(unready), len(clusters))
@@ -58,7 +59,7 @@ func (f *Fleet) Table(out io.Writer, width, height int) {
 func rows(clusters []Cluster, shorter int) []string {
 	images, widest := make([]string, len(clusters)), 0
 	for i, c := range clusters {
-		images[i] = cmp.Or(view.Plain(strings.Join(c.Images, ", ")), "-")
+		images[i] = cmp.Or(harmless.Words(strings.Join(c.Images, ", ")), "-")
 		widest = max(widest, len([]rune(images[i])))
 	}
 	var text bytes.Buffer
@@ -68,7 +69,7 @@ func rows(clusters []Cluster, shorter int) []string {
 		if shorter > 0 {
 			images[i] = view.Fit(images[i], max(narrowestImage, widest-shorter))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", view.Plain(c.label()), c.state(), cmp.Or(view.Plain(strings.Join(c.Versions, ", ")), "-"),
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", harmless.Words(c.label()), c.state(), cmp.Or(harmless.Words(strings.Join(c.Versions, ", ")), "-"),
 			fraction(c.Machines), fraction(c.Units), images[i])
 	}
 	_ = table.Flush() // into memory

@@ -8,8 +8,8 @@ import (
 	"os"
 	"time"
 
+	"coppice.dev/coppice/internal/harmless"
 	"coppice.dev/coppice/internal/watch/event"
-	"coppice.dev/coppice/internal/watch/view"
 )
 
 // longestLull is the most that a replay waits between two events.
@@ -55,7 +55,7 @@ func Replay(ctx context.Context, opts ReplayOptions) error {
 			return errors.New("interrupted")
 		}
 		s.pass(events)
-		last = s.redactor.Event(events[len(events)-1])
+		last = events[len(events)-1].Redacted(s.redactor)
 		return nil
 	})
 	if s.live != nil && last.Type != event.End {
@@ -71,7 +71,7 @@ func Replay(ctx context.Context, opts ReplayOptions) error {
 	if cut {
 		fmt.Fprintf(opts.Err, "warning: the recording is cut off at %s: its command was killed, or still runs\n", last.Time.Format(time.TimeOnly))
 	} else if last.Message != "" {
-		fmt.Fprintf(opts.Err, "The recorded command failed: %s\n", view.Plain(last.Message))
+		fmt.Fprintf(opts.Err, "The recorded command failed: %s\n", harmless.Words(last.Message))
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"coppice.dev/coppice/internal/harmless"
+	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/timeline"
 	"coppice.dev/coppice/internal/watch/view"
@@ -31,7 +33,7 @@ type Options struct {
 // Session is safe for concurrent use. It is a progress.Screen.
 type Session struct {
 	opts     Options
-	redactor event.Redactor
+	redactor redact.Redactor
 
 	mu   sync.Mutex
 	show func([]event.Event)
@@ -61,7 +63,7 @@ func Open(opts Options) (*Session, error) {
 }
 
 func prepare(opts Options) (*Session, error) {
-	s := &Session{opts: opts, redactor: event.NewRedactor(opts.Secrets), waiting: map[string]string{}}
+	s := &Session{opts: opts, redactor: redact.New(opts.Secrets...), waiting: map[string]string{}}
 	switch terminal := view.AsTerminal(opts.Out); {
 	case opts.JSON:
 		s.show = func(events []event.Event) { _ = event.Write(opts.Out, events) } // as with any view, the work goes on
@@ -122,7 +124,7 @@ func (s *Session) pass(given []event.Event) {
 	}
 	events := make([]event.Event, len(given))
 	for i, e := range given {
-		events[i] = s.redactor.Event(e)
+		events[i] = e.Redacted(s.redactor)
 		s.board.Add(events[i])
 		if s.timeline != nil {
 			s.timeline.Add(events[i])
@@ -166,7 +168,7 @@ func (s *Session) Close(result error) error {
 	end := event.Event{Type: event.End}
 	if result != nil {
 		end.Message = result.Error()
-		if clean := view.Harmless(s.redactor.Text(end.Message)); clean != end.Message {
+		if clean := harmless.Lines(s.redactor.Text(end.Message)); clean != end.Message {
 			result = errors.New(clean)
 		}
 	}

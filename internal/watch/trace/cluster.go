@@ -104,7 +104,7 @@ func clusterState(u *unstructured.Unstructured, conditions []metav1.Condition) s
 	case c == nil || !watch.Current(u, *c):
 		return unseen
 	case c.Status != metav1.ConditionTrue:
-		return state{event.Working, c.Reason, oneLine(c.Message)}
+		return state{event.Working, c.Reason, unbulleted(c.Message)}
 	}
 	return state{phase: event.Ready}
 }
@@ -204,7 +204,7 @@ func (g *graph) visitMachine(m watch.Member, hosts []*Object) *node {
 	case n.deleting:
 		n.state = firstFalse(event.Deleting, conditions, "DrainingSucceeded", "VolumeDetachSucceeded", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded")
 		if c := meta.FindStatusCondition(conditions, clusterv1.MachineDeletingCondition); c != nil && c.Status == metav1.ConditionTrue {
-			n.state = state{event.Deleting, c.Reason, oneLine(c.Message)}
+			n.state = state{event.Deleting, c.Reason, unbulleted(c.Message)}
 		}
 	case n.own.phase == event.Failing:
 	case m.Ready:
@@ -236,14 +236,14 @@ func (g *graph) visitMachine(m watch.Member, hosts []*Object) *node {
 func firstFalse(phase event.Phase, conditions []metav1.Condition, types ...string) state {
 	for _, conditionType := range types {
 		if c := meta.FindStatusCondition(conditions, conditionType); c != nil && c.Status != metav1.ConditionTrue {
-			return state{phase, c.Reason, oneLine(c.Message)}
+			return state{phase, c.Reason, unbulleted(c.Message)}
 		}
 	}
 	return state{phase: phase}
 }
 
-// oneLine joins the bullets of one of Cluster API's messages.
-func oneLine(message string) string {
+// unbulleted joins the bullets of one of Cluster API's messages.
+func unbulleted(message string) string {
 	return strings.Join(slices.DeleteFunc(strings.Fields(message), func(word string) bool { return word == "*" }), " ")
 }
 

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/cli-utils/pkg/object"
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/internal/watch/event"
 )
@@ -148,9 +148,10 @@ func chartOf(self Ref, u *unstructured.Unstructured) (Ref, string) {
 }
 
 func (f *fluxObject) readContent(self Ref, u *unstructured.Unstructured) {
-	for _, entry := range watch.Parts(u, "status", "inventory", "entries") {
-		if id, err := object.ParseObjMetadata(watch.Text(entry, "id")); err == nil && canBeUnready(id.GroupKind) {
-			f.inventory = append(f.inventory, Ref{id.GroupKind, id.Namespace, id.Name})
+	applied, _ := release.Inventory(u) // an entry that cannot be read names nothing to follow
+	for _, o := range applied {
+		if kind := o.GroupVersionKind().GroupKind(); canBeUnready(kind) {
+			f.inventory = append(f.inventory, Ref{kind, o.GetNamespace(), o.GetName()})
 		}
 	}
 	if self.GroupKind == HelmRelease && watch.Part(u, "status", "inventory").Object == nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"coppice.dev/coppice/internal/harmless"
 	"coppice.dev/coppice/internal/watch/event"
 )
 
@@ -117,7 +118,7 @@ func (b *Board) scopePanel(s *scope, width, height int) []line {
 		case !blocker.Phase.Troubled() && blocker.Phase != event.Missing || len(lines) > height/2:
 			continue
 		}
-		for _, text := range wrap(Plain(Sentence(blocker)), width-2, most) {
+		for _, text := range wrap(harmless.Words(Sentence(blocker)), width-2, most) {
 			lines, mark = append(lines, line{mark, {look, text}}), span{normal, "  "}
 		}
 	}
@@ -151,7 +152,7 @@ func (b *Board) table(s *scope, width, height int) []line {
 
 	var footer []line
 	if len(idle) > 0 {
-		footer = append(footer, line{{faint, fmt.Sprintf("  %s waiting: %s", several(len(idle), "unit"), Plain(strings.Join(idle[:min(len(idle), width)], ", ")))}})
+		footer = append(footer, line{{faint, fmt.Sprintf("  %s waiting: %s", several(len(idle), "unit"), harmless.Words(strings.Join(idle[:min(len(idle), width)], ", ")))}})
 	}
 	room := height - 2 - len(footer)
 	if room < 2 || len(active) == 0 {
@@ -165,8 +166,8 @@ func (b *Board) table(s *scope, width, height int) []line {
 	// A narrow window leaves out the namespace.
 	names, widest := make([]string, len(active)), len("OBJECT")
 	for i, o := range active {
-		if names[i] = Plain(o.ID); width < 120 {
-			names[i] = Plain(o.Kind + "/" + o.Name)
+		if names[i] = harmless.Words(o.ID); width < 120 {
+			names[i] = harmless.Words(o.Kind + "/" + o.Name)
 		}
 		widest = max(widest, columns(names[i]))
 	}
@@ -174,9 +175,9 @@ func (b *Board) table(s *scope, width, height int) []line {
 	lines := []line{nil, {{faint, fmt.Sprintf("  %-9s %6s  %s  MESSAGE", "STATE", "FOR", pad("OBJECT", widest))}}}
 	for i, o := range active {
 		lines = append(lines, line{
-			{styleOf(o.Phase), "  " + pad(Plain(string(o.Phase)), 9)},
+			{styleOf(o.Phase), "  " + pad(harmless.Words(string(o.Phase)), 9)},
 			{normal, fmt.Sprintf(" %6s  %s  ", clock(b.now.Sub(o.since)), pad(abridge(names[i], widest), widest))},
-			{faint, Plain(o.Detail())},
+			{faint, harmless.Words(o.Detail())},
 		})
 	}
 	return append(lines, footer...)

@@ -7,20 +7,9 @@ import (
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"coppice.dev/coppice/internal/harmless"
 )
-
-// Harmless keeps text from a cluster from driving the terminal, or reordering what it shows.
-func Harmless(text string) string {
-	return strings.Map(func(c rune) rune {
-		if c != '\n' && (unicode.IsControl(c) || unicode.Is(unicode.Cf, c)) {
-			return ' '
-		}
-		return c
-	}, text)
-}
-
-// Plain is Harmless, on one line.
-func Plain(text string) string { return strings.Join(strings.Fields(Harmless(text)), " ") }
 
 func runeColumns(c rune) int {
 	switch kind := width.LookupRune(c).Kind(); {
@@ -101,7 +90,7 @@ func clock(d time.Duration) string {
 // scoped starts a line with the cluster that it is about, if the command names clusters.
 func scoped(scope, text string) string {
 	if scope == "" {
-		return Plain(text)
+		return harmless.Words(text)
 	}
-	return Plain(scope + ": " + text)
+	return harmless.Words(scope + ": " + text)
 }

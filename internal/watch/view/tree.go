@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"coppice.dev/coppice/internal/harmless"
 	"coppice.dev/coppice/internal/watch/event"
 )
 
@@ -39,7 +40,7 @@ func (b *Board) Tree(out io.Writer) {
 	for _, s := range b.scopes {
 		twigs := []twig{{branch: &branch{label: "NOT READY", phase: "STATE", detail: "MESSAGE"}}}
 		if s.name != "" {
-			twigs[0].label += " IN " + Plain(s.name)
+			twigs[0].label += " IN " + harmless.Words(s.name)
 		}
 		for _, top := range s.forest() {
 			twigs = top.flatten(twigs, "", "")
@@ -121,7 +122,7 @@ func (s *scope) forest() []*branch {
 // grow puts under an object what it holds. Under one that waits it puts the ends of its chains of dependencies, and the links in one line.
 func (s *scope) grow(o *entry, shown map[string]bool) *branch {
 	shown[o.ID] = true
-	b := &branch{label: Plain(o.ID), phase: Plain(string(o.Phase)), detail: Plain(o.Detail())}
+	b := &branch{label: harmless.Words(o.ID), phase: harmless.Words(string(o.Phase)), detail: harmless.Words(o.Detail())}
 	if o.Phase == event.Pending {
 		for queue := slices.Clone(o.DependsOn); len(queue) > 0; queue = queue[1:] {
 			switch next := s.objects[queue[0]]; {
@@ -152,7 +153,7 @@ func idleBranch(names []string) []*branch {
 	if len(names) > mostNames {
 		text += ", …"
 	}
-	return []*branch{{label: fmt.Sprintf("%d more waiting: %s", len(names), Plain(text))}}
+	return []*branch{{label: fmt.Sprintf("%d more waiting: %s", len(names), harmless.Words(text))}}
 }
 
 func (b *branch) flatten(twigs []twig, first, rest string) []twig {

@@ -1,0 +1,115 @@
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// shortSecret is the length below which a secret may well occur inside a word by chance.
+	shortSecret = 8
+	secretWords = `(?:passw(?:or)?d|pwd|token|secret|(?:api|access|secret|private)[_-]?key|signature|credential)`
+	quoted      = `\\"[^"]*\\"|"(?:[^"\\]|\\.)*"|'[^']*'`
+)
+
+// shapes are what a secret looks like in a message. Each keeps its first group, and its second if it has one.
+var shapes = []*regexp.Regexp{
+	regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`),
+	// A token may stand in a URL's place for a user.
+	regexp.MustCompile(`(https?://)[^\s/:@]+(@)`),
+	regexp.MustCompile(`(\b(?:Bearer|Basic) )[\w+/.=~-]{16,}`),
+	regexp.MustCompile(`()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`),
+	regexp.MustCompile(`(?i)((?:` + secretWords + `|[?&]sig)=)(?:` + quoted + `|[^\s&"']+)`),
+	// After "token:" or "secret:", an unquoted word is more often the rest of an error.
+	regexp.MustCompile(`(?i)(` + secretWords + `\\?["']?: ?)(?:` + quoted + `)`),
+	regexp.MustCompile(`(?i)(passw(?:or)?d: ?)[^\s,}\]]+`),
+}
+
+var wordCharacter = regexp.MustCompile(`\w`)
+
+// Redactor takes secrets out of what other programs say. The zero value knows them only by their shape.
+type Redactor struct{ known *regexp.Regexp }
+
+// New returns a Redactor that also knows some secrets, in all their Spellings.
+func New(secrets ...string) Redactor {
+	var forms []string
+	for _, secret := range secrets {
+		if secret = strings.ToValidUTF8(strings.TrimSpace(secret), ""); len(secret) < shortSecret/2 {
+			continue
+		}
+		for _, form := range Spellings(secret) {
+			pattern := regexp.QuoteMeta(form)
+			// Next to punctuation, \b would ask for a letter on the other side.
+			if len(form) < shortSecret && wordCharacter.MatchString(form[:1]) {
+				pattern = `\b` + pattern
+			}
+			if len(form) < shortSecret && wordCharacter.MatchString(form[len(form)-1:]) {
+				pattern += `\b`
+			}
+			forms = append(forms, pattern)
+		}
+	}
+	if len(forms) == 0 {
+		return Redactor{}
+	}
+	slices.SortFunc(forms, longestFirst)
+	return Redactor{regexp.MustCompile(strings.Join(slices.Compact(forms), "|"))}
+}
+
+// longestFirst is the order to look for secrets in, since one may begin with another.
+func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+
+// Text returns text without its secrets.
+func (r Redactor) Text(text string) string {
+	if r.known != nil {
+		text = r.known.ReplaceAllLiteralString(text, Hidden)
+	}
+	text = URLs(text)
+	for _, shape := range shapes {
+		text = shape.ReplaceAllString(text, "${1}"+Hidden+"${2}")
+	}
+	return text
+}
+
+// Spellings are the ways in which another text may hold a secret, the longest
+// first: as it is, escaped for Go, JSON, YAML or a URL, and in base64 or hex.
+// The passwords of its URLs count as secrets of their own, decoded too.
+func Spellings(secret string) []string {
+	forms := spellings(secret)
+	for _, password := range Passwords(secret) {
+		decoded, _ := url.PathUnescape(password) // empty if it is not encoded properly
+		for _, part := range []string{password, decoded} {
+			if len(part) >= shortSecret/2 {
+				forms = append(forms, spellings(strings.ToValidUTF8(part, ""))...)
+			}
+		}
+	}
+	slices.SortFunc(forms, longestFirst)
+	return slices.DeleteFunc(slices.Compact(forms), func(form string) bool { return form == "" })
+}
+
+func spellings(secret string) []string {
+	inGo := strconv.Quote(secret)
+	inJSON, _ := json.Marshal(secret) // a string always can be
+	forms := []string{
+		secret, strings.Join(strings.Fields(secret), " "), inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]),
+		strings.ReplaceAll(secret, "'", "''"), url.QueryEscape(secret), url.PathEscape(secret), url.User(secret).String(),
+		base64.StdEncoding.EncodeToString([]byte(secret)),
+	}
+	if len(secret) < shortSecret {
+		return forms
+	}
+	// Inside a longer text, a secret starts at any of three places in a group of base64.
+	for before, mixed := range []int{0, 2, 3} {
+		padded := strings.Repeat(" ", before) + secret
+		forms = append(forms, base64.RawStdEncoding.EncodeToString([]byte(padded))[mixed:len(padded)*4/3])
+	}
+	return append(forms, hex.EncodeToString([]byte(secret)))
+}

@@ -1,22 +1,52 @@
 package rollout
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/blang/semver/v4"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	kcp "sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg"
-	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
-	"sigs.k8s.io/cluster-api/util/collections"
 )
+
+// The rules in this file are those of the kubeadm control plane, and a test holds them to its
+// comparison, field by field. That comparison is not imported, since its package brings etcd's
+// client and gRPC into every command's memory, and a library that reads files at start-up.
+
+const (
+	kubeadmSpec = kubeadmKind + ".spec.kubeadmConfigSpec."
+	onInit      = kubeadmSpec + "initConfiguration."
+	onJoin      = kubeadmSpec + "joinConfiguration."
+)
+
+// kubeadmIgnored are the settings that never outdate a machine.
+var kubeadmIgnored = []string{
+	kubeadmSpec + "clusterConfiguration.controlPlaneEndpoint",
+	kubeadmSpec + "clusterConfiguration.dns",
+	onJoin + "discovery",
+	onInit + "timeouts.controlPlaneComponentHealthCheckSeconds",
+	onJoin + "timeouts.controlPlaneComponentHealthCheckSeconds",
+}
+
+// kubeadmImplied are the values that mean the same as none, since an earlier release wrote them as defaults.
+var kubeadmImplied = Fields{
+	kubeadmSpec + "format":                      "cloud-config",
+	onInit + "nodeRegistration.imagePullPolicy": "IfNotPresent",
+	onJoin + "nodeRegistration.imagePullPolicy": "IfNotPresent",
+}
+
+// joinEquivalents maps each setting of the first machine to its counterpart on a later one.
+var joinEquivalents = map[string]string{
+	onInit + "localAPIEndpoint": onJoin + "controlPlane.localAPIEndpoint",
+	onInit + "nodeRegistration": onJoin + "nodeRegistration",
+	onInit + "patches":          onJoin + "patches",
+	onInit + "skipPhases":       onJoin + "skipPhases",
+	onInit + "timeouts":         onJoin + "timeouts",
+}
 
 // kubeadmConfigOf returns the settings that the first machine, or a later one, is given.
 func kubeadmConfigOf(p *Pool, first bool) map[string]any {
@@ -36,70 +66,110 @@ func kubeadmConfigOf(p *Pool, first bool) map[string]any {
 	return config
 }
 
-// verbatimDiff compares the settings that the control plane takes as they are.
-// Its own comparison is slow to report a difference, which counts in a fleet.
-func verbatimDiff(p *Pool, m Machine) []string {
-	want, have := Fields{}, Fields{}
-	for _, key := range []string{"files", "ntp", "preKubeadmCommands", "postKubeadmCommands"} {
-		path := "spec.kubeadmConfigSpec." + key
-		want.Add(kubeadmKind+"."+path, at(p.Owner.Object, path))
-		have.Add(kubeadmKind+"."+path, m.Config[key])
-	}
-	return want.Diff(have)
-}
-
-// kubeadmOutdated judges a machine's settings with the control plane's own comparison.
+// kubeadmOutdated returns the settings for which the control plane would replace a machine.
 func kubeadmOutdated(p *Pool, m Machine, now time.Time) ([]string, error) {
 	assumed := m.Object == nil
 	if assumed && (reflect.DeepEqual(m.Config, kubeadmConfigOf(p, true)) || reflect.DeepEqual(m.Config, kubeadmConfigOf(p, false))) {
 		return nil, nil
 	}
-	if fields := verbatimDiff(p, m); assumed && len(fields) > 0 {
-		return fields, nil
-	}
-	var plane controlplanev1.KubeadmControlPlane
-	var config bootstrapv1.KubeadmConfig
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(p.Owner.Object, &plane); err != nil {
-		return nil, fmt.Errorf("cannot read the %s: %w", kubeadmKind, err)
-	}
 	var fields []string
-	if !assumed && collections.ShouldRolloutBefore(&metav1.Time{Time: now}, plane.Spec.Rollout.Before)(m.Object) {
+	if !assumed && certificatesDue(p, m, now) {
 		fields = append(fields, kubeadmKind+".spec.rollout.before")
 	}
 	if m.Config == nil {
 		return fields, nil
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(m.Config, &config.Spec); err != nil {
+	// A live machine has the feature gate already, if it was ever given it.
+	madeAt := m.Version
+	if !assumed {
+		madeAt = ""
+	}
+	have, joined, err := kubeadmSettings(m.Config, madeAt)
+	if err != nil {
 		return nil, fmt.Errorf("cannot read a KubeadmConfig: %w", err)
 	}
-	if version, err := semver.ParseTolerant(m.Version); err == nil && assumed {
-		desiredstate.DefaultFeatureGates(&config.Spec, version)
+	want, _, err := kubeadmSettings(kubeadmConfigOf(p, false), p.Version)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the %s: %w", kubeadmKind, err)
+	}
+	if joined {
+		return append(fields, want.Diff(have)...), nil
 	}
 
-	// The rest is judged already, so only the settings may differ here.
-	plane.Spec.Rollout = controlplanev1.KubeadmControlPlaneRolloutSpec{}
-	machine := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "machine"}}
-	machine.Spec.Version = plane.Spec.Version
-	machine.Spec.Bootstrap.ConfigRef = clusterv1.ContractVersionedObjectReference{APIGroup: bootstrapv1.GroupVersion.Group, Kind: "KubeadmConfig", Name: machine.Name}
-	// Given no infrastructure machines, it uses neither the context nor a client.
-	upToDate, result, err := kcp.UpToDate(context.TODO(), nil, &clusterv1.Cluster{}, machine, &plane, &metav1.Time{Time: now}, nil,
-		map[string]*bootstrapv1.KubeadmConfig{machine.Name: &config})
-	if err != nil || upToDate {
-		return fields, err
+	// The first machine stays if it matches either what a first or what a later machine would get.
+	wantFirst, _, err := kubeadmSettings(kubeadmConfigOf(p, true), p.Version)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the %s: %w", kubeadmKind, err)
 	}
+	if len(wantFirst.Diff(have)) == 0 {
+		return fields, nil
+	}
+	delete(want, onJoin+"caCertPath")
+	return append(fields, want.Diff(asJoined(have))...), nil
+}
 
-	const path = kubeadmKind + ".spec.kubeadmConfigSpec"
-	var sides [2]Fields
-	desired, current := kcp.PrepareKubeadmConfigsForDiff(result.DesiredKubeadmConfig, result.CurrentKubeadmConfig, true)
-	for i, side := range []*bootstrapv1.KubeadmConfig{desired, current} {
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&side.Spec)
-		if err != nil {
-			return nil, err
+// certificatesDue reports whether a live machine's certificates expire within the time that the control plane allows.
+func certificatesDue(p *Pool, m Machine, now time.Time) bool {
+	var days int64
+	switch n := at(p.Owner.Object, "spec.rollout.before.certificatesExpiryDays").(type) {
+	case int64:
+		days = n
+	case float64:
+		days = int64(n)
+	}
+	expiry := m.Object.Status.CertificatesExpiryDate
+	return days != 0 && !expiry.IsZero() && expiry.Time.Before(now.Add(time.Duration(days)*24*time.Hour))
+}
+
+// kubeadmSettings returns the settings that count, with what the control plane adds at
+// a version of Kubernetes, and whether they are those of a machine that joins.
+func kubeadmSettings(config map[string]any, kubernetes string) (_ Fields, joins bool, _ error) {
+	// The API's types say which zero values mean "absent".
+	var spec bootstrapv1.KubeadmConfigSpec
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(config, &spec); err != nil {
+		return nil, false, err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
+	if err != nil {
+		return nil, false, err
+	}
+	settings := Fields{}.Add(strings.TrimSuffix(kubeadmSpec, "."), content)
+	maps.DeleteFunc(settings, func(path string, value any) bool {
+		implied, ok := kubeadmImplied[path]
+		return ok && value == implied || slices.ContainsFunc(kubeadmIgnored, func(ignored string) bool { return within(path, ignored) })
+	})
+	// An empty list of taints lifts kubeadm's own.
+	for phase, node := range map[string]bootstrapv1.NodeRegistrationOptions{onInit: spec.InitConfiguration.NodeRegistration, onJoin: spec.JoinConfiguration.NodeRegistration} {
+		if node.Taints != nil && len(*node.Taints) == 0 {
+			settings[phase+"nodeRegistration.taints"] = []any{}
 		}
-		sides[i] = Fields{}.Add(path, content)
 	}
-	if differing := sides[0].Diff(sides[1]); len(differing) > 0 {
-		return append(fields, differing...), nil
+	const gate = kubeadmSpec + "clusterConfiguration.featureGates.ControlPlaneKubeletLocalMode"
+	if v, err := version.ParseGeneric(kubernetes); err == nil && settings[gate] == nil && v.AtLeast(version.MajorMinor(1, 31)) && v.LessThan(version.MajorMinor(1, 36)) {
+		settings[gate] = true
 	}
-	return append(fields, path), nil
+	join := spec.JoinConfiguration
+	return settings, join.ControlPlane != nil || len(join.NodeRegistration.KubeletExtraArgs) > 0, nil
+}
+
+// asJoined rewrites the first machine's settings as those of a later one.
+func asJoined(first Fields) Fields {
+	joined := Fields{}
+	for path, value := range first {
+		if !strings.HasPrefix(path, onInit) && !strings.HasPrefix(path, onJoin) {
+			joined[path] = value
+		}
+		for from, to := range joinEquivalents {
+			if within(path, from) {
+				joined[to+path[len(from):]] = value
+			}
+		}
+	}
+	return joined
+}
+
+// within reports whether a path is another, or below it.
+func within(path, parent string) bool {
+	rest, ok := strings.CutPrefix(path, parent)
+	return ok && (rest == "" || rest[0] == '.')
 }

@@ -28,7 +28,7 @@ func sections(p *plan.Plan) []section {
 	all := []section{{lead: verdict(p)}}
 	all = append(all, blockers(p)...)
 	all = append(all, disruptions(p)...)
-	all = append(all, isMild(p)...)
+	all = append(all, spared(p)...)
 	all = append(all, units(p)...)
 	return append(all, notes(p)...)
 }
@@ -148,8 +148,8 @@ func notes(p *plan.Plan) []section {
 	return g.section("Notes:")
 }
 
-// isMild lists the pools that change and lose no machine.
-func isMild(p *plan.Plan) []section {
+// spared lists the pools that change and lose no machine.
+func spared(p *plan.Plan) []section {
 	var g byText
 	for _, c := range p.Clusters {
 		for _, pool := range c.Pools {

@@ -66,11 +66,13 @@ func New(in Input) *Catalog {
 	c.checkImageServerValues()
 	c.images = c.ownImages()
 	c.Cluster = cluster.Compile(cluster.Input{
-		Values: c.resolver.Value("cluster"), Namespace: in.Namespace, Home: in.Home, Providers: in.Providers, Problems: in.Problems,
+		Values: c.resolver.Value("cluster"), Namespace: in.Namespace, Home: in.Home, Providers: in.Providers, Problems: in.Problems, Salt: c.salt(),
 		Workload: in.Workload, Cloud: c.Values.OpenStack, CloudValues: c.Value("openstack"), Images: c.imageSources(), ImageServer: c.imageServer(),
 	})
 	return c
 }
+
+func (c *Catalog) salt() release.Salt { return release.Salt(c.Values.SecretSalt.Value) }
 
 // Value returns a resolved value, or nil.
 func (c *Catalog) Value(path ...string) *values.Node { return c.resolver.Value(path...) }
@@ -88,7 +90,7 @@ func (c *Catalog) Release(context release.Context) *release.Release {
 	if !c.isEnabled(release.ClusterUnit) {
 		c.in.Problems.Errorf(c.whereDisabled(release.ClusterUnit), "Remove the line. Only `coppice delete` removes a cluster.", "the unit cluster cannot be disabled")
 	}
-	r := &release.Release{Cluster: c.Cluster.Spec.Name, Namespace: c.in.Namespace, Context: context}
+	r := &release.Release{Cluster: c.Cluster.Spec.Name, Namespace: c.in.Namespace, Context: context, Salt: c.salt()}
 	if git := c.in.Registry.Git; c.Values.ReleaseSource == "git" {
 		r.Git = &release.Branches{URL: git.URL, Prefix: cmp.Or(git.Prefix, settings.DefaultGitPrefix)}
 	}

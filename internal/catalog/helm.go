@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"coppice.dev/coppice/internal/cluster"
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -75,7 +74,7 @@ func (c *Catalog) chartValues(u *unit, inline *values.Node, spec *helmv2.HelmRel
 			return nil
 		}
 		content, _ := yaml.Marshal(n.ForHelm()) // maps, lists and scalars always marshal
-		secret := release.NewSecret(c.in.Namespace, u.name+suffix, map[string]string{"values.yaml": string(content)})
+		secret := c.salt().Secret(c.in.Namespace, u.name+suffix, map[string]string{"values.yaml": string(content)})
 		c.addSecret(u, secret, false)
 		return []helmv2.ValuesReference{{Kind: "Secret", Name: secret.GetName()}}
 	}

@@ -13,7 +13,6 @@ import (
 
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/proxy"
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
 )
@@ -176,7 +175,7 @@ func (c *Catalog) proxyEnv(scope resolve.Scope, namespace string) []corev1.EnvVa
 			hidden[v.Name] = v.Value
 		}
 	}
-	secret := release.NewSecret(namespace, "coppice-proxy", hidden)
+	secret := c.salt().Secret(namespace, "coppice-proxy", hidden)
 	if len(hidden) > 0 {
 		c.need(scope, secret)
 	}

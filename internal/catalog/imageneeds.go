@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/osimage"
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
 )
@@ -83,7 +82,7 @@ func (c *Catalog) needSecretSources(scope resolve.Scope) {
 		}
 	}
 	if len(uris) > 0 {
-		secret := release.NewSecret(c.in.Namespace, osimage.SourcesSecret, uris)
+		secret := c.salt().Secret(c.in.Namespace, osimage.SourcesSecret, uris)
 		secret.SetName(osimage.SourcesSecret)
 		c.need(scope, secret)
 	}

@@ -15,7 +15,6 @@ import (
 
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/osimage"
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
 )
@@ -172,7 +171,7 @@ func (p serverPod) logins() string {
 		auths[host] = map[string]string{"username": login.Username.Value, "password": login.Password.Value}
 	}
 	config, _ := json.Marshal(fields{"auths": auths}) // maps of text always marshal
-	secret := release.NewSecret(osimage.ServerNamespace, imageServerUnit+"-logins", map[string]string{corev1.DockerConfigJsonKey: string(config)})
+	secret := p.salt().Secret(osimage.ServerNamespace, imageServerUnit+"-logins", map[string]string{corev1.DockerConfigJsonKey: string(config)})
 	secret.Object["type"] = string(corev1.SecretTypeDockerConfigJson)
 	return p.need(p.scope, secret)
 }
@@ -212,7 +211,7 @@ func (p serverPod) storage() []corev1.Volume {
 		secret("tls", cmp.Or(p.Values.Server.TLSSecret, imageServerUnit+"-tls"))
 	}
 	if ca := p.authorities(); ca != "" {
-		secret("ca", p.need(p.scope, release.NewSecret(osimage.ServerNamespace, imageServerUnit+"-ca", map[string]string{"ca.crt": ca})))
+		secret("ca", p.need(p.scope, p.salt().Secret(osimage.ServerNamespace, imageServerUnit+"-ca", map[string]string{"ca.crt": ca})))
 	}
 	if name := p.logins(); name != "" {
 		secret("logins", name, corev1.KeyToPath{Key: corev1.DockerConfigJsonKey, Path: "config.json"})

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
 )
@@ -149,7 +148,7 @@ func (m *metalLB) peer(path values.Path, p BGPPeer) {
 		if p.PasswordSecret != "" {
 			m.reject(path.Child("passwordSecret"), "Keep one of them.", "cannot be beside password")
 		}
-		secret := release.NewSecret(m.namespace, "bgp-"+name, map[string]string{"password": p.Password.Value})
+		secret := m.catalog.salt().Secret(m.namespace, "bgp-"+name, map[string]string{"password": p.Password.Value})
 		secret.Object["type"] = "kubernetes.io/basic-auth"
 		p.PasswordSecret = m.catalog.need(m.scope, secret)
 	}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -60,7 +59,7 @@ func (c *Catalog) providers(u *unit) {
 		}
 		spec := providerSpec{Version: u.Version}
 		if len(p.Variables) > 0 {
-			secret := release.NewSecret(c.in.Namespace, u.name+"-"+strings.ToLower(kind), texts(p.Variables))
+			secret := c.salt().Secret(c.in.Namespace, u.name+"-"+strings.ToLower(kind), texts(p.Variables))
 			spec.ConfigSecret = &corev1.SecretReference{Namespace: c.in.Namespace, Name: c.need(u.scope, secret)}
 		}
 		if len(env) > 0 {

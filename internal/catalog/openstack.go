@@ -7,7 +7,6 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
 )
@@ -53,5 +52,5 @@ func (c *Catalog) cloudConfig(call *resolve.Call, args []any) (string, error) {
 	}
 	// Nova's zones and Cinder's seldom have the same names.
 	data["cloud.conf"] = strings.Join(append(lines, "[BlockStorage]", "ignore-volume-az = true", ""), "\n")
-	return c.need(call.Scope, release.NewSecret(namespace, call.Scope.Unit+"-cloud", data)), nil
+	return c.need(call.Scope, c.salt().Secret(namespace, call.Scope.Unit+"-cloud", data)), nil
 }

@@ -71,7 +71,7 @@ func (c *Catalog) sourceAuth(u *unit, s Source, registry string) *meta.LocalObje
 		config, _ := json.Marshal(map[string]any{"auths": map[string]any{registry: data}}) // maps of text always marshal
 		data = map[string]string{".dockerconfigjson": string(config)}
 	}
-	secret := release.NewSecret(c.in.Namespace, u.name+"-auth", data)
+	secret := c.salt().Secret(c.in.Namespace, u.name+"-auth", data)
 	if registry != "" {
 		secret.Object["type"] = "kubernetes.io/dockerconfigjson"
 	}

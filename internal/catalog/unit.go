@@ -103,7 +103,7 @@ func (c *Catalog) kustomizationSpec(u *unit) kustomizev1.KustomizationSpec {
 		c.reject(u, "Set wait to false, or remove healthChecks.", "is ignored by Flux when wait is true", "kustomization_spec", "healthChecks")
 	}
 	if len(u.SubstituteSecrets) > 0 {
-		secret := release.NewSecret(c.in.Namespace, u.name+"-variables", texts(u.SubstituteSecrets))
+		secret := c.salt().Secret(c.in.Namespace, u.name+"-variables", texts(u.SubstituteSecrets))
 		c.addSecret(u, secret, false)
 		spec.PostBuild = cmp.Or(spec.PostBuild, &kustomizev1.PostBuild{})
 		spec.PostBuild.SubstituteFrom = append(spec.PostBuild.SubstituteFrom, kustomizev1.SubstituteReference{Kind: "Secret", Name: secret.GetName()})

@@ -19,6 +19,7 @@ type Values struct {
 	KubernetesShort   string          `json:"k8s_version_short" doc:"Sylva's short form of cluster.k8s_version: 1.29, 1.30 or 1.31."`
 	DockerHost        string          `json:"capd_docker_host" doc:"Where the Docker provider reaches Docker: unix://PATH or tcp://HOST:PORT."`
 	ReleaseSource     string          `json:"release_source" doc:"Where Flux reads the cluster's releases: oci (the default) for the registry, or git."`
+	SecretSalt        values.Text     `json:"secret_salt" doc:"A random text for secrets.yaml. It keys the hash in each Secret's name, so that the name gives no way to test guesses of a password."`
 	Proxies           cluster.Proxies `json:"proxies" doc:"The proxy of nodes and controllers."`
 	NoProxyAdditional map[string]bool `json:"no_proxy_additional" doc:"true adds an entry to no_proxy. false removes it, wherever it came from."`
 	NTP               cluster.NTP     `json:"ntp"`
@@ -163,6 +164,9 @@ func (c *Catalog) decodeValues() {
 	}
 	if at := resolved.At("release_source"); !at.Absent() && !slices.Contains([]string{"oci", "git"}, c.Values.ReleaseSource) {
 		c.in.Problems.Reject(at, "Choose from git and oci.", "release_source cannot be %s", at.Describe())
+	}
+	if salt := c.Values.SecretSalt; salt.Value != "" && (!salt.Secret || len(salt.Value) < 16) {
+		c.in.Problems.Warnf(resolved.Where("secret_salt"), "Keep 16 or more random characters in secrets.yaml.", "secret_salt is short or no secret, so it protects nothing")
 	}
 	for _, key := range []string{"bootstrap_ip", "external_bootstrap_ip"} {
 		if at := resolved.At("metal3", key); at.AsText() != "" && !cluster.IsAddress(at.Text) {

@@ -102,7 +102,7 @@ func (b *Build) Template(p *Pool, gvk schema.GroupVersionKind, spec any) *unstru
 // machines that refer to it are replaced when it does.
 func (b *Build) Secret(content string) SecretKey {
 	const key = "content"
-	secret := release.NewSecret(b.Namespace, b.Spec.Name+"-node", map[string]string{key: content})
+	secret := b.Salt.Secret(b.Namespace, b.Spec.Name+"-node", map[string]string{key: content})
 	if !slices.ContainsFunc(b.secrets, func(s *unstructured.Unstructured) bool { return s.GetName() == secret.GetName() }) {
 		b.secrets = append(b.secrets, secret)
 	}
@@ -112,7 +112,7 @@ func (b *Build) Secret(content string) SecretKey {
 // StableSecret puts credentials in a Secret of that name, and returns the name.
 // Only a controller reads them, so changing them must replace no machine.
 func (b *Build) StableSecret(name string, data map[string]string) string {
-	secret := release.NewSecret(b.Namespace, name, data)
+	secret := b.Salt.Secret(b.Namespace, name, data)
 	secret.SetName(name)
 	secret.SetLabels(map[string]string{MoveLabel: ""})
 	switch i := slices.IndexFunc(b.secrets, func(s *unstructured.Unstructured) bool { return s.GetName() == name }); {

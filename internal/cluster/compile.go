@@ -14,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -53,6 +54,8 @@ type Input struct {
 	// Images are those to choose from, and ImageServer is where they are by default.
 	Images      osimage.Sources
 	ImageServer ImageServer
+	// Salt keys the names of Secrets.
+	Salt release.Salt
 	// Home is where to ask for a value that is missing.
 	Home      values.Position
 	Providers Providers

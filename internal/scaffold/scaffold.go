@@ -3,6 +3,7 @@ package scaffold
 
 import (
 	"bytes"
+	"crypto/rand"
 	"embed"
 	"errors"
 	"fmt"
@@ -44,6 +45,8 @@ type site struct {
 	Options
 	// Flavor names the distribution, as an OS image does.
 	Flavor, Version string
+	// Salt is the site's own secret_salt.
+	Salt string
 	// Pins are the versions of the providers' units.
 	Pins map[string]string
 }
@@ -80,6 +83,7 @@ func describe(opts Options) (*site, error) {
 		Options: Options{Infrastructure: infrastructure, Bootstrap: bootstrap},
 		Flavor:  map[string]string{"cabpk": "kubeadm", "cabpr": "rke2", "cabpck": "ck8s"}[bootstrap],
 		Version: kubernetesVersion,
+		Salt:    rand.Text(),
 		Pins:    map[string]string{},
 	}
 	if bootstrap == "cabpr" {

@@ -48,7 +48,7 @@ func capacity(ipPool *unstructured.Unstructured) *big.Int {
 	number := func(a netip.Addr) *big.Int { return new(big.Int).SetBytes(a.AsSlice()) }
 	total := new(big.Int)
 	reserved, _, _ := unstructured.NestedStringMap(ipPool.Object, "spec", "preAllocations")
-	ranges, _ := field(ipPool, "spec.pools").([]any)
+	ranges, _ := rollout.Field(ipPool, "spec.pools").([]any)
 	for _, item := range ranges {
 		r, _ := item.(map[string]any)
 		start, startErr := netip.ParseAddr(fmt.Sprint(r["start"]))

@@ -57,11 +57,6 @@ func allOfKind(objects []*unstructured.Unstructured, kind string) []*unstructure
 	return slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
 }
 
-func field(o *unstructured.Unstructured, path string) any {
-	v, _, _ := unstructured.NestedFieldNoCopy(o.Object, strings.Split(path, ".")...)
-	return v
-}
-
 // identity blocks the changes that would make it another cluster. No webhook guards them.
 func (p *planner) identity() {
 	before, after := kindOf(p.before.Objects, clusterv1.ClusterKind), kindOf(clusterObjects(p.after.Units), clusterv1.ClusterKind)
@@ -75,7 +70,7 @@ func (p *planner) identity() {
 		{"network-ranges", "pod ranges", "spec.clusterNetwork.pods.cidrBlocks", "cluster.cluster_pods_cidrs"},
 		{"network-ranges", "service ranges", "spec.clusterNetwork.services.cidrBlocks", "cluster.cluster_services_cidrs"},
 	} {
-		if from, to := field(before, rule.path), field(after, rule.path); !reflect.DeepEqual(from, to) {
+		if from, to := rollout.Field(before, rule.path), rollout.Field(after, rule.path); !reflect.DeepEqual(from, to) {
 			p.block(rule.code, p.where(rule.value), "a cluster's %s cannot change, from %v to %v: set %s back, or create another cluster", rule.what, from, to, rule.value)
 		}
 	}
@@ -107,7 +102,7 @@ func (p *planner) immutableFields() {
 		}
 		// A host that is not registered yet, or is detached, may be given another BMC.
 		_, detached := was.GetAnnotations()["baremetalhost.metal3.io/detached"]
-		if detached || field(was, "status.provisioning.state") == "registering" {
+		if detached || rollout.Field(was, "status.provisioning.state") == "registering" {
 			rule[1] = []string{"spec.bmc.address"}
 		}
 		before := rollout.Fields{}.Add("spec", was.Object["spec"])

@@ -117,7 +117,7 @@ func (p *planner) removedHosts(removed []*unstructured.Unstructured, short map[s
 	tooFew := slices.ContainsFunc(p.out.Pools, func(out Pool) bool { return short[out.Name] > 0 })
 	for _, host := range removed {
 		switch {
-		case field(host, "spec.consumerRef") != nil:
+		case rollout.Field(host, "spec.consumerRef") != nil:
 			p.block("host-in-use", values.Position{}, "the host %s is in use, and the site no longer has it. %s", host.GetName(), advice)
 		case !p.before.Live && tooFew:
 			p.block("host-in-use", values.Position{}, "without the host %s there are too few for the machines, so a host in use would be removed. %s", host.GetName(), advice)
@@ -130,11 +130,11 @@ func (p *planner) removedHosts(removed []*unstructured.Unstructured, short map[s
 // KeepHostsOf blocks the cluster from registering a server that an orphan still has, as when a directory is renamed.
 func (c *Cluster) KeepHostsOf(orphan *Before, objects []*unstructured.Unstructured) {
 	for _, host := range allOfKind(objects, hostKind) {
-		address := field(host, "spec.bmc.address")
+		address := rollout.Field(host, "spec.bmc.address")
 		created := slices.ContainsFunc(c.Units, func(u Unit) bool {
 			return slices.ContainsFunc(u.Objects, func(o Object) bool { return o.Ref == RefOf(host) && o.Action == Create })
 		})
-		if created && address != nil && slices.ContainsFunc(allOfKind(orphan.Objects, hostKind), func(h *unstructured.Unstructured) bool { return field(h, "spec.bmc.address") == address }) {
+		if created && address != nil && slices.ContainsFunc(allOfKind(orphan.Objects, hostKind), func(h *unstructured.Unstructured) bool { return rollout.Field(h, "spec.bmc.address") == address }) {
 			c.Blockers = append(c.Blockers, Blocker{Code: "host-in-use", Message: fmt.Sprintf(
 				"the server of host %s still belongs to the cluster in %s: give that directory its name back, or `coppice delete` that cluster first", host.GetName(), orphan.Namespace)})
 		}
@@ -143,7 +143,7 @@ func (c *Cluster) KeepHostsOf(orphan *Before, objects []*unstructured.Unstructur
 
 // fits reports whether a host can carry a machine of a pool once the change is made.
 func (p *planner) fits(out Pool, host *unstructured.Unstructured) bool {
-	if consumer, _ := field(host, "spec.consumerRef.name").(string); consumer != "" {
+	if consumer, _ := rollout.Field(host, "spec.consumerRef.name").(string); consumer != "" {
 		i := slices.IndexFunc(p.before.Machines, func(m rollout.Machine) bool {
 			return m.Object != nil && m.Object.Spec.InfrastructureRef.Name == consumer
 		})
@@ -173,21 +173,21 @@ func usable(host *unstructured.Unstructured) bool {
 			return false
 		}
 	}
-	failure, _ := field(host, "status.errorMessage").(string)
-	return failure == "" && host.GetDeletionTimestamp() == nil && field(host, "spec.externallyProvisioned") != true
+	failure, _ := rollout.Field(host, "status.errorMessage").(string)
+	return failure == "" && host.GetDeletionTimestamp() == nil && rollout.Field(host, "spec.externallyProvisioned") != true
 }
 
 // selects applies a template's host selector as Metal3 does.
 func selects(template, host *unstructured.Unstructured) bool {
 	const path = "spec.template.spec.hostSelector"
 	have := labels.Set(host.GetLabels())
-	wanted, _ := field(template, path+".matchLabels").(map[string]any)
+	wanted, _ := rollout.Field(template, path+".matchLabels").(map[string]any)
 	for key, value := range wanted {
 		if !have.Has(key) || have[key] != value {
 			return false
 		}
 	}
-	expressions, _ := field(template, path+".matchExpressions").([]any)
+	expressions, _ := rollout.Field(template, path+".matchExpressions").([]any)
 	return !slices.ContainsFunc(expressions, func(item any) bool {
 		e, _ := item.(map[string]any)
 		choices, _, _ := unstructured.NestedStringSlice(e, "values")

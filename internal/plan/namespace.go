@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -18,8 +19,8 @@ func Occupant(management []Content, namespace string) string {
 	}
 	for _, u := range management {
 		for _, o := range u.Objects {
-			installs := strings.HasSuffix(o.GroupVersionKind().Group, ".toolkit.fluxcd.io") && field(o, "spec.kubeConfig") == nil
-			if installs && field(o, "spec.targetNamespace") == namespace || isProvider(o) && o.GetNamespace() == namespace {
+			installs := strings.HasSuffix(o.GroupVersionKind().Group, ".toolkit.fluxcd.io") && rollout.Field(o, "spec.kubeConfig") == nil
+			if installs && rollout.Field(o, "spec.targetNamespace") == namespace || isProvider(o) && o.GetNamespace() == namespace {
 				return "the unit " + u.Name
 			}
 		}

@@ -185,14 +185,15 @@ func (p *Pool) Pace() (surge, down int) {
 	return surge, down
 }
 
+// Field returns what an object has at a dotted path, or nil.
+func Field(o *unstructured.Unstructured, path string) any { return at(o.Object, path) }
+
 func at(object map[string]any, path string) any {
-	v, _, _ := unstructured.NestedFieldNoCopy(object, strings.Split(path, ".")...)
-	return v
+	return release.At(object, strings.Split(path, ".")...)
 }
 
 func text(object map[string]any, path string) string {
-	s, _ := at(object, path).(string)
-	return s
+	return release.Text(object, strings.Split(path, ".")...)
 }
 
 func amount(object map[string]any, path string) *intstr.IntOrString {

@@ -50,15 +50,15 @@ func (r *Release) Feed() (*Feed, error) {
 		"source for its chart": fmt.Sprint(effect.Source[:min(1, len(effect.Source))]),
 	}
 	for _, key := range []string{"releaseName", "targetNamespace", "storageNamespace", "kubeConfig", "chart.spec.chart", "chart.spec.valuesFiles"} {
-		f.Delivery[key] = codec.ToJSON(at(u.HelmRelease, strings.Split(key, ".")...))
+		f.Delivery[key] = codec.ToJSON(release.At(u.HelmRelease, strings.Split(key, ".")...))
 	}
 	f.PostRenderers, _ = u.HelmRelease["postRenderers"].([]any)
-	if f.Chart = text(u.HelmRelease, "chart", "spec", "version"); f.Chart == "" && len(effect.Source) > 1 {
+	if f.Chart = release.Text(u.HelmRelease, "chart", "spec", "version"); f.Chart == "" && len(effect.Source) > 1 {
 		ref, _ := effect.Source[1].(map[string]any)
-		f.Chart = cmp.Or(text(ref, "commit"), text(ref, "name"), text(ref, "semver"), text(ref, "tag"), text(ref, "branch"))
+		f.Chart = cmp.Or(release.Text(ref, "commit"), release.Text(ref, "name"), release.Text(ref, "semver"), release.Text(ref, "tag"), release.Text(ref, "branch"))
 	}
-	for _, ref := range entries(u.HelmRelease, "valuesFrom") {
-		name := text(ref, "name")
+	for _, ref := range release.Maps(u.HelmRelease, "valuesFrom") {
+		name := release.Text(ref, "name")
 		if strings.HasPrefix(name, helmSecretPrefix) {
 			content, _ := base64.StdEncoding.DecodeString(u.Variables[helmSecretVariable]) // what is missing or malformed is refused next
 			if len(content) == 0 {
@@ -80,19 +80,19 @@ func (r *Release) Feed() (*Feed, error) {
 			return nil, err
 		}
 	}
-	f.Values = helm.Merge(f.Values, fields(u.HelmRelease, "values"))
+	f.Values = helm.Merge(f.Values, release.Map(u.HelmRelease, "values"))
 	return f, nil
 }
 
 // addReference returns values with an entry of valuesFrom, if the facts have it.
 func (r *Release) addReference(values, ref map[string]any) (map[string]any, error) {
-	o, err := r.find("v1", text(ref, "kind"), text(ref, "name"))
-	content, found := Data(o)[cmp.Or(text(ref, "valuesKey"), defaultsFile)]
+	o, err := r.find("v1", release.Text(ref, "kind"), release.Text(ref, "name"))
+	content, found := Data(o)[cmp.Or(release.Text(ref, "valuesKey"), defaultsFile)]
 	if err != nil || !found {
 		return values, err
 	}
 	var more map[string]any
-	if target := text(ref, "targetPath"); target != "" {
+	if target := release.Text(ref, "targetPath"); target != "" {
 		more, err = strvals.Parse(target + "=" + content)
 	} else {
 		more, err = codec.ReadYAML(content)

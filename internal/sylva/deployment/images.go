@@ -27,15 +27,15 @@ func (r *Release) madeByJob(configMap string) (values map[string]any, known bool
 	case "capm3-os-image-server-os-images", "kyverno-cloned-os-image-server-images":
 		section = "capm3_os_image_server_images"
 		describe = func(key string, image map[string]any) (string, any) {
-			return text(image, osimage.SHA256), map[string]any{"available": true, "image_key": key}
+			return release.Text(image, osimage.SHA256), map[string]any{"available": true, "image_key": key}
 		}
 	case "openstack-images-uuids":
 		// Glance chooses the real one. This one changes when that does: with the image's content.
 		describe = func(key string, image map[string]any) (string, any) {
-			id := release.Hash(cmp.Or(text(image, osimage.SHA256), text(image, "md5"), text(image, osimage.URI)))
-			return key, map[string]any{osimage.GlanceID: cmp.Or(text(image, osimage.GlanceID), fmt.Sprintf("00000000-0000-4000-8000-%012.12s", id))}
+			id := release.Hash(cmp.Or(release.Text(image, osimage.SHA256), release.Text(image, "md5"), release.Text(image, osimage.URI)))
+			return key, map[string]any{osimage.GlanceID: cmp.Or(release.Text(image, osimage.GlanceID), fmt.Sprintf("00000000-0000-4000-8000-%012.12s", id))}
 		}
-		if section = "openstack_images"; text(r.Values, "cluster", "capi_providers", "infra_provider") != "capo" {
+		if section = "openstack_images"; release.Text(r.Values, "cluster", "capi_providers", "infra_provider") != "capo" {
 			return nil, true, nil
 		}
 	default:
@@ -44,7 +44,7 @@ func (r *Release) madeByJob(configMap string) (values map[string]any, known bool
 	images, err := from.Images()
 	described := map[string]any{}
 	for key := range images {
-		if name, entry := describe(key, fields(images, key)); name != "" {
+		if name, entry := describe(key, release.Map(images, key)); name != "" {
 			described[name] = entry
 		}
 	}
@@ -62,14 +62,14 @@ func (r *Release) Images() (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := fields(codec.FromYAML(Data(o)[osimage.InfoKey]), "os_images")
+	found := release.Map(codec.FromYAML(Data(o)[osimage.InfoKey]), "os_images")
 	if r.Installed && o != nil {
 		return found, nil
 	}
 	images, err := r.imageRequests()
 	for key := range images {
-		image := fields(images, key)
-		uri := text(image, osimage.URI)
+		image := release.Map(images, key)
+		uri := release.Text(image, osimage.URI)
 		if image[fromRegistry] != true {
 			continue
 		}
@@ -78,8 +78,8 @@ func (r *Release) Images() (map[string]any, error) {
 			for _, name := range locked.Keys() {
 				known[name] = locked.At(name).Text
 			}
-		} else if text(found, key, osimage.URI) == uri {
-			maps.Copy(known, fields(found, key))
+		} else if release.Text(found, key, osimage.URI) == uri {
+			maps.Copy(known, release.Map(found, key))
 		}
 		delete(image, fromRegistry)
 		images[key] = helm.Merge(known, image)
@@ -96,10 +96,10 @@ func (r *Release) imageRequests() (map[string]any, error) {
 	if u == nil {
 		return nil, err
 	}
-	for _, patch := range entries(u.Kustomization.Object, "spec", "patches") {
+	for _, patch := range release.Maps(u.Kustomization.Object, "spec", "patches") {
 		for _, op := range operations(patch) {
 			if op["path"] == "/data/images.yaml" {
-				return fields(codec.FromYAML(text(op, "value")), "os_images"), nil
+				return release.Map(codec.FromYAML(release.Text(op, "value")), "os_images"), nil
 			}
 		}
 	}
@@ -114,11 +114,11 @@ func (s *Site) RegistryImages() (named []osimage.Image, err error) {
 			return nil, err
 		}
 		for _, key := range codec.SortedKeys(images) {
-			image := osimage.Image{osimage.URI: text(images, key, osimage.URI)}
-			if at(c.Release.Values, "security", "os_images", "skip_signing_check") != true {
-				image[osimage.PublicKey] = text(images, key, osimage.PublicKey)
+			image := osimage.Image{osimage.URI: release.Text(images, key, osimage.URI)}
+			if release.At(c.Release.Values, "security", "os_images", "skip_signing_check") != true {
+				image[osimage.PublicKey] = release.Text(images, key, osimage.PublicKey)
 			}
-			if at(images, key, fromRegistry) == true {
+			if release.At(images, key, fromRegistry) == true {
 				named = append(named, image)
 			}
 		}
@@ -137,5 +137,5 @@ func (s *Site) Lock() osimage.Lock {
 // ImageAccess says how the site reaches its registries.
 func (s *Site) ImageAccess() osimage.Access {
 	v := s.Management().Release.Values
-	return osimage.Access{CA: text(v, "oci_registry_extra_ca_certs"), Insecure: v["oci_registry_insecure"] == true}
+	return osimage.Access{CA: release.Text(v, "oci_registry_extra_ca_certs"), Insecure: v["oci_registry_insecure"] == true}
 }

@@ -12,6 +12,7 @@ import (
 	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -22,7 +23,7 @@ func (s *Site) Installed(catalog *Catalog) (map[string]*Release, error) {
 		return nil, err
 	}
 	releases := map[string]*Release{}
-	for _, item := range entries(list, "items") {
+	for _, item := range release.Maps(list, "items") {
 		o := &unstructured.Unstructured{Object: item}
 		ns := o.GetNamespace()
 		// A preview is suspended in a namespace of its own.
@@ -62,8 +63,8 @@ func (r *Release) readValues(lock *values.Node) error {
 		return err
 	}
 	var layers []*values.Node
-	for _, ref := range entries(helmRelease.Object, "spec", "valuesFrom") {
-		if name := text(ref, "name"); name == "mgmt-cluster-state-values" || name == "shared-workload-clusters-settings" {
+	for _, ref := range release.Maps(helmRelease.Object, "spec", "valuesFrom") {
+		if name := release.Text(ref, "name"); name == "mgmt-cluster-state-values" || name == "shared-workload-clusters-settings" {
 			continue
 		}
 		layer, err := r.referenceLayer(ref)
@@ -72,7 +73,7 @@ func (r *Release) readValues(lock *values.Node) error {
 		}
 		layers = append(layers, layer)
 	}
-	inline := values.From(fields(helmRelease.Object, "spec", "values"), r.position("HelmRelease", releaseName), false)
+	inline := values.From(release.Map(helmRelease.Object, "spec", "values"), r.position("HelmRelease", releaseName), false)
 	r.Given = values.Merge(append(layers, inline)...).With(values.Path{osimage.LockKey}, lock)
 	return nil
 }
@@ -88,7 +89,7 @@ func (r *Release) position(kind, name string) values.Position {
 
 func (r *Release) referenceLayer(ref map[string]any) (*values.Node, error) {
 	layer, err := r.addReference(nil, ref)
-	return values.From(helm.WholeNumbers(layer), r.position(text(ref, "kind"), text(ref, "name")), ref["kind"] == "Secret"), err
+	return values.From(helm.WholeNumbers(layer), r.position(release.Text(ref, "kind"), release.Text(ref, "name")), ref["kind"] == "Secret"), err
 }
 
 // withClusterValues adds to a cluster's values those that only its HelmRelease
@@ -101,8 +102,8 @@ func (c *Cluster) withClusterValues(tree *values.Node) (*values.Node, error) {
 	} else if helmRelease == nil {
 		helmRelease = &unstructured.Unstructured{}
 	}
-	for _, ref := range entries(helmRelease.Object, "spec", "valuesFrom") {
-		if text(ref, "targetPath") != "" {
+	for _, ref := range release.Maps(helmRelease.Object, "spec", "valuesFrom") {
+		if release.Text(ref, "targetPath") != "" {
 			layer, err := r.referenceLayer(ref)
 			if err != nil {
 				return nil, err
@@ -110,7 +111,7 @@ func (c *Cluster) withClusterValues(tree *values.Node) (*values.Node, error) {
 			tree = values.Merge(tree, layer)
 		}
 	}
-	inline := values.From(fields(helmRelease.Object, "spec", "values"), r.position("HelmRelease", releaseName), false)
+	inline := values.From(release.Map(helmRelease.Object, "spec", "values"), r.position("HelmRelease", releaseName), false)
 	if !c.input.Sylva {
 		return values.Merge(inline, tree), nil
 	}
@@ -121,8 +122,8 @@ func (c *Cluster) withClusterValues(tree *values.Node) (*values.Node, error) {
 func (c *Catalog) FillPlaceholders(tree, installed *values.Node) *values.Node {
 	defaults := strings.NewReplacer(
 		"CURRENT_COMMIT", strings.Repeat("0", 40),
-		"SYLVA_CORE_REPO", text(c.Chart.Defaults, "source_templates", "sylva-core", "spec", "url"),
-		"SYLVA_BASE_OCI_REGISTRY", strings.TrimPrefix(text(c.Chart.Defaults, "sylva_base_oci_registry"), "oci://"),
+		"SYLVA_CORE_REPO", release.Text(c.Chart.Defaults, "source_templates", "sylva-core", "spec", "url"),
+		"SYLVA_BASE_OCI_REGISTRY", strings.TrimPrefix(release.Text(c.Chart.Defaults, "sylva_base_oci_registry"), "oci://"),
 	)
 	tree.Leaves(func(path values.Path, leaf *values.Node) {
 		if filled := defaults.Replace(leaf.Text); filled != leaf.Text {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -138,6 +139,6 @@ func follow(in map[string]any, keys []string, missed func(string, map[string]any
 		if _, has := in[key]; !has && in != nil {
 			missed(key, in)
 		}
-		in = fields(in, key)
+		in = release.Map(in, key)
 	}
 }

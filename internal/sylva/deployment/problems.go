@@ -9,6 +9,7 @@ import (
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/helm/engine"
 	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva"
 	"coppice.dev/coppice/internal/values"
 )
@@ -76,7 +77,7 @@ func (c *Cluster) checkKeys(problems *values.Problems) {
 			switch {
 			case key == osimage.LockKey || n.Kind != values.Map:
 			case slices.Contains(known, key) || words.has(key) || !near && len(path) > 0 || closed == nil && hasDigit(key):
-				walk(path.Child(key), n.Fields[key], fields(defaults, key))
+				walk(path.Child(key), n.Fields[key], release.Map(defaults, key))
 			case len(path) != 1 || path[0] != "units":
 				problems.Warnf(n.Fields[key].Pos, values.Suggest(key, known), "nothing in the chart reads %s", path.Child(key))
 			}

@@ -12,6 +12,7 @@ import (
 	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -106,8 +107,8 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 // that the facts show. Units are named after both, which is no change to speak of.
 func (r *Release) continueInstalled(req *helm.Request) error {
 	status, err := r.facts(kustomizeAPI, "Kustomization", r.Namespace, statusUnit)
-	req.Revision, _ = strconv.Atoi(text(status, "metadata", "annotations", "target-release-revision"))
-	req.Upgrade, req.Version = req.Revision > 1, text(status, "metadata", "annotations", "target-sylva-units-chart-version")
+	req.Revision, _ = strconv.Atoi(release.Text(status, "metadata", "annotations", "target-release-revision"))
+	req.Upgrade, req.Version = req.Revision > 1, release.Text(status, "metadata", "annotations", "target-sylva-units-chart-version")
 	return err
 }
 
@@ -126,7 +127,9 @@ func (s *Site) onKind(apiVersion, kind, namespace, name string) (map[string]any,
 }
 
 // Name is the cluster's.
-func (r *Release) Name() string { return cmp.Or(text(r.Values, "cluster", "name"), r.Namespace) }
+func (r *Release) Name() string {
+	return cmp.Or(release.Text(r.Values, "cluster", "name"), r.Namespace)
+}
 
 // IsWorkload reports whether the release is a workload cluster's.
 func (r *Release) IsWorkload() bool { return r.management != nil }
@@ -135,7 +138,7 @@ func (r *Release) IsWorkload() bool { return r.management != nil }
 func (r *Release) Inheritance() map[string]any {
 	var layers []map[string]any
 	for _, key := range []string{"shared_workload_clusters_secret_values", "shared_workload_clusters_values", "mgmt_cluster_state_values"} {
-		layers = append(layers, fields(r.Values, key))
+		layers = append(layers, release.Map(r.Values, key))
 	}
 	return helm.Merge(layers...)
 }

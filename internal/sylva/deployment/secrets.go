@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -122,9 +123,9 @@ func (s Secrets) Masked(o *unstructured.Unstructured) *unstructured.Unstructured
 		return n.Value
 	}).(map[string]any)
 	for _, section := range []string{"data", "stringData"} {
-		for key := range fields(masked, section) {
+		for key := range release.Map(masked, section) {
 			if o.GetKind() == "Secret" {
-				fields(masked, section)[key] = values.Hidden
+				release.Map(masked, section)[key] = values.Hidden
 			}
 		}
 	}

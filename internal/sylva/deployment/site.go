@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"coppice.dev/coppice/internal/helm"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/site"
 	"coppice.dev/coppice/internal/values"
@@ -68,7 +69,7 @@ func Load(ctx context.Context, dir string, catalog *Catalog, opts Options) (s *S
 		s.Clusters = append(s.Clusters, c)
 	}
 	if m := s.Management(); m.Name == "" {
-		m.Name = text(catalog.Chart.Defaults, "cluster", "name")
+		m.Name = release.Text(catalog.Chart.Defaults, "cluster", "name")
 	}
 	if len(opts.Files)+len(opts.Sets) > 0 {
 		target, err := s.Find(opts.Cluster)
@@ -138,14 +139,7 @@ func (s *Site) Management() *Cluster { return s.Clusters[0] }
 
 // Find returns the cluster with this name or directory. No name means the management cluster.
 func (s *Site) Find(name string) (*Cluster, error) {
-	if i := slices.IndexFunc(s.Clusters, func(c *Cluster) bool { return name == "" || c.Name == name || c.Namespace == name }); i >= 0 {
-		return s.Clusters[i], nil
-	}
-	var names []string
-	for _, c := range s.Clusters {
-		names = append(names, cmp.Or(c.Name, c.Namespace))
-	}
-	return nil, fmt.Errorf("the site has no cluster %s. %s", name, values.Suggest(name, names))
+	return site.Find(s.Clusters, name, func(c *Cluster) (string, string) { return c.Name, c.Namespace })
 }
 
 // IsWorkload reports whether the cluster is not the management cluster.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/release"
 )
 
 // Unit is one of Sylva's units.
@@ -29,7 +30,7 @@ type Unit struct {
 // Units returns the release's units, by name.
 func (r *Release) Units() (units []*Unit, err error) {
 	for _, o := range r.Objects {
-		if name := text(o.Object, "metadata", "labels", unitLabel); name != "" && o.GetKind() == "Kustomization" {
+		if name := release.Text(o.Object, "metadata", "labels", unitLabel); name != "" && o.GetKind() == "Kustomization" {
 			u, err := r.unit(name, o)
 			if err != nil {
 				return nil, err
@@ -44,7 +45,7 @@ func (r *Release) Units() (units []*Unit, err error) {
 // Unit returns the unit of that name, or nil.
 func (r *Release) Unit(name string) (*Unit, error) {
 	for _, o := range r.Objects {
-		if o.GetKind() == "Kustomization" && text(o.Object, "metadata", "labels", unitLabel) == name {
+		if o.GetKind() == "Kustomization" && release.Text(o.Object, "metadata", "labels", unitLabel) == name {
 			return r.unit(name, o)
 		}
 	}
@@ -55,7 +56,7 @@ func (r *Release) Unit(name string) (*Unit, error) {
 func (r *Release) ByUnit() map[string][]*unstructured.Unstructured {
 	objects := map[string][]*unstructured.Unstructured{}
 	for _, o := range r.Objects {
-		name := text(o.Object, "metadata", "labels", unitLabel)
+		name := release.Text(o.Object, "metadata", "labels", unitLabel)
 		objects[name] = append(objects[name], o)
 	}
 	return objects
@@ -69,21 +70,21 @@ const (
 
 func (r *Release) unit(name string, kustomization *unstructured.Unstructured) (*Unit, error) {
 	u := &Unit{Name: name, Kustomization: kustomization, Variables: map[string]string{}}
-	spec := fields(kustomization.Object, "spec")
-	u.readPatches(entries(spec, "patches"))
-	references := append(entries(spec, "postBuild", "substituteFrom"), fields(u.HelmRelease, "chart", "spec", "sourceRef"))
+	spec := release.Map(kustomization.Object, "spec")
+	u.readPatches(release.Maps(spec, "patches"))
+	references := append(release.Maps(spec, "postBuild", "substituteFrom"), release.Map(u.HelmRelease, "chart", "spec", "sourceRef"))
 	// The checkout stands for sylva-core's own source, whose commit changes with every release.
-	if source := fields(spec, "sourceRef"); source["name"] == "sylva-core" {
-		u.Folder = r.Catalog.Folder(text(spec, "path"))
+	if source := release.Map(spec, "sourceRef"); source["name"] == "sylva-core" {
+		u.Folder = r.Catalog.Folder(release.Text(spec, "path"))
 	} else {
 		references = append(references, source)
 	}
 	for _, ref := range references {
-		kind, api := text(ref, "kind"), sourceAPI
+		kind, api := release.Text(ref, "kind"), sourceAPI
 		if kind == "Secret" || kind == "ConfigMap" {
 			api = "v1"
 		}
-		o, err := r.find(api, kind, text(ref, "name"))
+		o, err := r.find(api, kind, release.Text(ref, "name"))
 		if err != nil {
 			return nil, err
 		} else if o != nil {
@@ -93,28 +94,28 @@ func (r *Release) unit(name string, kustomization *unstructured.Unstructured) (*
 			u.Variables[key] = value
 		}
 	}
-	for key := range fields(spec, "postBuild", "substitute") {
-		u.Variables[key] = text(spec, "postBuild", "substitute", key)
+	for key := range release.Map(spec, "postBuild", "substitute") {
+		u.Variables[key] = release.Text(spec, "postBuild", "substitute", key)
 	}
 	return u, nil
 }
 
 // operations returns a patch's, or none if it is no JSON patch.
 func operations(patch map[string]any) []map[string]any {
-	indented := "\n " + strings.ReplaceAll(text(patch, "patch"), "\n", "\n ")
+	indented := "\n " + strings.ReplaceAll(release.Text(patch, "patch"), "\n", "\n ")
 	list, _ := codec.ReadYAML("operations:" + indented) // a patch that is no YAML has none
-	return entries(list, "operations")
+	return release.Maps(list, "operations")
 }
 
 // readPatches finds the HelmRelease, which the chart writes as patches of a placeholder.
 func (u *Unit) readPatches(patches []map[string]any) {
-	isHelm := strings.Contains(text(u.Kustomization.Object, "spec", "path"), "helmrelease-generic")
+	isHelm := strings.Contains(release.Text(u.Kustomization.Object, "spec", "path"), "helmrelease-generic")
 	for _, patch := range patches {
 		ops := operations(patch)
-		understood := isHelm && (text(patch, "target", "kind") == "Secret" || text(patch, "target", "kind") == "HelmRelease" && len(ops) > 0)
+		understood := isHelm && (release.Text(patch, "target", "kind") == "Secret" || release.Text(patch, "target", "kind") == "HelmRelease" && len(ops) > 0)
 		for _, op := range ops {
-			switch value := fields(op, "value"); {
-			case !isHelm || text(patch, "target", "kind") != "HelmRelease" || op["path"] == "/metadata":
+			switch value := release.Map(op, "value"); {
+			case !isHelm || release.Text(patch, "target", "kind") != "HelmRelease" || op["path"] == "/metadata":
 			case op["path"] == "/spec":
 				u.HelmRelease = value
 			case op["path"] == "/spec/valuesFrom/0" && u.HelmRelease != nil:
@@ -146,16 +147,16 @@ type Effect struct {
 
 // Effect returns the unit's. A variable counts if its content uses it, or if its content is not at hand.
 func (u *Unit) Effect() Effect {
-	spec := fields(u.Kustomization.Object, "spec")
-	e := Effect{Path: text(spec, "path"), Folder: u.Folder.Digest, Namespace: spec["targetNamespace"], Patches: u.Patches, Images: spec["images"], Variables: map[string]string{}}
+	spec := release.Map(u.Kustomization.Object, "spec")
+	e := Effect{Path: release.Text(spec, "path"), Folder: u.Folder.Digest, Namespace: spec["targetNamespace"], Patches: u.Patches, Images: spec["images"], Variables: map[string]string{}}
 	e.Components, _ = spec["components"].([]any)
 	for _, o := range u.Inputs {
 		if strings.HasSuffix(o.GetKind(), "Repository") {
-			e.Source = append(e.Source, at(o.Object, "spec", "url"), at(o.Object, "spec", "ref"))
+			e.Source = append(e.Source, release.At(o.Object, "spec", "url"), release.At(o.Object, "spec", "ref"))
 		}
 	}
 	if u.HelmRelease != nil {
-		e.HelmRelease = map[string]any{"chart": at(u.HelmRelease, "chart", "spec", "chart"), "version": at(u.HelmRelease, "chart", "spec", "version")}
+		e.HelmRelease = map[string]any{"chart": release.At(u.HelmRelease, "chart", "spec", "chart"), "version": release.At(u.HelmRelease, "chart", "spec", "version")}
 		for _, key := range []string{"releaseName", "targetNamespace", "values", "postRenderers"} {
 			e.HelmRelease[key] = u.HelmRelease[key]
 		}

@@ -9,7 +9,6 @@ import (
 
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/sandbox"
-	"coppice.dev/coppice/internal/settings"
 )
 
 // sandboxHost puts the sandbox in the place of a Docker engine.
@@ -34,15 +33,11 @@ func (h sandboxHost) CreateBootstrap(ctx context.Context) (*rest.Config, error) 
 func (h sandboxHost) DeleteBootstrap(ctx context.Context) error { return h.box.DeleteBootstrap(ctx) }
 
 func (h sandboxHost) Registry(ctx context.Context) (*registry.Registry, error) {
-	address, err := h.box.Registry(ctx)
+	own, err := h.box.Registry(ctx)
 	if err != nil {
 		return nil, err
 	}
-	git, err := h.box.Git(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return registry.New(settings.Registry{Push: address, PlainHTTP: true, Git: settings.Git{URL: git, PlainHTTP: true}})
+	return registry.New(own)
 }
 
 func (h sandboxHost) Mirror(ctx context.Context, source registry.Source) (registry.Source, error) {

@@ -36,12 +36,7 @@ func TestKilledDaemonLeavesNothingInTheWay(t *testing.T) {
 	kubeconfig, err := s.CreateBootstrap(t.Context())
 	check(t, err)
 
-	check(t, filepath.WalkDir(s.home, func(path string, entry fs.DirEntry, err error) error {
-		if info, statErr := entry.Info(); statErr == nil && info.Mode().Perm()&0o077 != 0 {
-			t.Errorf("%s has mode %s", path, info.Mode())
-		}
-		return err
-	}))
+	t.Run("it is private", func(t *testing.T) { testPrivacy(t, s, kubeconfig) })
 
 	content, err := os.ReadFile(s.path(pidFile))
 	check(t, err)

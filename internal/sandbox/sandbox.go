@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 
 	"coppice.dev/coppice/internal/sandbox/control"
+	"coppice.dev/coppice/internal/settings"
 )
 
 const homeVariable = "COPPICE_HOME"
@@ -107,16 +108,13 @@ func (s *Sandbox) Kubeconfig(ctx context.Context, cluster string) ([]byte, error
 // kubeconfig. Down removes it.
 func (s *Sandbox) ManagementKubeconfigPath() string { return s.path("management.kubeconfig") }
 
-// Registry returns the host and port of the sandbox's OCI registry, which
-// speaks plain HTTP and asks for no credentials.
-func (s *Sandbox) Registry(ctx context.Context) (address string, err error) {
-	return s.call(ctx, control.Registry, control.Request{})
-}
-
-// Git returns the URL of the sandbox's Git repository, which speaks plain HTTP
-// and asks for no credentials.
-func (s *Sandbox) Git(ctx context.Context) (url string, err error) {
-	return s.call(ctx, control.Git, control.Request{})
+// Registry returns the sandbox's OCI registry and Git repository, with their credentials.
+func (s *Sandbox) Registry(ctx context.Context) (registry settings.Registry, err error) {
+	encoded, err := s.call(ctx, control.Registry, control.Request{})
+	if err == nil {
+		err = json.Unmarshal([]byte(encoded), &registry)
+	}
+	return registry, err
 }
 
 // Mirror returns an oci:// URL on the sandbox's registry that serves, under

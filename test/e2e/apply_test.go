@@ -11,7 +11,6 @@ import (
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
-	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/watch"
 )
 
@@ -152,9 +151,9 @@ func testPoolDeletion(t *testing.T, l *lab) {
 		Sets:  []string{"cluster.machine_deployments.extra=null"},
 	})
 	check(t, err)
-	address, err := l.box.Registry(t.Context())
+	own, err := l.box.Registry(t.Context())
 	check(t, err)
-	reg, err := registry.New(settings.Registry{Push: address, PlainHTTP: true})
+	reg, err := registry.New(own)
 	check(t, err)
 	for _, named := range [][]string{nil, {"extra"}} {
 		check(t, deploy.Apply(t.Context(), deploy.ApplyOptions{

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -171,17 +172,18 @@ func (a api) requireMarkersInSecretsOnly() {
 // requireNoMarkerInReleases reads every release that was pushed.
 func (l *lab) requireNoMarkerInReleases(t *testing.T) {
 	t.Helper()
-	address, err := l.box.Registry(t.Context())
+	own, err := l.box.Registry(t.Context())
 	check(t, err)
-	repository, err := name.NewRepository(address + "/" + namespace + "/" + clusterName)
+	repository, err := name.NewRepository(own.Push + "/" + namespace + "/" + clusterName)
 	check(t, err)
-	tags, err := remote.List(repository)
+	login := remote.WithAuth(&authn.Basic{Username: own.Username, Password: own.Password})
+	tags, err := remote.List(repository, login)
 	check(t, err)
 	if len(tags) < 2 {
 		t.Errorf("the registry holds %v, want a bootstrap and a management release", tags)
 	}
 	for _, tag := range tags {
-		image, err := remote.Image(repository.Tag(tag))
+		image, err := remote.Image(repository.Tag(tag), login)
 		check(t, err)
 		layers, err := image.Layers()
 		check(t, err)

@@ -100,8 +100,9 @@ func TestScenarioSimpleUpdateFromGit(t *testing.T) {
 	if others := management.names(ociRepositories, ours); len(sources) != 1 || len(others) > 0 {
 		t.Fatalf("the release's sources are %v in Git and %v in the registry", sources, others)
 	}
-	url, err := l.box.Git(t.Context())
+	own, err := l.box.Registry(t.Context())
 	check(t, err)
+	url := strings.Replace(own.Git.URL, "://", "://"+own.Git.Username+":"+own.Git.Password+"@", 1)
 	const branch = "coppice/" + namespace + "/" + clusterName
 	clone := t.TempDir()
 	check(t, exec.CommandContext(t.Context(), "git", "-c", "http.proxy=", "clone", "--branch", branch, url, clone).Run())

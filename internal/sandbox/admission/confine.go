@@ -27,7 +27,7 @@ func markLoopbackSource(source, old *unstructured.Unstructured) error {
 	if address, _, _ := unstructured.NestedString(source.Object, "spec", "url"); !onLoopback(address) {
 		return unmarkSource(source, old)
 	}
-	return markAnonymous(source)
+	return markFetched(source)
 }
 
 // markOwnRepository leaves every other repository simulated, even on loopback: one could redirect Flux elsewhere.
@@ -35,14 +35,14 @@ func (r Rules) markOwnRepository(source, old *unstructured.Unstructured) error {
 	if address, _, _ := unstructured.NestedString(source.Object, "spec", "url"); address == "" || address != r.GitURL {
 		return unmarkSource(source, old)
 	}
-	return markAnonymous(source)
+	return markFetched(source)
 }
 
-func markAnonymous(source *unstructured.Unstructured) error {
+func markFetched(source *unstructured.Unstructured) error {
 	spec, _ := source.Object["spec"].(map[string]any)
-	for _, field := range []string{"secretRef", "serviceAccountName", "proxySecretRef", "verify", "recurseSubmodules"} {
+	for _, field := range []string{"serviceAccountName", "proxySecretRef", "verify", "recurseSubmodules"} {
 		if _, set := spec[field]; set {
-			return fmt.Errorf("remove spec.%s: the sandbox pulls from loopback anonymously, and contacts nothing else", field)
+			return fmt.Errorf("remove spec.%s: the sandbox pulls from loopback, and contacts nothing else", field)
 		}
 	}
 	if provider, set := spec["provider"]; set && provider != "generic" {

@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,14 +22,13 @@ import (
 	"coppice.dev/coppice/internal/sandbox/admission"
 	"coppice.dev/coppice/internal/sandbox/control"
 	"coppice.dev/coppice/internal/sandbox/controlplane"
-	"coppice.dev/coppice/internal/sandbox/gitserver"
 	"coppice.dev/coppice/internal/sandbox/imageserver"
 	"coppice.dev/coppice/internal/sandbox/pki"
 	"coppice.dev/coppice/internal/sandbox/process"
 	"coppice.dev/coppice/internal/sandbox/programs"
 	"coppice.dev/coppice/internal/sandbox/simulator"
-	"coppice.dev/coppice/internal/sandbox/simulator/helm"
 	"coppice.dev/coppice/internal/sandbox/standin"
+	"coppice.dev/coppice/internal/settings"
 )
 
 type daemon struct {
@@ -45,7 +43,7 @@ type daemon struct {
 	// imageServers are those of every cluster.
 	imageServers imageserver.Network
 	registry     *standin.Registry
-	gitURL       string
+	releases     settings.Registry
 	ledger       *simulator.Ledger
 
 	// webhookPair, signed by webhookAuthority, serves every webhook.
@@ -80,24 +78,14 @@ func Run(ctx context.Context, state, controlFile string, set *programs.Set) erro
 	if d.host, err = controlplane.NewHost(ctx, group, &d.ports, set, filepath.Join(state, "etcd")); err != nil {
 		return err
 	}
-	registry, err := d.serve(nil, func(address string) (http.Handler, error) {
-		crds := slices.Concat(d.manifests[programs.Source].CRDs, d.manifests[programs.Kustomize].CRDs)
-		d.registry = standin.NewRegistry(address, append(crds, helm.CRD()), projects())
-		return d.registry, nil
-	})
-	if err != nil {
+	if err := d.serveReleases(); err != nil {
 		return err
 	}
-	git, err := d.serve(nil, func(string) (http.Handler, error) { return gitserver.New(filepath.Join(state, "git")), nil })
-	if err != nil {
-		return err
-	}
-	d.gitURL = "http://" + git + gitserver.Path
 	if err := d.serveAdmission(); err != nil {
 		return err
 	}
 	if _, err := d.serve(nil, func(address string) (http.Handler, error) {
-		return control.Publish(controlFile, address, d.operations(registry))
+		return control.Publish(controlFile, address, d.operations())
 	}); err != nil {
 		return err
 	}
@@ -117,21 +105,22 @@ func (d *daemon) loadManifests() error {
 	return nil
 }
 
-func (d *daemon) operations(registry string) control.Operations {
+func (d *daemon) operations() control.Operations {
 	return control.Operations{
 		control.FindBootstrap:   func(control.Request) (string, error) { return d.findBootstrap(), nil },
 		control.CreateBootstrap: func(control.Request) (string, error) { return d.createBootstrap() },
 		control.DeleteBootstrap: func(control.Request) (string, error) { d.deleteBootstrap(); return "", nil },
 		control.Kubeconfig:      func(r control.Request) (string, error) { return d.kubeconfig(r.Cluster) },
-		control.Registry:        func(control.Request) (string, error) { return registry, nil },
-		control.Git:             func(control.Request) (string, error) { return d.gitURL, nil },
+		control.Registry:        func(control.Request) (string, error) { return encode(d.releases) },
 		control.Mirror:          func(r control.Request) (string, error) { return d.registry.Mirror(d.life, r.URL, r.Tag) },
 		control.UseCRDs:         func(r control.Request) (string, error) { return "", d.useCRDs(r.Dir) },
-		control.Provisionings: func(control.Request) (string, error) {
-			counts, err := json.Marshal(d.ledger.Counts())
-			return string(counts), err
-		},
+		control.Provisionings:   func(control.Request) (string, error) { return encode(d.ledger.Counts()) },
 	}
+}
+
+func encode[T any](result T) (string, error) {
+	encoded, err := json.Marshal(result)
+	return string(encoded), err
 }
 
 func (d *daemon) useCRDs(dir string) error {
@@ -175,7 +164,7 @@ func (d *daemon) serveAdmission() error {
 	}
 	rules := admission.Rules{
 		IsOwnServer: func(url string) bool { return d.clusterAt(url) != nil },
-		DeadEnd:     "http://" + deadEnd, Locate: d.locate, RealCRD: d.realCRD, GitURL: d.gitURL,
+		DeadEnd:     "http://" + deadEnd, Locate: d.locate, RealCRD: d.realCRD, GitURL: d.releases.Git.URL,
 	}
 	_, err = d.serve(&tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13}, func(address string) (http.Handler, error) {
 		d.admission = rules.Configuration("https://"+address, d.webhookAuthority.Cert)

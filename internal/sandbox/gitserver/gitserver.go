@@ -17,11 +17,11 @@ const Path = "/releases.git"
 
 const maxPush = 256 << 20
 
-// New returns a handler that lets anyone read and push. It makes the repository
+// New returns a handler that lets its callers read and push. It makes the repository
 // in dir on the first request, so that only delivery from Git needs the program.
 func New(dir string) http.Handler {
 	// The user's configuration could bring hooks.
-	env := []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=anyone"}
+	env := []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=sandbox"}
 	backend := sync.OnceValues(func() (http.Handler, error) {
 		create := exec.Command("git", "init", "--quiet", "--bare", "--template=", filepath.Join(dir, Path))
 		create.Env = env

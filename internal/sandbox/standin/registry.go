@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -23,10 +24,11 @@ import (
 	"coppice.dev/coppice/internal/release"
 )
 
-// Registry is an anonymous OCI registry, kept in memory.
+// Registry is an OCI registry, kept in memory.
 type Registry struct {
 	http.Handler
 	address  string
+	login    authn.Authenticator
 	fluxCRDs []*apiextensionsv1.CustomResourceDefinition
 	// projects holds the objects of the sources that the sandbox knows, by the last element of their URL.
 	projects map[string][]client.Object
@@ -34,11 +36,20 @@ type Registry struct {
 	tarballs sync.Map
 }
 
-// NewRegistry returns a registry that the caller serves at address. fluxCRDs
-// go into the stand-in for Flux's manifests, and projects into the stand-ins for
-// the repositories of those names.
-func NewRegistry(address string, fluxCRDs []*apiextensionsv1.CustomResourceDefinition, projects map[string][]client.Object) *Registry {
-	return &Registry{Handler: registry.New(registry.Logger(log.New(io.Discard, "", 0))), address: address, fluxCRDs: fluxCRDs, projects: projects}
+// NewRegistry returns a registry that the caller serves at address, to that user.
+// fluxCRDs go into the stand-in for Flux's manifests, and projects into the
+// stand-ins for the repositories of those names.
+func NewRegistry(address, user, password string, fluxCRDs []*apiextensionsv1.CustomResourceDefinition, projects map[string][]client.Object) *Registry {
+	return &Registry{
+		Handler: registry.New(registry.Logger(log.New(io.Discard, "", 0))),
+		address: address, login: &authn.Basic{Username: user, Password: password}, fluxCRDs: fluxCRDs, projects: projects,
+	}
+}
+
+// Public reports whether a request only reads a stand-in. Those need no credentials, as their originals need none.
+// A blob is read from any repository by its digest, but only a manifest tells that.
+func Public(r *http.Request) bool {
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && strings.HasPrefix(r.URL.Path, "/v2/simulated/") && r.URL.Path == path.Clean(r.URL.Path)
 }
 
 // Request says which source to stand in for, and what its readers expect in it.
@@ -102,7 +113,7 @@ func (r *Registry) push(ctx context.Context, request Request, reference string) 
 	if err != nil {
 		return nil, err
 	}
-	return artifact, remote.Write(tag, artifact.Image, remote.WithContext(ctx))
+	return artifact, remote.Write(tag, artifact.Image, remote.WithContext(ctx), remote.WithAuth(r.login))
 }
 
 // files gives Flux's manifests for Flux, and for anything else a

@@ -3,7 +3,9 @@ package cli
 import (
 	"bufio"
 	"fmt"
+	"os"
 	"path"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -61,7 +63,14 @@ As with Helm, the output holds the chart's Secrets.`,
 	return cmd
 }
 
+// templateGarbage is how far the heap may outgrow what is in use, in percent. One rendering
+// keeps little alive and leaves a core free, so collecting twice as often costs it little time.
+const templateGarbage = 50
+
 func runTemplate(streams Streams, name string, opts templateOptions) (err error) {
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(templateGarbage))
+	}
 	req := opts.request
 	if req.Values, err = opts.values.Read(streams.In); err != nil {
 		return err

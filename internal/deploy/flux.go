@@ -6,19 +6,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/fluxcd/cli-utils/pkg/kstatus/polling"
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"github.com/fluxcd/pkg/kustomize"
-	"github.com/fluxcd/pkg/ssa"
 	"github.com/fluxcd/pkg/ssa/normalize"
 	ssautils "github.com/fluxcd/pkg/ssa/utils"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
@@ -79,18 +78,36 @@ func (b *bootstrap) installFlux(ctx context.Context) error {
 		return fmt.Errorf("cannot build unit %s: %w", release.FluxUnit, err)
 	}
 
-	poller := polling.NewStatusPoller(b.source, b.source.RESTMapper(), polling.Options{})
-	manager := ssa.NewResourceManager(b.source, poller, ssa.Owner{Field: "kustomize-controller", Group: kustomizev1.GroupVersion.Group})
-	manager.SetOwnerLabels(objects, b.flux.kustomization.GetName(), b.flux.kustomization.GetNamespace())
-	options := ssa.DefaultApplyOptions()
-	options.WaitInterval = 200 * time.Millisecond
-	if err := b.retry(ctx, func(ctx context.Context) error {
-		_, err := manager.ApplyAllStaged(ctx, objects, options)
-		return err
-	}); err != nil {
-		return err
+	for _, o := range definitionsFirst(objects) {
+		if err := b.retry(ctx, func(ctx context.Context) error { return b.flux.apply(ctx, b.source, o) }); err != nil {
+			return err
+		}
 	}
 	return watch.Until(ctx, b.Progress, deploymentsReady(b.source, objects))
+}
+
+// definitionsFirst puts namespaces, CRDs and cluster roles before what may need them.
+func definitionsFirst(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	var first, rest []*unstructured.Unstructured
+	for _, o := range objects {
+		if ssautils.IsClusterDefinition(o) {
+			first = append(first, o)
+		} else {
+			rest = append(rest, o)
+		}
+	}
+	return append(first, rest...)
+}
+
+// apply writes an object with the unit's labels. Flux's own package for this would bring kubectl into every command.
+func (f *fluxInstall) apply(ctx context.Context, api client.Writer, o *unstructured.Unstructured) error {
+	o = o.DeepCopy()
+	group := kustomizev1.GroupVersion.Group
+	o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{group + "/name": f.kustomization.GetName(), group + "/namespace": f.kustomization.GetNamespace()}))
+	if err := api.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner("kustomize-controller"), client.ForceOwnership); err != nil {
+		return fmt.Errorf("cannot apply %s: %w", kube.Describe(o), err)
+	}
+	return nil
 }
 
 // build turns the unpacked artifact into objects as kustomize-controller does.

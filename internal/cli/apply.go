@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/plan"
@@ -61,8 +59,8 @@ If it is interrupted, the same command continues.`,
 	flags.StringVar(&opts.plan, "plan", "", "carry out the plan saved in `FILE`, unless the site or the cluster has moved on")
 	flags.BoolVar(&opts.allowReplace, "allow-replace", false, "consent to all that the plan replaces or deletes")
 	flags.BoolVar(&opts.diff, "diff", false, "show how each object changes")
-	flags.IntVar(&opts.maxParallel, "max-parallel", 4, "how many workload clusters to change at once")
-	flags.DurationVar(&opts.timeout, "timeout", 12*time.Hour, "how long to wait for each cluster; 0 for no limit")
+	flags.IntVar(&opts.maxParallel, "max-parallel", 4, "change `N` workload clusters at once")
+	flags.DurationVar(&opts.timeout, "timeout", 12*time.Hour, "the longest `TIME` to wait for each cluster; 0 for no limit")
 	return cmd
 }
 
@@ -106,29 +104,4 @@ func runApply(ctx context.Context, streams Streams, opts applyOptions) error {
 		fmt.Fprintf(streams.Out, "\nApplied. Replaced or deleted, as planned: %s.\n", strings.Join(gone, ", "))
 	}
 	return err
-}
-
-func newGate(streams Streams, allow bool) fleet.Gate {
-	return fleet.Gate{Allow: allow, Ask: asker(streams), Show: func(r *fleet.Result) error { return showPlan(streams, "text", r) }}
-}
-
-// asker returns a way to ask the user, or nil unless the input is a terminal: a stray line in a pipe is no consent.
-func asker(streams Streams) func(context.Context, string) (bool, error) {
-	if in, ok := streams.In.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
-		return nil
-	}
-	return func(ctx context.Context, question string) (bool, error) {
-		fmt.Fprintf(streams.Err, "\n%s ", question)
-		answer := make(chan string, 1)
-		go func() {
-			line, _ := bufio.NewReader(streams.In).ReadString('\n') // no answer is a no
-			answer <- strings.ToLower(strings.TrimSpace(line))
-		}()
-		select {
-		case line := <-answer:
-			return line == "yes" || line == "y", nil
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
-		}
-	}
 }

@@ -61,9 +61,9 @@ Wherever it is interrupted, the same command finishes the job.`,
 	opts.view.register(cmd)
 	cmd.Flags().BoolVar(&opts.sandbox, "sandbox", false, "use local control planes and simulated machines")
 	cmd.Flags().StringVar(&opts.crds, "crds", "", "with --sandbox: "+crdsUsage)
-	cmd.Flags().StringVar(&opts.kubeconfig, "kubeconfig", "", "where to save the new cluster's kubeconfig (default ./"+defaultKubeconfig+", or in the sandbox)")
+	cmd.Flags().StringVar(&opts.kubeconfig, "kubeconfig", "", "save the new cluster's kubeconfig in `FILE` (default ./"+defaultKubeconfig+", or in the sandbox)")
 	cmd.Flags().BoolVar(&opts.allowReplace, "allow-replace", false, "when continuing with edited values, consent to the machines that they replace")
-	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Hour, "how long to wait in all; 0 for no limit")
+	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Hour, "the longest `TIME` to wait in all; 0 for no limit")
 	return cmd
 }
 

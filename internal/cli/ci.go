@@ -16,6 +16,8 @@ import (
 
 var errWorkloadWithoutSite = errors.New("--workload is for a site of your own: add --site, or remove it")
 
+var optionalDescription = takes(0, 1, "one description")
+
 func newCICommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ci",
@@ -26,11 +28,10 @@ it, and play its scenarios, in the sandbox or on a site.`,
 		Example: `  coppice ci template > description.md
   coppice ci run description.md
   coppice ci run ':cloud: capm3 :rocket: rke2 :clapper: rolling-update :penguin: suse'`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	input := &ciInput{streams: streams}
 	cmd.PersistentFlags().StringArrayVar(&input.libraries, "library", nil, "a `FILE` of options and scenarios of your own (repeatable)")
+	completeWith(cmd, "library", completerOf("FILE"))
 	cmd.AddCommand(newCIParseCommand(input), newCIPipelineCommand(input), newCITemplateCommand(input), newCIRunCommand(input))
 	return cmd
 }
@@ -59,19 +60,18 @@ func (in *ciInput) read(ctx context.Context, library *matrix.Library, args []str
 		defer file.Close()
 		name, content = args[0], file
 	}
-	block, warnings, err := library.Parse(name, content)
-	for _, w := range warnings {
-		fmt.Fprintln(in.streams.Err, w)
-	}
-	return block, err
+	return abandonable(ctx, func() (*matrix.Block, error) {
+		block, warnings, err := library.Parse(name, content)
+		for _, w := range warnings {
+			fmt.Fprintln(in.streams.Err, w)
+		}
+		return block, err
+	})
 }
 
 // onBlock makes the RunE of a command that takes one description.
 func (in *ciInput) onBlock(run func(*matrix.Library, *matrix.Block) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) > 1 {
-			return fmt.Errorf("%s takes one description. See `%[1]s --help`", cmd.CommandPath())
-		}
 		library, err := matrix.LoadLibrary(in.libraries...)
 		if err != nil {
 			return err
@@ -94,10 +94,8 @@ func newCIParseCommand(in *ciInput) *cobra.Command {
 FILE is Markdown source, or text copied from the rendered page; - is the standard
 input. In a merge request pipeline of GitLab, leave it out.`,
 		Example: "  coppice ci parse description.md -o json",
+		Args:    optionalDescription,
 		RunE: in.onBlock(func(_ *matrix.Library, block *matrix.Block) error {
-			if err := checkChoice("--output", format, "text", "json"); err != nil {
-				return err
-			}
 			if format == "json" {
 				return writeJSON(in.streams.Out, block)
 			}
@@ -105,7 +103,7 @@ input. In a merge request pipeline of GitLab, leave it out.`,
 			return err
 		}),
 	}
-	cmd.Flags().StringVarP(&format, "output", "o", "text", "text or json")
+	outputFlag(cmd, &format, "text or json", "text", "json")
 	return cmd
 }
 
@@ -122,6 +120,7 @@ Without FILE, the description is that of the job's merge request: from GitLab's
 variable, or from its API when that is truncated.`,
 		Example: `  coppice ci pipeline --image registry.example.net/coppice-ci > deployments.yml
   coppice ci pipeline description.md --all`,
+		Args: optionalDescription,
 		RunE: in.onBlock(func(library *matrix.Library, block *matrix.Block) error {
 			if opts.Workload != "" && opts.Site == "" {
 				return errWorkloadWithoutSite
@@ -165,7 +164,7 @@ func newCITemplateCommand(in *ciInput) *cobra.Command {
 		Use:     "template",
 		Short:   "Print a fresh block, for a merge request template",
 		Example: "  coppice ci template >> .gitlab/merge_request_templates/Default.md",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			library, err := matrix.LoadLibrary(in.libraries...)
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"sync"
@@ -40,6 +41,7 @@ command continues with the variants that have not passed.`,
 		Example: `  coppice ci run '☁ capm3 🚀 rke2 🎬 rolling-update 🐧 suse'
   coppice ci run description.md --all --parallel 2
   coppice ci run ':cloud: capo :rocket: kadm :penguin: ubuntu' --site site/ --yes`,
+		Args: takes(1, math.MaxInt, "a variant in quotes, or the file of a description"),
 		RunE: func(cmd *cobra.Command, args []string) error { return runCI(cmd.Context(), in, args, opts) },
 	}
 	flags := cmd.Flags()
@@ -53,9 +55,9 @@ command continues with the variants that have not passed.`,
 	flags.BoolVar(&opts.fresh, "fresh", false, "play again what has passed already")
 	flags.BoolVar(&opts.Record, "record", false, "keep a recording of each step, for coppice replay")
 	flags.BoolVar(&opts.Keep, "keep", false, "leave each variant's sandbox running, and clean up nothing after a failure")
-	flags.IntVar(&opts.Parallel, "parallel", 1, "how many variants to play at once")
-	flags.DurationVar(&opts.Timeout, "timeout", 0, "how long each step may wait (default 20m in the sandbox, else 3h)")
-	cmd.MarkFlagsMutuallyExclusive("sandbox", "offline")
+	flags.IntVar(&opts.Parallel, "parallel", 1, "play `N` variants at once")
+	flags.DurationVar(&opts.Timeout, "timeout", 0, "the longest `TIME` that each step may wait (default 20m in the sandbox, else 3h)")
+	annotate(cmd, "sandbox", excludesKey, "offline")
 	return cmd
 }
 
@@ -88,8 +90,6 @@ func (o *ciRunOptions) complete(streams Streams) (err error) {
 	switch {
 	case o.Parallel < 1:
 		return errors.New("--parallel must be at least 1")
-	case o.Timeout < 0:
-		return errors.New("--timeout cannot be negative")
 	case o.Workload != "" && o.Site == "":
 		return errWorkloadWithoutSite
 	}
@@ -119,9 +119,6 @@ func (o *ciRunOptions) jobs(ctx context.Context, in *ciInput, args []string) ([]
 	library, err := matrix.LoadLibrary(in.libraries...)
 	if err != nil {
 		return nil, err
-	}
-	if len(args) == 0 {
-		return nil, errors.New("give a variant in quotes, or the file of a description. See `coppice ci run --help`")
 	}
 	var variants []matrix.Variant
 	var errs []error

@@ -27,7 +27,7 @@ type deleteOptions struct {
 func newDeleteCommand(streams Streams) *cobra.Command {
 	var opts deleteOptions
 	cmd := &cobra.Command{
-		Use:   "delete SITE --cluster NAME",
+		Use:   "delete SITE --cluster CLUSTER",
 		Short: "Remove a workload cluster",
 		Long: `Remove a workload cluster, after confirmation:
 
@@ -46,11 +46,12 @@ too, or the next apply creates it again.`,
 	opts.target.register(cmd)
 	opts.view.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&opts.cluster, "cluster", "", "the cluster to delete, by its `NAME` or its namespace")
+	flags.StringVar(&opts.cluster, "cluster", "", "the `CLUSTER` to delete, by its name or its namespace")
+	completeWith(cmd, "cluster", completeWorkload)
 	flags.BoolVarP(&opts.yes, "yes", "y", false, "do not ask for confirmation")
 	flags.BoolVar(&opts.yes, "allow-replace", false, "the same as --yes")
 	flags.BoolVar(&opts.abandon, "abandon-units", false, "do not uninstall the add-ons first, as when the cluster no longer answers")
-	flags.DurationVar(&opts.timeout, "timeout", 2*time.Hour, "how long to wait in all; 0 for no limit")
+	flags.DurationVar(&opts.timeout, "timeout", 2*time.Hour, "the longest `TIME` to wait in all; 0 for no limit")
 	return cmd
 }
 

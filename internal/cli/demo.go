@@ -9,9 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"coppice.dev/coppice/internal/demo"
+	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/sandbox"
 )
 
@@ -27,10 +30,12 @@ func newDemoCommand(streams Streams) *cobra.Command {
   3. Change the management cluster's OS image, and show the plan.
   4. Get refused by the gate, then apply with consent.
 
-The first run builds the sandbox's programs, which needs Go.`,
+The first run builds Flux and Cluster API, which needs Go and the network. It
+builds etcd, kube-apiserver and kube-controller-manager too, unless they are on
+PATH.`,
 		Example: `  coppice demo
   coppice demo --keep`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), streams, keep) },
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "leave the sandbox and the site in place, to try things on")
@@ -38,50 +43,72 @@ The first run builds the sandbox's programs, which needs Go.`,
 }
 
 func runDemo(ctx context.Context, streams Streams, keep bool) (err error) {
-	// A home of its own keeps the demo away from a sandbox that the user is working in.
-	home, err := sandbox.Home()
+	home, lock, err := claimDemoHome()
 	if err != nil {
 		return err
 	}
-	home = filepath.Join(home, "demo")
+	defer lock.Close()
+	report := progress.New(streams.Err)
+	err = sandbox.Build(ctx, report)
+	if report.Done(); err != nil {
+		return err
+	}
 	site := filepath.Join(home, "site")
 	clean := func() error {
 		return errors.Join(sandbox.Open(home).Down(context.WithoutCancel(ctx)), os.RemoveAll(site))
 	}
-	if err := errors.Join(clean(), os.MkdirAll(home, 0o700), os.Setenv("COPPICE_HOME", home)); err != nil {
+	if err := errors.Join(clean(), os.Setenv("COPPICE_HOME", home), demo.Write(site)); err != nil {
 		return err
 	}
-	if !keep {
-		defer func() { err = errors.Join(err, clean()) }()
-	}
-	if err := demo.Write(site); err != nil {
+	err = playDemo(ctx, streams, site)
+	if keep {
+		fmt.Fprintf(streams.Out, "To go on:\n  export COPPICE_HOME=%s\n  %s\n  coppice sandbox down\n",
+			shellescape.Quote(home), commandLine("plan", site, "--sandbox", "--set", "ntp.enabled=true,ntp.servers={192.0.2.1}"))
 		return err
 	}
+	if err != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%w\nTo look at the sandbox and its logs, run `coppice demo --keep`", err)
+	}
+	return errors.Join(err, clean())
+}
+
+// claimDemoHome returns a home of its own, which keeps the demo away from a sandbox that the user is working in.
+func claimDemoHome() (string, *flock.Flock, error) {
+	home, err := sandbox.Home()
+	if err != nil {
+		return "", nil, err
+	}
+	home = filepath.Join(home, "demo")
+	lock, locked := flock.New(filepath.Join(home, "demo.lock")), false
+	if err = os.MkdirAll(home, 0o700); err == nil {
+		locked, err = lock.TryLock()
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("cannot keep the demo's state: %w: set COPPICE_HOME to a writable directory", err)
+	} else if !locked {
+		return "", nil, fmt.Errorf("another demo is running in %s: let it finish, or set another COPPICE_HOME", home)
+	}
+	return home, lock, nil
+}
+
+func playDemo(ctx context.Context, streams Streams, site string) error {
+	// With no input, nobody is asked anything.
+	streams.In = strings.NewReader("")
 	for _, step := range demo.Steps() {
 		if step.Edit != nil {
 			if err := step.Edit(site); err != nil {
 				return err
 			}
 		}
-		shown := strings.Join(slices.Concat(step.Command, []string{"site/"}, step.Flags), " ")
-		fmt.Fprintf(streams.Out, "\n# %s\n$ coppice %s\n", step.Say, shown)
-		// With no input, nobody is asked anything.
-		noInput := Streams{In: strings.NewReader(""), Out: streams.Out, Err: streams.Err}
-		if status := Run(ctx, slices.Concat(step.Command, []string{site}, step.Flags), noInput); status != step.Status {
-			return fmt.Errorf("the demo stopped: `coppice %s` exited with %d, not %d", shown, status, step.Status)
+		shown := commandLine(slices.Concat(step.Command, []string{"site/"}, step.Flags)...)
+		fmt.Fprintf(streams.Out, "\n# %s\n$ %s\n", step.Say, shown)
+		status := Run(ctx, slices.Concat(step.Command, []string{site}, step.Flags), streams)
+		if ctx.Err() != nil {
+			return errors.New("the demo was interrupted. Its next run starts afresh")
+		} else if status != step.Status {
+			return fmt.Errorf("the demo stopped: `%s` exited with %d, not %d", shown, status, step.Status)
 		}
 	}
 	fmt.Fprintln(streams.Out, "\nThe demo is over. Its hosts and their Nodes were simulated; the API servers, Flux and Cluster API were real.")
-	if keep {
-		fmt.Fprintf(streams.Out, "To go on:\n  export COPPICE_HOME=%q\n  coppice plan %q --sandbox --set ntp.enabled=true,ntp.servers={192.0.2.1}\n  coppice sandbox down\n", home, site)
-	}
 	return nil
-}
-
-func trialCommands(streams Streams) []*cobra.Command {
-	return []*cobra.Command{
-		newDemoCommand(streams),
-		newSandboxCommand(streams),
-		newCICommand(streams),
-	}
 }

@@ -24,21 +24,18 @@ func newExplainCommand(streams Streams) *cobra.Command {
 		Example: `  coppice explain site/ cluster.proxies.no_proxy
   coppice explain site/ ntp --cluster edge-a
   coppice explain site/ 'no_proxy_additional.10\.0\.0\.0/8' -o json`,
-		Args: cobra.ExactArgs(2),
+		Args: takes(2, 2, "two arguments, the site's directory and a key"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runExplain(cmd.Context(), streams, args[0], args[1], opts)
 		},
 	}
 	opts.site.register(cmd)
 	opts.site.registerCluster(cmd)
-	cmd.Flags().StringVarP(&opts.format, "output", "o", "text", "text or json")
+	outputFlag(cmd, &opts.format, "text or json", "text", "json")
 	return cmd
 }
 
 func runExplain(ctx context.Context, streams Streams, dir, key string, opts explainOptions) error {
-	if err := checkChoice("--output", opts.format, "text", "json"); err != nil {
-		return err
-	}
 	name, layers, resolve, err := opts.cluster(ctx, streams, dir)
 	if err != nil {
 		return err

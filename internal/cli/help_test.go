@@ -5,29 +5,28 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
-func TestEveryCommandHasExamplesThatItAccepts(t *testing.T) {
-	var check func(cmd *cobra.Command)
-	check = func(cmd *cobra.Command) {
-		if !cmd.HasSubCommands() && !cmd.Hidden && cmd.Example == "" {
-			t.Errorf("%s has no example", cmd.CommandPath())
+// The examples are in docs/commands.md, where test/manual holds each to the command's arguments and flags.
+func TestEveryCommandHasHelpWithExamples(t *testing.T) {
+	walk(NewCommand(Streams{}), func(cmd *cobra.Command) {
+		if cmd.Hidden {
+			return
 		}
-		for line := range strings.Lines(cmd.Example) {
-			_, line, isCommand := strings.Cut(line, "coppice ")
-			// What the shell would quote or redirect is left out.
-			words := strings.Fields(line[:strings.IndexAny(line+"\n", "'\"|><#&)\n")])
-			if found, rest, err := newRootCommand(Streams{}).Find(words); isCommand && (err != nil || !found.HasParent()) {
-				t.Errorf("coppice %s: no such command", line)
-			} else if isCommand {
-				if err := found.ParseFlags(append(rest, "a")); err != nil {
-					t.Errorf("coppice %s: %v", line, err)
-				}
+		var out strings.Builder
+		args := append(strings.Fields(cmd.CommandPath())[1:], "--help")
+		if status := Run(t.Context(), args, Streams{Out: &out, Err: &out}); status != 0 || cmd.Short == "" {
+			t.Errorf("%s has no help: %s", cmd.CommandPath(), &out)
+		}
+		_, examples, _ := strings.Cut(out.String(), "\nExamples:\n")
+		if examples, _, _ = strings.Cut(examples, "\nFlags:"); !strings.Contains(examples, cmd.CommandPath()) {
+			t.Errorf("the help of %s has no example of it", cmd.CommandPath())
+		}
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if placeholder, _ := pflag.UnquoteUsage(flag); placeholder != "" && !strings.Contains(flag.Usage, "`") {
+				t.Errorf("%s --%s does not name its value, which the help and the completion go by", cmd.CommandPath(), flag.Name)
 			}
-		}
-		for _, sub := range cmd.Commands() {
-			check(sub)
-		}
-	}
-	check(newRootCommand(Streams{}))
+		})
+	})
 }

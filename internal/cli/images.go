@@ -24,8 +24,8 @@ func newImagesCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "images",
 		Short: "Lock, serve, list, prune and upload OS images",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: `  coppice images lock site/
+  coppice images list`,
 	}
 	cmd.AddCommand(newImagesLockCommand(streams), newImagesListCommand(streams), newImagesServeCommand(streams), newImagesSyncCommand(streams), newImagesPruneCommand(streams))
 	return cmd
@@ -51,25 +51,6 @@ func (f *accessFlags) client(opts osimage.Access) (*fetch.Client, error) {
 		opts.CA += "\n" + string(ca)
 	}
 	return fetch.New(opts)
-}
-
-// optionalSite is the Args of a command that takes a site or nothing.
-func optionalSite(cmd *cobra.Command, args []string) error {
-	if len(args) > 1 {
-		return fmt.Errorf("%s takes at most one argument, the site's directory. See `%[1]s --help`", cmd.CommandPath())
-	}
-	return nil
-}
-
-// loadOptional is load for such a command. Without an argument the site is nil.
-func (f *siteFlags) loadOptional(ctx context.Context, streams Streams, args []string) (*render.Site, error) {
-	if len(args) == 1 {
-		return f.load(ctx, streams, args[0])
-	}
-	if len(f.Files)+len(f.Sets)+len(f.Workloads) > 0 {
-		return nil, errors.New("-f, --set and --workload need a site: give its directory")
-	}
-	return nil, nil
 }
 
 type imagesLockOptions struct {
@@ -106,7 +87,7 @@ It uses Docker's credentials, and the proxy in HTTPS_PROXY.`,
 
 func (f *siteFlags) images(ctx context.Context, streams Streams, dir string) (*render.Images, error) {
 	if f.sylva.catalog == "" {
-		if err := f.sylva.refuse(); err != nil {
+		if err := errors.Join(f.sylva.refuse(), refusePartOfSite(dir)); err != nil {
 			return nil, err
 		}
 		return render.LoadImages(ctx, dir, f.Options)

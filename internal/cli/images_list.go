@@ -22,6 +22,7 @@ import (
 	"coppice.dev/coppice/internal/osimage/store"
 	"coppice.dev/coppice/internal/osimage/usage"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/watch"
 )
 
 // surveyFlags say whose references count, and which server is meant.
@@ -90,9 +91,6 @@ With both, the references of both count.`,
   coppice images list site/ -o json`,
 		Args: optionalSite,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := checkChoice("--output", output, "text", "json"); err != nil {
-				return err
-			}
 			s, err := flags.survey(cmd.Context(), streams, args, len(args) == 0 || flags.target != targetFlags{})
 			if err != nil {
 				return err
@@ -107,7 +105,7 @@ With both, the references of both count.`,
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringVarP(&output, "output", "o", "text", "text or json")
+	outputFlag(cmd, &output, "text or json", "text", "json")
 	return cmd
 }
 
@@ -164,7 +162,7 @@ nothing is removed. No other command removes an image, and Glance is left alone.
 	}
 	opts.register(cmd)
 	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "only say what would be removed")
-	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Minute, "how long to wait for the server")
+	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Minute, "the longest `TIME` to wait for the server; 0 for no limit")
 	return cmd
 }
 
@@ -192,7 +190,7 @@ func runImagesPrune(ctx context.Context, streams Streams, args []string, opts im
 	case opts.dir != "":
 		removed, err = serve.Prune(ctx, store.Store(opts.dir), unused, s.api, s.releases)
 	default:
-		ctx, cancel := context.WithTimeout(ctx, opts.timeout)
+		ctx, cancel := watch.WithTimeout(ctx, opts.timeout)
 		defer cancel()
 		removed, err = status.Prune(ctx, s.api, unused)
 	}

@@ -49,14 +49,15 @@ it that way, so disable that unit if you run your own.`,
 	opts.site.register(cmd)
 	opts.access.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&opts.target.kubeconfig, "kubeconfig", "", "follow the management cluster of this kubeconfig")
+	flags.StringVar(&opts.target.kubeconfig, "kubeconfig", "", "follow the management cluster of this kubeconfig `FILE`")
 	flags.BoolVar(&opts.inCluster, "in-cluster", false, "follow the cluster that this pod runs on")
 	flags.StringVar(&opts.dir, "dir", "", "the `DIR` that holds the images")
 	flags.StringVar(&opts.listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to listen on; :PORT is every interface")
 	flags.StringVar(&opts.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&opts.keyFile, "tls-key", "", "the PEM `FILE` with its key")
-	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
-	cmd.MarkFlagsMutuallyExclusive("kubeconfig", "in-cluster")
+	annotate(cmd, "tls-cert", needsKey, "tls-key")
+	annotate(cmd, "tls-key", needsKey, "tls-cert")
+	annotate(cmd, "kubeconfig", excludesKey, "in-cluster")
 	return cmd
 }
 

@@ -4,21 +4,26 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"coppice.dev/coppice/internal/values"
 )
-
-func checkChoice(flag, value string, choices ...string) error {
-	if slices.Contains(choices, value) {
-		return nil
-	}
-	return fmt.Errorf("%s cannot be %q. %s", flag, value, values.Suggest(value, choices))
-}
 
 func writeJSON(w io.Writer, v any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(v)
+}
+
+func printWarnings(streams Streams, warnings []*values.Problem) {
+	for _, w := range warnings {
+		fmt.Fprintln(streams.Err, w)
+	}
+}
+
+// commandLine returns a command of coppice that can be pasted into a shell.
+func commandLine(words ...string) string {
+	return "coppice " + shellescape.QuoteCommand(words)
 }

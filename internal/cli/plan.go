@@ -66,19 +66,15 @@ It compares every cluster of the site with the live management cluster, or with
 	flags.StringVar(&opts.fromClusterChart, "from-cluster-chart", "", "the `DIR` of the old side's sylva-capi-cluster")
 	flags.BoolVar(&opts.pivot, "pivot", false, "say what the pivot would change on the management cluster")
 	flags.BoolVar(&opts.diff, "diff", false, "show how each object changes")
-	flags.StringVarP(&opts.format, "output", "o", "text", "text, json or markdown")
+	outputFlag(cmd, &opts.format, "text, json or markdown", "text", "json", "markdown")
 	flags.StringVar(&opts.out, "out", "", "save the plan in `FILE`, for apply --plan")
 	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit 2 on changes, and 3 if machines are replaced or deleted, or may be")
-	for _, pair := range [][]string{{"pivot", "from"}, {"pivot", "out"}, {"pivot", "from-catalog"}, {"pivot", "from-cluster-chart"}, {"from", "kubeconfig"}, {"from", "sandbox"}} {
-		cmd.MarkFlagsMutuallyExclusive(pair...)
-	}
+	annotate(cmd, "pivot", excludesKey, "from", "out", "from-catalog", "from-cluster-chart")
+	annotate(cmd, "from", excludesKey, "kubeconfig", "sandbox")
 	return cmd
 }
 
 func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
-	if err := checkChoice("--output", opts.format, "text", "json", "markdown"); err != nil {
-		return err
-	}
 	result, err := opts.plan(ctx, streams)
 	if err != nil {
 		return err
@@ -97,7 +93,7 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 		if err := errors.Join(writeJSON(&saved, result.Saved), os.WriteFile(opts.out, saved.Bytes(), 0o600)); err != nil {
 			return fmt.Errorf("cannot save the plan: %w", err)
 		}
-		fmt.Fprintf(streams.Err, "\nSaved. To carry it out: coppice apply %s --plan %s\n", opts.dir, opts.out)
+		fmt.Fprintf(streams.Err, "\nSaved. To carry it out: %s\n", opts.applyCommand())
 	}
 	switch {
 	case opts.detailed && result.Disrupts():
@@ -106,6 +102,28 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 		return exitChanges
 	}
 	return nil
+}
+
+// applyCommand returns what carries out the saved plan, on the same cluster.
+func (o planOptions) applyCommand() string {
+	words := []string{"apply", o.dir, "--plan", o.out}
+	if o.target.sandbox {
+		words = append(words, "--sandbox")
+	}
+	if o.target.kubeconfig != "" {
+		words = append(words, "--kubeconfig", o.target.kubeconfig)
+	}
+	for _, dir := range o.site.Workloads {
+		words = append(words, "--workload", dir)
+	}
+	for _, file := range o.site.Files {
+		words = append(words, "-f", file)
+	}
+	if len(o.site.Sets) > 0 {
+		// They are not repeated, since one may hold a secret.
+		return commandLine(words...) + "\nGive it the same --set."
+	}
+	return commandLine(words...)
 }
 
 func (o planOptions) plan(ctx context.Context, streams Streams) (*fleet.Result, error) {

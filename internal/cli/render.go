@@ -42,18 +42,16 @@ It needs no cluster and no network, and the same site gives the same bytes.`,
 	opts.site.register(cmd)
 	opts.site.registerCluster(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&opts.context, "context", "", "bootstrap, to print what the temporary cluster gets")
-	flags.StringVar(&opts.unit, "unit", "", "print only the unit of this `NAME`")
-	flags.StringVarP(&opts.format, "output", "o", "yaml", "yaml or json")
+	flags.StringVar(&opts.context, "context", "", "the `CONTEXT` bootstrap, to print what the temporary cluster gets")
+	completeWith(cmd, "context", oneOf(string(release.Bootstrap)))
+	flags.StringVar(&opts.unit, "unit", "", "print only this `UNIT`")
+	outputFlag(cmd, &opts.format, "yaml or json", "yaml", "json")
 	flags.BoolVar(&opts.showSecrets, "show-secrets", false, "print the content of Secrets")
 	flags.StringVar(&opts.out, "out", "", "write a file per unit into `DIR`, which must be new or empty")
 	return cmd
 }
 
 func runRender(ctx context.Context, streams Streams, dir string, opts renderOptions) error {
-	if err := checkChoice("--output", opts.format, "yaml", "json"); err != nil {
-		return err
-	}
 	files, err := opts.files(ctx, streams, dir)
 	if err != nil {
 		return err
@@ -155,7 +153,7 @@ func (o renderOptions) write(files []renderedFile) error {
 	if entries, err := os.ReadDir(o.out); len(entries) > 0 {
 		return fmt.Errorf("%s is not empty: remove it, or name another directory", o.out)
 	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
+		return fmt.Errorf("--out must be a new or empty directory: %w", err)
 	}
 	mode := os.FileMode(0o644)
 	if o.showSecrets {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -20,16 +19,8 @@ func newReplayCommand(streams Streams) *cobra.Command {
 It needs no cluster. A recording that was cut off plays up to the cut.`,
 		Example: `  coppice replay bootstrap.jsonl --speed 60
   coppice replay bootstrap.jsonl --save timeline.html`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("coppice replay takes one argument, the file that --record wrote. See `coppice replay --help`")
-			}
-			return nil
-		},
+		Args: takes(1, 1, "one argument, the file that --record wrote"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := checkChoice("--output", output, "text", "json"); err != nil {
-				return err
-			}
 			if valid := opts.Speed >= 0; !valid {
 				return fmt.Errorf("--speed cannot be %g: give 1 for real time, or 0 for no pauses", opts.Speed)
 			}
@@ -42,7 +33,7 @@ It needs no cluster. A recording that was cut off plays up to the cut.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Save, "save", "", "draw a timeline in `FILE`, as HTML, and play nothing")
-	flags.Float64Var(&opts.Speed, "speed", 10, "how many times faster than life to play; 0 for no pauses, as in a pipe")
-	flags.StringVarP(&output, "output", "o", "text", "text, or json for one event a line")
+	flags.Float64Var(&opts.Speed, "speed", 10, "play `N` times faster than life; 0 for no pauses, as in a pipe")
+	outputFlag(cmd, &output, "text, or json for one event a line", "text", "json")
 	return cmd
 }

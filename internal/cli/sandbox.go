@@ -37,12 +37,10 @@ runs until "coppice sandbox down".`,
 		Example: `  coppice bootstrap site/ --sandbox
   coppice sandbox kubeconfig > management.kubeconfig
   coppice sandbox down`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	// action completes a subcommand that takes no arguments.
 	action := func(sub *cobra.Command, run func(ctx context.Context, home string, report *progress.Reporter) error) *cobra.Command {
-		sub.Args = cobra.NoArgs
+		sub.Args = noArguments
 		sub.RunE = func(cmd *cobra.Command, _ []string) error {
 			home, err := sandbox.Home()
 			if err != nil {
@@ -81,7 +79,7 @@ background. It does nothing if the sandbox is running.`,
 	})
 
 	var cluster string
-	action(&cobra.Command{
+	kubeconfig := action(&cobra.Command{
 		Use:   "kubeconfig",
 		Short: "Print the kubeconfig of a cluster in the sandbox",
 		Example: `  coppice sandbox kubeconfig > management.kubeconfig
@@ -92,9 +90,11 @@ background. It does nothing if the sandbox is running.`,
 			_, err = streams.Out.Write(kubeconfig)
 		}
 		return err
-	}).Flags().StringVar(&cluster, "cluster", "", "`NAME` of a cluster, or \"bootstrap\" (default: the management cluster)")
+	})
+	kubeconfig.Flags().StringVar(&cluster, "cluster", "", "the `CLUSTER`'s name, or \"bootstrap\" (default: the management cluster)")
+	completeWith(kubeconfig, "cluster", oneOf("bootstrap"))
 
-	action(&cobra.Command{Use: "build", Short: "Prepare the sandbox's programs", Hidden: true},
+	action(&cobra.Command{Use: "build", Short: "Build the sandbox's programs, and start nothing", Example: "  coppice sandbox build"},
 		func(ctx context.Context, _ string, report *progress.Reporter) error {
 			return sandbox.Build(ctx, report)
 		})

@@ -13,7 +13,7 @@ func newSchemaCommand(streams Streams) *cobra.Command {
 		Example: `  coppice schema > values.schema.json
   # then start values.yaml with:
   # yaml-language-server: $schema=values.schema.json`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error { return writeJSON(streams.Out, schema.Values()) },
 	}
 }

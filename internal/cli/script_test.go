@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"context"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"testing"
 
@@ -11,12 +9,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"coppice": func() {
-		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-		code := Run(ctx, os.Args[1:], Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
-		stop()
-		os.Exit(code)
-	}})
+	testscript.Main(m, map[string]func(){"coppice": func() { os.Exit(Main()) }})
 }
 
 // TestScript runs the command lines in testdata/script. With COPPICE_UPDATE

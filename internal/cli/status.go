@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,19 +30,19 @@ Kubernetes versions, OS images, machines and units, and what it is waiting for.
 All of it comes from the cluster, so a SITE is accepted and not read.`,
 		Example: `  coppice status
   coppice status -n edge-a -o json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: optionalSite,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), streams, opts) },
 	}
 	opts.target.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&opts.namespace, "namespace", "n", "", "show one `NAMESPACE` only")
 	flags.BoolVar(&opts.all, "all", false, "show everything, even if it does not fit the window")
-	flags.StringVarP(&opts.output, "output", "o", "text", "text or json")
+	outputFlag(cmd, &opts.output, "text or json", "text", "json")
 	return cmd
 }
 
 func runStatus(ctx context.Context, streams Streams, opts statusOptions) error {
-	if err := errors.Join(checkChoice("--output", opts.output, "text", "json"), checkNamespace(opts.namespace)); err != nil {
+	if err := checkNamespace(opts.namespace); err != nil {
 		return err
 	}
 	config, err := opts.target.config(ctx)

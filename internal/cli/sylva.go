@@ -30,8 +30,12 @@ type sylvaFlags struct {
 
 func (f *sylvaFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.catalog, "catalog", "", "use the chart in this `DIR`, a checkout of sylva-core (only for commands that read)")
+	flags.StringVar(&f.catalog, "catalog", "", "use the chart in this `DIR`, a checkout of sylva-core")
 	flags.StringVar(&f.facts, "facts", "", "a `FILE` of objects for that chart's lookups to find")
+	// The other commands take them only to say why they cannot.
+	for _, name := range []string{"catalog", "facts"} {
+		flags.Lookup(name).Hidden = !slices.Contains([]string{"render", "plan", "lint", "explain", "lock"}, cmd.Name())
+	}
 	if slices.Contains([]string{"render", "plan", "lint", "explain"}, cmd.Name()) {
 		flags.StringVar(&f.clusterChart, "cluster-chart", "", "the `DIR` of the chart sylva-capi-cluster, with --catalog")
 		flags.BoolVar(&f.verbose, "verbose", false, "say which of that chart's templates Go code stands in for")
@@ -75,6 +79,9 @@ func (f *sylvaFlags) open(streams Streams, dir string) (*deployment.Catalog, err
 
 // loadSylva renders a site with Sylva's chart, and prints its warnings. Without facts it takes those of --facts.
 func (f *siteFlags) loadSylva(ctx context.Context, streams Streams, dir string, facts deployment.Lookup) (_ *deployment.Site, err error) {
+	if err := refusePartOfSite(dir); err != nil {
+		return nil, err
+	}
 	if facts == nil {
 		if facts, err = f.sylva.lookup(); err != nil {
 			return nil, err
@@ -217,10 +224,4 @@ func (o planOptions) clusterFacts(ctx context.Context) (deployment.Lookup, error
 		return nil, err
 	}
 	return live.Facts(ctx, api), nil
-}
-
-func printWarnings(streams Streams, warnings []*values.Problem) {
-	for _, w := range warnings {
-		fmt.Fprintln(streams.Err, w)
-	}
 }

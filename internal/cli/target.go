@@ -28,7 +28,7 @@ type targetFlags struct {
 }
 
 func (f *targetFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig of the management cluster (default ./"+defaultKubeconfig+", else $KUBECONFIG)")
+	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "the management cluster's kubeconfig `FILE` (default ./"+defaultKubeconfig+", else $KUBECONFIG)")
 	cmd.Flags().BoolVar(&f.sandbox, "sandbox", false, "use the sandbox's management cluster and registry")
 }
 
@@ -96,16 +96,4 @@ func runningSandbox() (*sandbox.Sandbox, error) {
 		return nil, errors.New("the sandbox is not running: start it with `coppice bootstrap SITE --sandbox`")
 	}
 	return box, nil
-}
-
-func clusterCommands(streams Streams) []*cobra.Command {
-	return []*cobra.Command{
-		newBootstrapCommand(streams),
-		newApplyCommand(streams),
-		newDeleteCommand(streams),
-		newWatchCommand(streams),
-		newReplayCommand(streams),
-		newStatusCommand(streams),
-		newImagesCommand(streams),
-	}
 }

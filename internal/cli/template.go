@@ -33,12 +33,13 @@ func newTemplateCommand(streams Streams) *cobra.Command {
 As with Helm, the output holds the chart's Secrets.`,
 		Example: `  coppice template sylva-units sylva-core/charts/sylva-units -f values.yaml
   coppice template sylva-units sylva-core/charts/sylva-units --facts objects.yaml -s templates/units.yaml`,
-		Args: cobra.RangeArgs(1, 2),
-		RunE: func(_ *cobra.Command, args []string) error {
+		Args: takes(1, 2, "a release's name, if you want one, and a chart"),
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if opts.request.Name = "release-name"; len(args) == 2 {
 				opts.request.Name = args[0]
 			}
-			return runTemplate(streams, args[len(args)-1], opts)
+			_, err := abandonable(cmd.Context(), func() (any, error) { return nil, runTemplate(streams, args[len(args)-1], opts) })
+			return err
 		},
 	}
 	flags := cmd.Flags()

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -31,24 +30,16 @@ It needs no cluster.`,
 		Example: `  coppice units
   coppice units site/ --cluster edge-a
   coppice units site/ --set units.monitoring.enabled=true -o json`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			return oneSite(cmd, args)
-		},
+		Args: optionalSite,
 		RunE: func(cmd *cobra.Command, args []string) error { return runUnits(cmd.Context(), streams, args, opts) },
 	}
 	opts.site.register(cmd)
 	opts.site.registerCluster(cmd)
-	cmd.Flags().StringVarP(&opts.format, "output", "o", "text", "text or json")
+	outputFlag(cmd, &opts.format, "text or json", "text", "json")
 	return cmd
 }
 
 func runUnits(ctx context.Context, streams Streams, args []string, opts unitsOptions) error {
-	if err := checkChoice("--output", opts.format, "text", "json"); err != nil {
-		return err
-	}
 	units, err := opts.units(ctx, streams, args)
 	if err != nil {
 		return err
@@ -60,18 +51,11 @@ func runUnits(ctx context.Context, streams Streams, args []string, opts unitsOpt
 }
 
 func (o unitsOptions) units(ctx context.Context, streams Streams, args []string) ([]catalog.Summary, error) {
-	if len(args) == 0 {
-		if len(o.site.Files)+len(o.site.Sets)+len(o.site.Workloads) > 0 || o.site.Cluster != "" {
-			return nil, errors.New("-f, --set, --workload and --cluster need a SITE")
-		}
-		if err := o.site.sylva.refuse(); err != nil {
-			return nil, err
-		}
-		return render.BuiltInUnits("capd")
-	}
-	site, err := o.site.load(ctx, streams, args[0])
+	site, err := o.site.loadOptional(ctx, streams, args)
 	if err != nil {
 		return nil, err
+	} else if site == nil {
+		return render.BuiltInUnits("capd")
 	}
 	c, err := site.Find(o.site.Cluster)
 	if err != nil {

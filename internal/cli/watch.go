@@ -39,37 +39,37 @@ is not ready, and exits with 1.`,
 		Example: `  coppice watch
   coppice watch Kustomization/sylva-system/sylva-units-status --reconcile --timeout 45m --save timeline.html
   coppice watch -n sylva-system HelmRelease/sylva-units --exit-condition reason=UpgradeFailed`,
+		Args: func(_ *cobra.Command, args []string) error { return opts.parse(args) },
 		RunE: func(cmd *cobra.Command, args []string) error { return runWatch(cmd.Context(), streams, args, opts) },
 	}
 	opts.target.register(cmd)
 	opts.view.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&opts.Namespace, "namespace", "n", "", "the `NAMESPACE` to follow when there is no target, and of targets written KIND/NAME")
-	flags.DurationVar(&opts.Timeout, "timeout", 0, "how long to wait; 0 for no limit")
+	flags.DurationVar(&opts.Timeout, "timeout", 0, "the longest `TIME` to wait; 0 for no limit")
 	flags.BoolVar(&opts.Reconcile, "reconcile", false, "ask Flux to reconcile each object once its dependencies are ready")
 	flags.BoolVar(&opts.Resume, "resume-suspended", false, "unsuspend each Flux object once its dependencies are ready")
 	flags.StringArrayVar(&opts.exits, "exit-condition", nil, "give up at a failure with this `reason=REASON` or message=TEXT, and at no other (repeatable)")
 	flags.BoolVar(&opts.SkipInventory, "skip-inventory", false, "follow dependencies and sources only")
-	flags.StringVarP(&opts.output, "output", "o", "text", "text, or json for one event a line")
+	outputFlag(cmd, &opts.output, "text, or json for one event a line", "text", "json")
 	return cmd
 }
 
-func runWatch(ctx context.Context, streams Streams, targets []string, opts watchOptions) (err error) {
-	mistakes := []error{checkChoice("--output", opts.output, "text", "json"), checkNamespace(opts.Namespace)}
-	if opts.Timeout < 0 {
-		mistakes = append(mistakes, errors.New("--timeout cannot be negative: give 0 for no limit"))
-	}
+// parse reads the targets and the exit conditions, and reports every mistake in them.
+func (o *watchOptions) parse(targets []string) error {
+	mistakes := []error{checkNamespace(o.Namespace)}
 	for _, text := range targets {
-		target, err := trace.ParseTarget(text, opts.Namespace)
-		opts.Targets, mistakes = append(opts.Targets, target), append(mistakes, err)
+		target, err := trace.ParseTarget(text, o.Namespace)
+		o.Targets, mistakes = append(o.Targets, target), append(mistakes, err)
 	}
-	for _, text := range opts.exits {
+	for _, text := range o.exits {
 		exit, err := follow.ParseExit(text)
-		opts.Exits, mistakes = append(opts.Exits, exit), append(mistakes, err)
+		o.Exits, mistakes = append(o.Exits, exit), append(mistakes, err)
 	}
-	if err := errors.Join(mistakes...); err != nil {
-		return err
-	}
+	return errors.Join(mistakes...)
+}
+
+func runWatch(ctx context.Context, streams Streams, targets []string, opts watchOptions) (err error) {
 	if opts.Config, err = opts.target.config(ctx); err != nil {
 		return err
 	}

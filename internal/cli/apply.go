@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -14,8 +13,12 @@ import (
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/watch/follow"
 )
+
+// maxSavedPlan is in bytes.
+const maxSavedPlan = 64 << 20
 
 type applyOptions struct {
 	dir                string
@@ -70,7 +73,7 @@ func runApply(ctx context.Context, streams Streams, opts applyOptions) error {
 	}
 	gate := newGate(streams, opts.allowReplace)
 	if opts.plan != "" {
-		content, err := os.ReadFile(opts.plan)
+		content, err := textfile.Read(opts.plan, maxSavedPlan)
 		if err == nil {
 			gate.Saved, err = plan.ParseSaved(content)
 		}

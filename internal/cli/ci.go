@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"coppice.dev/coppice/internal/matrix"
 	"coppice.dev/coppice/internal/matrix/gitlab"
+	"coppice.dev/coppice/internal/textfile"
 )
 
 var errWorkloadWithoutSite = errors.New("--workload is for a site of your own: add --site, or remove it")
@@ -53,12 +55,11 @@ func (in *ciInput) read(ctx context.Context, library *matrix.Library, args []str
 		}
 		name, content = source, strings.NewReader(text)
 	case args[0] != "-":
-		file, err := os.Open(args[0])
+		text, err := textfile.Read(args[0], textfile.MaxSize)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the description: %w", err)
+			return nil, fmt.Errorf("cannot read the description %s: %w", args[0], err)
 		}
-		defer file.Close()
-		name, content = args[0], file
+		name, content = args[0], bytes.NewReader(text)
 	}
 	return abandonable(ctx, func() (*matrix.Block, error) {
 		block, warnings, err := library.Parse(name, content)

@@ -14,6 +14,7 @@ import (
 
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/schema"
+	"coppice.dev/coppice/internal/textfile"
 )
 
 func newCompletionCommand(streams Streams) *cobra.Command {
@@ -111,7 +112,7 @@ func completeCluster(cmd *cobra.Command, args []string, typed string) ([]string,
 	if len(args) > 0 {
 		var management struct{ Cluster struct{ Name string } }
 		// Values that cannot be read leave the default name.
-		content, _ := os.ReadFile(filepath.Join(args[0], "values.yaml"))
+		content, _ := textfile.ReadRegular(filepath.Join(args[0], "values.yaml"), textfile.MaxSize)
 		_ = yaml.Unmarshal(content, &management)
 		if name := cmp.Or(management.Cluster.Name, "management-cluster"); strings.HasPrefix(name, typed) && !strings.Contains(name, "{{") {
 			names = append(names, name)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,6 +17,7 @@ import (
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/textfile"
 )
 
 func newImagesCommand(streams Streams) *cobra.Command {
@@ -44,9 +44,9 @@ func (f *accessFlags) register(cmd *cobra.Command) {
 
 func (f *accessFlags) client(opts osimage.Access) (*fetch.Client, error) {
 	if opts.Insecure = opts.Insecure || f.insecure; f.caFile != "" {
-		ca, err := os.ReadFile(f.caFile)
+		ca, err := textfile.Read(f.caFile, textfile.MaxSize)
 		if err != nil {
-			return nil, fmt.Errorf("--ca-file: %w", err)
+			return nil, fmt.Errorf("cannot read --ca-file %s: %w", f.caFile, err)
 		}
 		opts.CA += "\n" + string(ca)
 	}

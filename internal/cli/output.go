@@ -1,20 +1,27 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 
 	"al.essio.dev/pkg/shellescape"
 
+	"coppice.dev/coppice/internal/harmless"
 	"coppice.dev/coppice/internal/values"
 )
 
 func writeJSON(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
+	var document bytes.Buffer
+	encoder := json.NewEncoder(&document)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	_, err := w.Write(harmless.JSON(document.Bytes()))
+	return err
 }
 
 func printWarnings(streams Streams, warnings []*values.Problem) {

@@ -8,6 +8,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"coppice.dev/coppice/internal/harmless"
+	"coppice.dev/coppice/internal/redact"
 )
 
 // exitCode ends a command that has already said all it has to say.
@@ -37,7 +40,8 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 			err = errors.New("interrupted")
 		}
 		if lost == nil || !errors.Is(err, lost) {
-			fmt.Fprintln(streams.Err, err)
+			// This is the last guard against what libraries and servers put in an error.
+			fmt.Fprintln(streams.Err, harmless.Lines(redact.URLs(err.Error())))
 		}
 	}
 	switch {

@@ -5,7 +5,6 @@ import (
 
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/render"
-	"coppice.dev/coppice/internal/values"
 	"coppice.dev/coppice/internal/watch/follow"
 	"coppice.dev/coppice/internal/watch/session"
 )
@@ -20,23 +19,9 @@ func (f *viewFlags) register(cmd *cobra.Command) {
 
 // show runs a command's work on a site, with its progress on the screen and in the files.
 func (f *viewFlags) show(streams Streams, title string, site *render.Site, work func(*progress.Reporter, follow.Sink) error) error {
-	s, err := session.Open(session.Options{Title: title, Out: streams.Err, Err: streams.Err, Record: f.record, Save: f.save, Secrets: secretsOf(site)})
+	s, err := session.Open(session.Options{Title: title, Out: streams.Err, Err: streams.Err, Record: f.record, Save: f.save, Secrets: site.Secrets()})
 	if err != nil {
 		return err
 	}
 	return s.Close(work(progress.On(s), s.Emit))
-}
-
-// secretsOf returns what a controller might quote from a site's Secrets.
-func secretsOf(site *render.Site) []string {
-	secrets := []string{site.Settings.Registry.Password}
-	for _, c := range site.Clusters {
-		c.Values.Convert(func(n *values.Node) any {
-			if text, ok := n.Value.(string); ok && n.Secret {
-				secrets = append(secrets, text)
-			}
-			return nil
-		})
-	}
-	return secrets
 }

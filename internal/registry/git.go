@@ -12,13 +12,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/settings"
+	"coppice.dev/coppice/internal/transfer"
 )
+
+const author = "coppice@coppice.invalid"
 
 // workspace is a scratch repository whose remote is the site's.
 type workspace struct {
@@ -48,6 +52,8 @@ func inGit(ctx context.Context, remote settings.Git, work func(*workspace) error
 		advice = "\nInstall git"
 	case strings.Contains(text, "Authentication failed"), strings.Contains(text, "could not read Username"), strings.Contains(text, "error: 403"):
 		advice = "\nSet registry.git.username and registry.git.password in coppice.yaml, to an account that may push"
+	case strings.Contains(text, "[remote rejected]"):
+		advice = "\nThe server's rules refuse it. Let the account push unsigned commits by " + author + " to the branches under " + cmp.Or(remote.Prefix, settings.DefaultGitPrefix) + "/"
 	case strings.Contains(text, "certificate"):
 		advice = "\nSet registry.git.ca in coppice.yaml to the certificate of its authority"
 	}
@@ -65,10 +71,12 @@ func (w *workspace) prepare(ctx context.Context) error {
 			func(kept string) bool { return strings.HasPrefix(variable, kept) })
 	})
 	w.env = append(w.env, "GIT_DIR="+w.dir, "GIT_TERMINAL_PROMPT=0", "LC_ALL=C", "GIT_DEFAULT_HASH=sha1",
-		"GIT_AUTHOR_NAME=coppice", "GIT_AUTHOR_EMAIL=coppice@coppice.invalid", "GIT_COMMITTER_NAME=coppice", "GIT_COMMITTER_EMAIL=coppice@coppice.invalid")
+		"GIT_AUTHOR_NAME=coppice", "GIT_AUTHOR_EMAIL="+author, "GIT_COMMITTER_NAME=coppice", "GIT_COMMITTER_EMAIL="+author)
 	set := func(key, value string) { w.config = append(w.config, "-c", key+"="+value) }
 	set("core.hooksPath", os.DevNull)
 	set("maintenance.auto", "false")
+	// The user's own settings may ask for a key, which the server need not take.
+	set("push.gpgSign", "false")
 	// A server that stops answering must not hold up an apply for good.
 	set("http.lowSpeedLimit", "1")
 	set("http.lowSpeedTime", "120")
@@ -107,6 +115,22 @@ func (w *workspace) git(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
+// busy matches what git says of a server that is busy, or that dropped the connection.
+var busy = regexp.MustCompile(`(error:|HTTP) (408|429|50[0234])\b|Connection reset|Empty reply|early EOF|unexpected disconnect`)
+
+// remote runs a command that reaches the server, and is safe to repeat. git does not tell how long a server asks to wait.
+func (w *workspace) remote(ctx context.Context, args ...string) (string, error) {
+	for pause := 250 * time.Millisecond; ; pause *= 4 {
+		out, err := w.git(ctx, args...)
+		if err == nil || !busy.MatchString(err.Error()) || pause > 4*time.Second {
+			return out, err
+		}
+		if err := transfer.Pause(ctx, nil, pause); err != nil {
+			return "", err
+		}
+	}
+}
+
 // check pushes an empty commit to a new branch, as a dry run.
 func (w *workspace) check(ctx context.Context, repository string) error {
 	tree, err := w.git(ctx, "mktree")
@@ -115,7 +139,7 @@ func (w *workspace) check(ctx context.Context, repository string) error {
 	}
 	commit, err := w.git(ctx, "commit-tree", "-m", "Check", tree)
 	if err == nil {
-		_, err = w.git(ctx, "push", "--dry-run", "--", w.URL, commit+":refs/heads/"+cmp.Or(w.Prefix, settings.DefaultGitPrefix)+"/"+repository+"-check")
+		_, err = w.remote(ctx, "push", "--dry-run", "--", w.URL, commit+":refs/heads/"+cmp.Or(w.Prefix, settings.DefaultGitPrefix)+"/"+repository+"-check")
 	}
 	return err
 }
@@ -142,10 +166,10 @@ func (w *workspace) push(ctx context.Context, artifact *release.Artifact) error 
 
 // fetch returns the head of a branch, or "" if there is no such branch.
 func (w *workspace) fetch(ctx context.Context, branch string) (string, error) {
-	if listed, err := w.git(ctx, "ls-remote", "--", w.URL, branch); err != nil || listed == "" {
+	if listed, err := w.remote(ctx, "ls-remote", "--", w.URL, branch); err != nil || listed == "" {
 		return "", err
 	}
-	if _, err := w.git(ctx, "fetch", "--quiet", "--no-tags", "--", w.URL, branch); err != nil {
+	if _, err := w.remote(ctx, "fetch", "--quiet", "--no-tags", "--", w.URL, branch); err != nil {
 		return "", err
 	}
 	return w.git(ctx, "rev-parse", "FETCH_HEAD")
@@ -162,7 +186,7 @@ func (w *workspace) advance(ctx context.Context, branch, head string, artifact *
 	}
 	merge, err := w.git(ctx, append(args, "-p", artifact.Digest.Hex, artifact.Commit.Tree)...)
 	if err == nil {
-		_, err = w.git(ctx, "push", "--quiet", "--", w.URL, merge+":"+branch)
+		_, err = w.remote(ctx, "push", "--quiet", "--", w.URL, merge+":"+branch)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -26,7 +27,8 @@ const (
 )
 
 // serveGit starts a repository behind TLS and a password. git runs commands in it.
-func serveGit(t *testing.T) (remote settings.Git, git func(...string) string) {
+// A front may answer a request in the repository's place.
+func serveGit(t *testing.T, fronts ...func(http.ResponseWriter, *http.Request, http.Handler) (answered bool)) (remote settings.Git, git func(...string) string) {
 	t.Helper()
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -38,6 +40,11 @@ func serveGit(t *testing.T) (remote settings.Git, git func(...string) string) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			http.Error(w, "wrong password "+password, http.StatusUnauthorized)
 			return
+		}
+		for _, front := range fronts {
+			if front(w, r, backend) {
+				return
+			}
 		}
 		backend.ServeHTTP(w, r)
 	}))
@@ -80,7 +87,7 @@ func TestGitKeepsEachDeliveryOnTheBranch(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := r.Check(t.Context(), "ns/c"); err != nil {
+	if err := r.Accepts(t.Context(), fromGit); err != nil {
 		t.Error(err)
 	}
 	if err := os.Unsetenv("GIT_OBJECT_DIRECTORY"); err != nil {
@@ -126,7 +133,7 @@ func TestGitSaysWhatToMend(t *testing.T) {
 		wrong := remote
 		change(&wrong)
 		r := open(t, settings.Registry{Git: wrong})
-		for _, err := range []error{r.Check(t.Context(), "ns/c"), r.Push(t.Context(), "ns/c", commitOf(t, "a"))} {
+		for _, err := range []error{r.Accepts(t.Context(), fromGit), r.Push(t.Context(), "ns/c", commitOf(t, "a"))} {
 			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "marker") {
 				t.Errorf("got %v, want %q and no password", err, want)
 			}
@@ -134,9 +141,53 @@ func TestGitSaysWhatToMend(t *testing.T) {
 	}
 }
 
+func TestEachPlaceThatAReleaseGoesToIsChecked(t *testing.T) {
+	remote, _ := serveGit(t)
+	remote.Password += "2"
+	r := open(t, settings.Registry{Push: serve(t, (*httptest.Server).Start, "").address, PlainHTTP: true, Git: remote})
+	if err := r.Accepts(t.Context(), fromRegistry, fromGit); err == nil || !strings.Contains(err.Error(), "registry.git.password") {
+		t.Errorf("got %v, want Git's refusal", err)
+	}
+	if err := r.Accepts(t.Context(), fromRegistry); err != nil {
+		t.Errorf("no release goes to Git: %v", err)
+	}
+}
+
+func TestGitOutlastsABusyServer(t *testing.T) {
+	var busy, lost sync.Once
+	remote, git := serveGit(t, func(w http.ResponseWriter, r *http.Request, repository http.Handler) (answered bool) {
+		busy.Do(func() { w.WriteHeader(http.StatusTooManyRequests); answered = true })
+		if strings.HasSuffix(r.URL.Path, "git-receive-pack") {
+			lost.Do(func() {
+				repository.ServeHTTP(httptest.NewRecorder(), r)
+				w.WriteHeader(http.StatusBadGateway)
+				answered = true
+			})
+		}
+		return answered
+	})
+	if err := open(t, settings.Registry{Git: remote}).Push(t.Context(), "ns/c", commitOf(t, "a")); err != nil {
+		t.Fatal(err)
+	}
+	if got := git("rev-list", "--count", branch); got != "2" {
+		t.Errorf("the branch has %s commits, want the release and one delivery", got)
+	}
+}
+
+func TestGitIgnoresTheUsersWishToSign(t *testing.T) {
+	remote, _ := serveGit(t)
+	config := filepath.Join(t.TempDir(), "gitconfig")
+	if err := os.WriteFile(config, []byte("[push]\ngpgSign = true\n[commit]\ngpgSign = true\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GIT_CONFIG_GLOBAL", config)
+	if err := open(t, settings.Registry{Git: remote}).Push(t.Context(), "ns/c", commitOf(t, "a")); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAReleaseNeedsAPlaceOfItsKind(t *testing.T) {
 	oci, git := open(t, settings.Registry{Push: "registry.example.net"}), open(t, settings.Registry{Git: settings.Git{URL: "https://git.example.net/a"}})
-	fromGit := &release.Release{Git: &release.Branches{}}
 	if err := oci.Takes(fromGit); err == nil || !strings.Contains(err.Error(), "registry.git.url") {
 		t.Errorf("got %v", err)
 	}

@@ -1,17 +1,29 @@
 package registry
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 
 	"github.com/fluxcd/pkg/tar"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"coppice.dev/coppice/internal/transfer"
 )
+
+// The limits of an artifact that is pulled. Flux's manifests are a few files, and less than a megabyte.
+const (
+	maxArtifactSize    = 100 << 20
+	maxArtifactEntries = 10_000
+)
+
+var errTooLarge = fmt.Errorf("it holds more than %d MiB or %d entries, which is the limit", maxArtifactSize>>20, maxArtifactEntries)
 
 // Source names an artifact as an OCIRepository does.
 type Source struct {
@@ -37,21 +49,18 @@ func Pull(ctx context.Context, source Source, dir string) error {
 		return errors.New("the URL of an artifact cannot hold credentials: use `docker login`")
 	}
 	if err := pull(ctx, source, dir); err != nil {
-		return fmt.Errorf("cannot pull %s: %w", source, err)
+		return fmt.Errorf("cannot pull %s: %w\nThis machine pulls it with Docker's credentials, the system's authorities and the proxy in HTTPS_PROXY", source, err)
 	}
 	return nil
 }
 
 func pull(ctx context.Context, source Source, dir string) error {
-	var options []name.Option
-	if source.PlainHTTP {
-		options = append(options, name.Insecure)
-	}
-	ref, err := name.ParseReference(strings.TrimPrefix(source.String(), "oci://"), options...)
+	ref, err := name.ParseReference(strings.TrimPrefix(source.String(), "oci://"), naming(source.PlainHTTP)...)
 	if err != nil {
 		return err
 	}
-	image, err := remote.Image(ref, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	options := transfer.RegistryOptions(ctx, newTransport(nil, source.PlainHTTP))
+	image, err := remote.Image(ref, append(options, remote.WithAuthFromKeychain(authn.DefaultKeychain))...)
 	if err != nil {
 		return err
 	}
@@ -67,10 +76,35 @@ func pull(ctx context.Context, source Source, dir string) error {
 		return err
 	}
 	defer content.Close()
-	if err := tar.Untar(content, dir, tar.WithSkipSymlinks()); err != nil {
-		return err
+	return unpack(content, dir)
+}
+
+// unpack adds the limits that Flux's unpacking lacks: it counts only the sizes of files.
+func unpack(layer io.Reader, dir string) error {
+	packed := &io.LimitedReader{R: layer, N: maxArtifactSize + 1}
+	archive, err := gzip.NewReader(packed)
+	if err != nil {
+		return fmt.Errorf("its layer is no tar.gz: %w", err)
 	}
-	// The layer's digest is checked only once its last byte is read.
-	_, err = io.Copy(io.Discard, content)
+	plain := &io.LimitedReader{R: archive, N: maxArtifactSize + 1}
+	var entries, size int64
+	tooLarge := func() bool {
+		return entries > maxArtifactEntries || size > maxArtifactSize || packed.N == 0 || plain.N == 0
+	}
+	err = tar.Untar(plain, dir, tar.WithSkipGzip(), tar.WithSkipSymlinks(), tar.WithMaxUntarSize(tar.UnlimitedUntarSize),
+		tar.WithFilter(func(_ string, entry fs.FileInfo) bool {
+			entries, size = entries+1, size+min(max(0, entry.Size()), maxArtifactSize+1)
+			if tooLarge() {
+				plain.N = 0
+			}
+			return tooLarge()
+		}))
+	if err == nil {
+		// The layer's digest is checked only once its last byte is read.
+		_, err = io.Copy(io.Discard, packed)
+	}
+	if tooLarge() {
+		return errTooLarge
+	}
 	return err
 }

@@ -6,10 +6,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -19,6 +20,7 @@ import (
 
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/settings"
+	"coppice.dev/coppice/internal/transfer"
 )
 
 // Registry is where a site keeps its releases.
@@ -28,6 +30,9 @@ type Registry struct {
 }
 
 var errNoRegistry = errors.New("the site has no registry for its releases: set registry.push in coppice.yaml")
+
+// repositoryPath is the distribution specification's grammar, which is stricter than the client library's.
+var repositoryPath = regexp.MustCompile(`^(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*$`)
 
 // New validates the settings. It contacts nothing.
 func New(s settings.Registry) (*Registry, error) {
@@ -40,21 +45,24 @@ func New(s settings.Registry) (*Registry, error) {
 	if strings.Contains(s.Push+s.Pull, "@") || strings.Contains(s.Push+s.Pull, "://") {
 		return nil, errors.New("registry.push and registry.pull in coppice.yaml take a host and an optional path, with no scheme and no credentials")
 	}
-	base := remote.DefaultTransport.(*http.Transport).Clone()
-	if s.CA != "" {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
+	for _, address := range []string{s.Push, s.Pull} {
+		if host, _, _ := strings.Cut(address, "/"); !repositoryPath.MatchString(address[len(host):]) {
+			return nil, fmt.Errorf("no registry takes the path of %s in coppice.yaml: use lower-case letters and digits, with a dot, dashes or underscores between them", address)
 		}
-		if !roots.AppendCertsFromPEM([]byte(s.CA)) {
-			return nil, errors.New("registry.ca in coppice.yaml holds no PEM certificate")
-		}
-		base.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	}
-	if s.PlainHTTP {
-		return &Registry{settings: s, transport: base}, nil
+	secure, ok := transfer.Trusting(s.CA)
+	if s.CA != "" && !ok {
+		return nil, errors.New("registry.ca in coppice.yaml holds no PEM certificate")
 	}
-	return &Registry{settings: s, transport: httpsOnly{base}}, nil
+	return &Registry{settings: s, transport: newTransport(secure, s.PlainHTTP)}, nil
+}
+
+func newTransport(secure *tls.Config, plainHTTP bool) http.RoundTripper {
+	patient := transfer.ToRegistry(transfer.Base(secure))
+	if plainHTTP {
+		return patient
+	}
+	return httpsOnly{patient}
 }
 
 // Origin describes the registry to Flux.
@@ -77,12 +85,37 @@ func (r *Registry) Takes(rel *release.Release) error {
 	return nil
 }
 
-// Check reports whether a push to the repository would be accepted. It stores nothing.
+// Accepts reports whether a push of each release would be accepted. It asks the
+// registry and the Git repository once each, if a release goes there, and stores nothing.
+func (r *Registry) Accepts(ctx context.Context, releases ...*release.Release) error {
+	var errs []error
+	for _, toGit := range []bool{false, true} {
+		i := slices.IndexFunc(releases, func(rel *release.Release) bool { return (rel.Git != nil) == toGit })
+		if i < 0 {
+			continue
+		}
+		switch err, repository := r.Takes(releases[i]), releases[i].Repository(); {
+		case err != nil:
+			errs = append(errs, err)
+		case toGit:
+			errs = append(errs, inGit(ctx, r.settings.Git, func(g *workspace) error { return g.check(ctx, repository) }))
+		default:
+			errs = append(errs, r.check(ctx, repository))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Check is Accepts for a repository whose release is not at hand.
 // It asks the Git repository only if the site has no OCI registry.
 func (r *Registry) Check(ctx context.Context, repository string) error {
 	if r.settings.Push == "" {
 		return inGit(ctx, r.settings.Git, func(g *workspace) error { return g.check(ctx, repository) })
 	}
+	return r.check(ctx, repository)
+}
+
+func (r *Registry) check(ctx context.Context, repository string) error {
 	tag, err := r.tag(repository, "check")
 	if err != nil {
 		return err
@@ -99,16 +132,39 @@ func (r *Registry) Push(ctx context.Context, repository string, artifact *releas
 	if err != nil {
 		return err
 	}
-	return r.explain(remote.Write(tag, artifact.Image,
-		remote.WithContext(ctx), remote.WithAuthFromKeychain(r.keychain()), remote.WithTransport(r.transport)))
+	return r.explain(remote.Write(tag, artifact.Image, r.options(ctx)...))
+}
+
+// Lacks reports whether a container image, named as the clusters pull it, belongs in this registry and is not there.
+func (r *Registry) Lacks(ctx context.Context, image string) (bool, error) {
+	path, ours := strings.CutPrefix(image, r.settings.Pull+"/")
+	if !ours {
+		return false, nil
+	}
+	ref, err := name.ParseReference(r.settings.Push+"/"+path, naming(r.settings.PlainHTTP)...)
+	if err == nil {
+		_, err = remote.Get(ref, r.options(ctx)...)
+	}
+	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusNotFound {
+		return true, nil
+	}
+	return false, err
+}
+
+func (r *Registry) options(ctx context.Context) []remote.Option {
+	return append(transfer.RegistryOptions(ctx, r.transport), remote.WithAuthFromKeychain(r.keychain()))
+}
+
+func naming(plainHTTP bool) []name.Option {
+	if plainHTTP {
+		return []name.Option{name.Insecure}
+	}
+	return nil
 }
 
 func (r *Registry) tag(repository, tag string) (name.Tag, error) {
 	// Without strict validation, a name with no dot or port would mean Docker Hub.
-	options := []name.Option{name.StrictValidation}
-	if r.settings.PlainHTTP {
-		options = append(options, name.Insecure)
-	}
+	options := append(naming(r.settings.PlainHTTP), name.StrictValidation)
 	parsed, err := name.NewTag(r.settings.Push+"/"+repository+":"+tag, options...)
 	if err != nil {
 		return name.Tag{}, fmt.Errorf("registry.push in coppice.yaml: %w", err)
@@ -134,6 +190,10 @@ func (r *Registry) explain(err error) error {
 	switch {
 	case refused && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
 		advice = "\nSet registry.username and registry.password in coppice.yaml, or run `docker login`"
+	case refused && refusal.StatusCode == http.StatusNotFound:
+		advice = "\nIf the registry makes no repository by itself, create it there. Each cluster has one, NAMESPACE/NAME under registry.push"
+	case refused && refusal.StatusCode == http.StatusRequestEntityTooLarge:
+		advice = "\nRaise the registry's quota, or the largest body that its proxy takes"
 	case untrusted:
 		advice = "\nSet registry.ca in coppice.yaml to the certificate of its authority"
 	case errors.Is(err, http.ErrSchemeMismatch):

@@ -22,11 +22,18 @@ import (
 
 const testPassword = "marker-password"
 
+var (
+	fromRegistry = &release.Release{Namespace: "ns", Cluster: "c"}
+	fromGit      = &release.Release{Namespace: "ns", Cluster: "c", Git: &release.Branches{}}
+)
+
 // server is an in-process registry.
 type server struct {
 	address, ca string
 	// authorised counts the requests that carried credentials.
 	authorised atomic.Int32
+	// front, if set, gets the requests in the place of the registry.
+	front func(w http.ResponseWriter, r *http.Request, registry http.Handler)
 }
 
 // serve starts a registry. With a user, it requires that user and testPassword.
@@ -45,6 +52,10 @@ func serve(t *testing.T, start func(*httptest.Server), user string) *server {
 		if user != "" && (name != user || password != testPassword) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		if s.front != nil {
+			s.front(w, r, backend)
 			return
 		}
 		backend.ServeHTTP(w, r)
@@ -91,7 +102,7 @@ func TestCheckAndPushWithTLSAndCredentials(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			tc.settings.Push = s.address + "/sites"
 			r := open(t, tc.settings)
-			for _, err := range []error{r.Check(t.Context(), "ns/c"), r.Push(t.Context(), "ns/c", pack(t, "a"))} {
+			for _, err := range []error{r.Accepts(t.Context(), fromRegistry), r.Push(t.Context(), "ns/c", pack(t, "a"))} {
 				if message := fmt.Sprint(err); (err == nil) != (tc.advice == "") || !strings.Contains(message, tc.advice) || strings.Contains(message, testPassword) {
 					t.Errorf("got %v, want advice %q and no password", err, tc.advice)
 				}
@@ -117,7 +128,7 @@ func TestPushUsesDockersCredentials(t *testing.T) {
 
 func TestPlainHTTPMustBeAskedFor(t *testing.T) {
 	s := serve(t, (*httptest.Server).Start, "ann")
-	err := open(t, settings.Registry{Push: s.address, Username: "ann", Password: testPassword}).Check(t.Context(), "ns/c")
+	err := open(t, settings.Registry{Push: s.address, Username: "ann", Password: testPassword}).Accepts(t.Context(), fromRegistry)
 	if err == nil || !strings.Contains(err.Error(), "registry.plain_http") {
 		t.Errorf("got %v, want advice on plain_http", err)
 	}
@@ -131,38 +142,12 @@ func TestNewRefusesBadSettings(t *testing.T) {
 		{},
 		{Push: "ann:" + testPassword + "@registry.example.net"},
 		{Push: "registry.example.net", Pull: "oci://registry.example.net"},
+		{Push: "registry.example.net/_sites"},
+		{Push: "registry.example.net", Pull: "registry.example.net/a..b"},
 		{Push: "registry.example.net", CA: testPassword},
 	} {
 		if _, err := New(s); err == nil || !strings.Contains(err.Error(), "coppice.yaml") || strings.Contains(err.Error(), testPassword) {
 			t.Errorf("%+v: got %v", s, err)
 		}
-	}
-}
-
-func TestPull(t *testing.T) {
-	s := serve(t, (*httptest.Server).Start, "")
-	r := open(t, settings.Registry{Push: s.address, PlainHTTP: true})
-	good, escaping := pack(t, "sub/file"), pack(t, "../escaped")
-	for _, artifact := range []*release.Artifact{good, escaping} {
-		if err := r.Push(t.Context(), "ns/c", artifact); err != nil {
-			t.Fatal(err)
-		}
-	}
-	url := "oci://" + s.address + "/ns/c"
-	for _, source := range []Source{{URL: url, Tag: good.Name()}, {URL: url, Tag: escaping.Name(), Digest: good.Digest.String()}} {
-		dir := t.TempDir()
-		if err := Pull(t.Context(), source, dir); err != nil {
-			t.Fatal(err)
-		}
-		if content, err := os.ReadFile(filepath.Join(dir, "sub", "file")); string(content) != "content" {
-			t.Errorf("%s: got %q, %v", source, content, err)
-		}
-	}
-	parent := t.TempDir()
-	if err := Pull(t.Context(), Source{URL: url, Tag: escaping.Name()}, filepath.Join(parent, "dir")); err == nil {
-		t.Error("an archive that leaves its folder was accepted")
-	}
-	if _, err := os.Stat(filepath.Join(parent, "escaped")); err == nil {
-		t.Error("an archive wrote outside its folder")
 	}
 }

@@ -26,6 +26,6 @@ type Access struct {
 	Logins map[string]authn.AuthConfig
 	// LoopbackOnly refuses every other host, even after a redirect, and reads none of Docker's credentials.
 	LoopbackOnly bool
-	// Patience is how long a download may be silent. It defaults to two minutes.
+	// Patience is how long a source may be silent. It defaults to two minutes.
 	Patience time.Duration
 }

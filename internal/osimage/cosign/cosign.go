@@ -8,6 +8,7 @@ import (
 	"crypto/ed25519"
 	"crypto/rsa"
 	"crypto/sha256"
+	"crypto/sha512"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
@@ -190,7 +191,10 @@ func (v *verifier) signed(message, signature []byte) bool {
 	sum := sha256.Sum256(message)
 	switch key := v.key.(type) {
 	case *ecdsa.PublicKey:
-		return ecdsa.VerifyASN1(key, sum[:], signature)
+		// Sigstore pairs the larger curves with larger hashes, and older versions of cosign did not.
+		sum384, sum512 := sha512.Sum384(message), sha512.Sum512(message)
+		own := map[int][]byte{384: sum384[:], 521: sum512[:]}[key.Params().BitSize]
+		return ecdsa.VerifyASN1(key, sum[:], signature) || own != nil && ecdsa.VerifyASN1(key, own, signature)
 	case *rsa.PublicKey:
 		return rsa.VerifyPKCS1v15(key, crypto.SHA256, sum[:], signature) == nil
 	case ed25519.PublicKey:

@@ -3,10 +3,8 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -15,11 +13,9 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-	"time"
-
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/transfer"
 )
 
 // Client fetches images. It is safe for concurrent use.
@@ -30,20 +26,18 @@ type Client struct {
 
 // New validates the options. It contacts nothing.
 func New(opts osimage.Access) (*Client, error) {
-	opts.Patience = cmp.Or(opts.Patience, 2*time.Minute)
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	if strings.TrimSpace(opts.CA) != "" && !roots.AppendCertsFromPEM([]byte(opts.CA)) {
+	secure, ok := transfer.Trusting(opts.CA)
+	if strings.TrimSpace(opts.CA) != "" && !ok {
 		return nil, errors.New("the extra certificate authorities hold no PEM certificate")
 	}
-	base := remote.DefaultTransport.(*http.Transport).Clone()
-	base.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, InsecureSkipVerify: opts.Insecure} // only on request
-	base.DisableCompression, base.ResponseHeaderTimeout = true, opts.Patience
-	c := &Client{opts: opts, transport: base}
+	secure.InsecureSkipVerify = opts.Insecure
+	base := transfer.Base(secure)
+	base.DisableCompression = true
+	patient := transfer.ToRegistry(base)
+	patient.Patience = opts.Patience
+	c := &Client{opts: opts, transport: patient}
 	if opts.LoopbackOnly {
-		c.transport = guard{base, func(u *url.URL) error {
+		c.transport = guard{patient, func(u *url.URL) error {
 			if !isLoopback(u.Hostname()) {
 				return errors.New("only this machine may be contacted")
 			}
@@ -83,22 +77,23 @@ func (c *Client) Open(ctx context.Context, image osimage.Image) (io.ReadCloser, 
 	if !image.HasChecksum() {
 		return nil, errors.New("the image has no sha256")
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	size, err := sizeOf(image)
+	if err != nil {
+		return nil, err
+	}
 	download := c.download
 	if strings.HasPrefix(image[osimage.URI], ociScheme) {
 		download = c.pull
 	}
 	body, err := download(ctx, image)
 	if err != nil {
-		cancel(nil)
 		return nil, explain(err)
 	}
-	watched := newWatched(ctx, cancel, body, c.opts.Patience)
-	content, err := unpack(watched, image)
+	content, err := unpack(cutNamed{body}, image, size)
 	if err != nil {
-		return nil, errors.Join(err, watched.Close())
+		return nil, errors.Join(err, body.Close())
 	}
-	return newVerified(content, watched, image), nil
+	return newVerified(content, body, image, size), nil
 }
 
 func (c *Client) download(ctx context.Context, image osimage.Image) (io.ReadCloser, error) {
@@ -106,16 +101,22 @@ func (c *Client) download(ctx context.Context, image osimage.Image) (io.ReadClos
 	if err != nil {
 		return nil, errors.New("the image's uri is no URL")
 	}
-	response, err := (&http.Client{Transport: c.transport}).Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failure.Err
-	} else if err != nil {
+	response, err := (&http.Client{Transport: c.transport, CheckRedirect: redirect}).Do(request)
+	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode != http.StatusOK {
 		return nil, errors.Join(fmt.Errorf("the image's source answers %d %s: check its uri", response.StatusCode, http.StatusText(response.StatusCode)), response.Body.Close())
 	}
 	return response.Body, nil
+}
+
+// redirect keeps the URI, which may hold a token, from the next server.
+func redirect(request *http.Request, via []*http.Request) error {
+	if request.Header.Del("Referer"); len(via) >= 10 {
+		return errors.New("the image's source redirects without end")
+	}
+	return nil
 }
 
 // explain adds the setting that may mend an error.

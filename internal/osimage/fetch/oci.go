@@ -22,6 +22,7 @@ import (
 
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/osimage/cosign"
+	"coppice.dev/coppice/internal/transfer"
 )
 
 const ociScheme = "oci://"
@@ -108,14 +109,17 @@ func (c *Client) remote(ctx context.Context) []remote.Option {
 		}
 		return nil
 	}}
-	return []remote.Option{remote.WithContext(ctx), remote.WithTransport(secure), remote.WithAuthFromKeychain(keychain(c.opts))}
+	return append(transfer.RegistryOptions(ctx, allReferrers{secure}), remote.WithAuthFromKeychain(keychain(c.opts)))
 }
 
 type keychain osimage.Access
 
 func (k keychain) Resolve(registry authn.Resource) (authn.Authenticator, error) {
-	if login, ok := k.Logins[registry.RegistryStr()]; ok {
-		return authn.FromConfig(login), nil
+	for _, host := range slices.Sorted(maps.Keys(k.Logins)) {
+		// The library knows docker.io by another name.
+		if parsed, err := name.NewRegistry(host, name.StrictValidation); err == nil && parsed.RegistryStr() == registry.RegistryStr() {
+			return authn.FromConfig(k.Logins[host]), nil
+		}
 	}
 	if k.LoopbackOnly {
 		return authn.Anonymous, nil

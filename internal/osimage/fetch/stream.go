@@ -1,24 +1,14 @@
 package fetch
 
 import (
-	"archive/tar"
-	"bufio"
-	"bytes"
-	"compress/bzip2"
-	"context"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash"
 	"io"
-	"path"
 	"strconv"
-	"time"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
 
 	"coppice.dev/coppice/internal/osimage"
 )
@@ -27,96 +17,43 @@ import (
 var ErrChecksum = errors.New("wrong checksum")
 
 const (
-	bufferSize = 256 << 10
-	// largestWindow is what zstd's own decoder allows by default.
-	largestWindow  = 128 << 20
-	tarMagicOffset = 257
+	// maxSize is the largest image that Glance takes by default.
+	maxSize = 1 << 40
+	// maxUnstatedSize ends an image that does not say its size.
+	maxUnstatedSize = 128 << 30
 )
 
-// watched is a download that ends when its source falls silent.
-type watched struct {
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	body     io.ReadCloser
-	timer    *time.Timer
-	patience time.Duration
+// size is what an image says of its unpacked size, or zero.
+type size int64
+
+func sizeOf(image osimage.Image) (size, error) {
+	stated, err := strconv.ParseInt(cmp.Or(image[osimage.Size], "0"), 10, 64)
+	if err != nil || stated < 0 || stated > maxSize {
+		return 0, fmt.Errorf("the image's size is %q: write it in bytes, up to %d TiB", image[osimage.Size], maxSize>>40)
+	}
+	return size(stated), nil
 }
 
-func newWatched(ctx context.Context, cancel context.CancelCauseFunc, body io.ReadCloser, patience time.Duration) *watched {
-	timer := time.AfterFunc(patience, func() { cancel(fmt.Errorf("nothing arrived for %s", patience)) })
-	return &watched{ctx: ctx, cancel: cancel, body: body, timer: timer, patience: patience}
+// admit returns an error if the image cannot have that many bytes.
+func (s size) admit(bytes int64) error {
+	switch {
+	case s > 0 && bytes > int64(s):
+		return fmt.Errorf("the content is larger than the image's size, %d bytes: correct its size or its uri", s)
+	case s == 0 && bytes > maxUnstatedSize:
+		return fmt.Errorf("the content is larger than %d GiB, which is the limit without a size: give the image its size, or correct its uri", maxUnstatedSize>>30)
+	}
+	return nil
 }
 
-func (w *watched) Read(p []byte) (int, error) {
-	// Only the source's time counts, not that of a slow consumer.
-	w.timer.Reset(w.patience)
-	n, err := w.body.Read(p)
-	w.timer.Stop()
-	if err == nil || errors.Is(err, io.EOF) {
-		return n, err
-	}
-	if cause := context.Cause(w.ctx); cause != nil {
-		err = cause
-	}
-	return n, fmt.Errorf("the download was cut: %w", explain(err))
-}
+// cutNamed tells a download's errors from those of unpacking it.
+type cutNamed struct{ body io.Reader }
 
-func (w *watched) Close() error {
-	w.timer.Stop()
-	w.cancel(nil)
-	return w.body.Close()
-}
-
-// unpack undoes a compression and then a tar archive, each known by its first bytes.
-func unpack(download io.Reader, image osimage.Image) (io.Reader, error) {
-	if image[osimage.Compression] == "none" {
-		return download, nil
+func (c cutNamed) Read(p []byte) (int, error) {
+	n, err := c.body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("the download was cut: %w", explain(err))
 	}
-	content, err := decompress(bufio.NewReaderSize(download, bufferSize))
-	if err != nil {
-		return nil, fmt.Errorf("cannot unpack the image: %w", err)
-	}
-	plain := bufio.NewReaderSize(content, bufferSize)
-	if isTar, err := hasMagic(plain, tarMagicOffset, "ustar"); err != nil || !isTar {
-		return plain, err
-	}
-	for archive := tar.NewReader(plain); ; {
-		switch header, err := archive.Next(); {
-		case errors.Is(err, io.EOF):
-			return nil, errors.New("the archive lacks the image: set its filename to that of the disk in the archive")
-		case err != nil:
-			return nil, fmt.Errorf("cannot unpack the image: %w", err)
-		case path.Base(header.Name) == image[osimage.Filename], path.Ext(header.Name) == "."+image[osimage.Format]:
-			return archive, nil
-		}
-	}
-}
-
-func decompress(packed *bufio.Reader) (io.Reader, error) {
-	for magic, open := range map[string]func() (io.Reader, error){
-		"\x1f\x8b\x08": func() (io.Reader, error) { return gzip.NewReader(packed) },
-		"\xfd7zXZ\x00": func() (io.Reader, error) { return xz.NewReader(packed) },
-		"BZh":          func() (io.Reader, error) { return bzip2.NewReader(packed), nil },
-		// With a concurrency of one, the decoder starts no goroutine and needs no closing.
-		"\x28\xb5\x2f\xfd": func() (io.Reader, error) {
-			return zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow))
-		},
-	} {
-		if found, err := hasMagic(packed, 0, magic); err != nil {
-			return nil, err
-		} else if found {
-			return open()
-		}
-	}
-	return packed, nil
-}
-
-func hasMagic(r *bufio.Reader, offset int, magic string) (bool, error) {
-	head, err := r.Peek(offset + len(magic))
-	if errors.Is(err, io.EOF) {
-		return false, nil
-	}
-	return err == nil && bytes.HasSuffix(head, []byte(magic)), err
+	return n, err
 }
 
 // verified turns the end of the wrong content into an error.
@@ -125,20 +62,20 @@ type verified struct {
 	content io.Reader
 	hash    hash.Hash
 	wanted  string
-	// size is zero if the image does not say.
-	size, read int64
+	size    size
+	read    int64
 }
 
-func newVerified(content io.Reader, download io.Closer, image osimage.Image) *verified {
-	size, _ := strconv.ParseInt(image[osimage.Size], 10, 64) // it only spares the disk
+func newVerified(content io.Reader, download io.Closer, image osimage.Image, size size) *verified {
 	return &verified{Closer: download, content: content, hash: sha256.New(), wanted: image[osimage.SHA256], size: size}
 }
 
 func (v *verified) Read(p []byte) (int, error) {
 	n, err := v.content.Read(p)
 	v.hash.Write(p[:n])
-	if v.read += int64(n); v.size > 0 && v.read > v.size {
-		return 0, fmt.Errorf("the content is larger than the image's size, %d bytes: correct its size or its uri", v.size)
+	v.read += int64(n)
+	if err := v.size.admit(v.read); err != nil {
+		return 0, err
 	}
 	if errors.Is(err, io.EOF) {
 		if found := hex.EncodeToString(v.hash.Sum(nil)); found != v.wanted {

@@ -6,9 +6,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -19,9 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"coppice.dev/coppice/internal/osimage"
-	"coppice.dev/coppice/internal/osimage/usage"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/transfer"
 )
 
 // account is an entry of a clouds.yaml. Nothing is taken from this machine's own
@@ -42,53 +43,15 @@ type account struct {
 	} `json:"auth"`
 	Region    string `json:"region_name"`
 	Interface string `json:"interface"`
-	Verify    *bool  `json:"verify"`
+	Verify    bool   `json:"verify"`
 	// CA is the PEM certificate of the cloud's authority.
 	CA string `json:"-"`
 }
 
-// need is an image that a cluster's machines boot from, and the cloud that they are in.
-type need struct {
-	cloud account
-	image osimage.Image
-}
-
-// needsOf returns the images that a release's OpenStack templates name by checksum.
-func needsOf(r *release.Release) ([]need, error) {
-	described := usage.Of(r)
+// accountOf returns the credentials with which the provider looks for a pool's image.
+func accountOf(r *release.Release, n need) (account, error) {
 	unit, _ := r.Unit(release.ClusterUnit)
-	var shared map[string]string
-	if i := slices.IndexFunc(unit.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "OpenStackCluster" }); i >= 0 {
-		shared, _, _ = unstructured.NestedStringMap(unit.Objects[i].Object, "spec", "identityRef")
-	}
-	var needs []need
-	seen := map[[2]string]bool{}
-	for _, o := range unit.Objects {
-		name, _, _ := unstructured.NestedString(o.Object, "spec", "template", "spec", "image", "filter", "name")
-		sha256, ours := strings.CutPrefix(name, osimage.GlanceName(""))
-		identity, found, _ := unstructured.NestedStringMap(o.Object, "spec", "template", "spec", "identityRef")
-		if !found {
-			identity = shared
-		}
-		image, key := described.Images[sha256], [2]string{identity["name"], sha256}
-		if o.GetKind() != "OpenStackMachineTemplate" || !ours || image == nil || seen[key] {
-			continue
-		}
-		seen[key] = true
-		sources := slices.Concat(image.Sources, image.SecretSources)
-		if len(sources) == 0 || sources[0][osimage.Format] == "" {
-			return nil, fmt.Errorf("the image %s needs a uri and an image-format in os_images", osimage.Short(sha256))
-		}
-		cloud, err := cloudOf(unit, identity["name"], identity["cloudName"])
-		if err != nil {
-			return nil, err
-		}
-		needs = append(needs, need{cloud: cloud, image: sources[0]})
-	}
-	return needs, nil
-}
-
-func cloudOf(unit release.Unit, secret, name string) (account, error) {
+	secret := n.identity["name"]
 	i := slices.IndexFunc(unit.Secrets, func(s release.Secret) bool { return s.Object.GetName() == secret })
 	if i < 0 {
 		return account{}, fmt.Errorf("the site does not hold the credentials of the Secret %s: give that pool's identity_ref_secret a clouds_yaml", secret)
@@ -99,40 +62,74 @@ func cloudOf(unit release.Unit, secret, name string) (account, error) {
 		return content
 	}
 	var file struct {
-		Clouds map[string]account `json:"clouds"`
+		Clouds map[string]json.RawMessage `json:"clouds"`
 	}
-	if yaml.Unmarshal(decode("clouds.yaml"), &file) != nil {
+	cloud := account{Verify: true}
+	if yaml.Unmarshal(decode("clouds.yaml"), &file) != nil || json.Unmarshal(file.Clouds[n.identity["cloudName"]], &cloud) != nil {
 		return account{}, errors.New("cluster.capo.clouds_yaml is not laid out as a clouds.yaml")
 	}
-	cloud := file.Clouds[name]
 	cloud.CA = string(decode("cacert"))
 	return cloud, nil
 }
 
 // connect logs in, and finds the image service.
 func connect(ctx context.Context, cloud account) (*service, error) {
-	secure := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: cloud.Verify != nil && !*cloud.Verify} // the cloud's own setting
+	secure := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: !cloud.Verify} // the cloud's own setting
 	if cloud.CA != "" {
 		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM([]byte(cloud.CA)) {
 			return nil, errors.New("cluster.capo.cacert holds no PEM certificate")
 		}
 	}
-	provider, err := config.NewProviderClient(ctx, cloud.login(), config.WithTLSConfig(secure))
+	provider, err := config.NewProviderClient(ctx, cloud.login(), config.WithHTTPClient(http.Client{Transport: patient{transfer.Base(secure)}}))
 	if gophercloud.ResponseCodeIs(err, http.StatusUnauthorized) {
 		return nil, errors.New("OpenStack refuses the credentials: check cluster.capo.clouds_yaml")
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot log in to OpenStack: %w", err)
+		return nil, fmt.Errorf("cannot log in to OpenStack: %w", cloud.describe(err))
 	}
 	client, err := openstack.NewImageV2(provider, gophercloud.EndpointOpts{Region: cloud.Region, Availability: gophercloud.Availability(strings.TrimSuffix(cloud.Interface, "URL"))})
 	if err != nil {
-		return nil, fmt.Errorf("cannot find Glance: check region_name in cluster.capo.clouds_yaml: %w", err)
+		return nil, fmt.Errorf("cannot find Glance: check region_name in cluster.capo.clouds_yaml: %w", cloud.describe(err))
 	}
 	token, _ := provider.GetAuthResult().(tokens.CreateResult)
 	project, err := token.ExtractProject()
 	if err != nil || project == nil {
 		return nil, errors.New("the credentials in cluster.capo.clouds_yaml lead to no project")
 	}
-	return &service{client: client, project: project.ID}, nil
+	return &service{client: client, account: cloud, project: project.ID}, nil
+}
+
+// patient repeats what a busy cloud refuses, and gives an upload the time to be stored.
+type patient struct{ next http.RoundTripper }
+
+func (t patient) RoundTrip(request *http.Request) (*http.Response, error) {
+	// Of all these requests, only the one that creates an image does something else the second time.
+	through := transfer.Transport{Next: t.next, Harmless: func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/images") }}
+	if request.Method == http.MethodPut {
+		through.Patience = storing
+	}
+	return through.RoundTrip(request)
+}
+
+// describe puts an error of the client library on one line, without the
+// account's address and secrets. The result does not wrap the original.
+func (c account) describe(err error) error {
+	text := err.Error()
+	if refusal, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		text = fmt.Sprintf("the cloud answers %d %s: %s", refusal.Actual, http.StatusText(refusal.Actual), refusal.Body)
+	} else if failure, ok := errors.AsType[*url.Error](err); ok {
+		text = failure.Err.Error()
+	}
+	// A server may repeat what it was sent.
+	for _, secret := range []string{c.Auth.URL, c.Auth.Password, c.Auth.CredentialSecret} {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "(secret)")
+		}
+	}
+	text = fmt.Sprintf("%.400s", strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ":"))
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		text += ". Set cluster.capo.cacert to the certificate of its authority"
+	}
+	return errors.New(text)
 }
 
 func (c account) login() gophercloud.AuthOptions {

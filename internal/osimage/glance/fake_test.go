@@ -31,6 +31,8 @@ type fakeCloud struct {
 	data map[string][]byte
 	// mangle, if set, alters an upload, or refuses it with a status.
 	mangle func([]byte) ([]byte, int)
+	// front, if set, gets the requests in the cloud's place.
+	front func(w http.ResponseWriter, r *http.Request, cloud http.Handler)
 }
 
 func newFakeCloud(t *testing.T) *fakeCloud {
@@ -67,7 +69,13 @@ func newFakeCloud(t *testing.T) *fakeCloud {
 			}
 		})
 	}
-	server := httptest.NewServer(mux)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if c.front != nil {
+			c.front(w, r, mux)
+		} else {
+			mux.ServeHTTP(w, r)
+		}
+	}))
 	t.Cleanup(server.Close)
 	c.url = server.URL
 	return c

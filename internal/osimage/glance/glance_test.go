@@ -44,7 +44,7 @@ type lab struct {
 }
 
 func newLab(t *testing.T) *lab {
-	disk, sha256 := imagetest.Disk(1 << 20)
+	disk, sha256 := imagetest.Disk(1 << 16)
 	l := &lab{fakeCloud: newFakeCloud(t), registry: imagetest.NewRegistry(t), disk: disk, name: osimage.GlanceName(sha256), site: t.TempDir()}
 	text := fmt.Sprintf(values, l.registry.Push("disk:1", disk, sha256).URI, sha256, imagetest.Sum(nil), l.url)
 	imagetest.Check(t, os.WriteFile(filepath.Join(l.site, "values.yaml"), []byte(text), 0o600))
@@ -56,6 +56,11 @@ func (l *lab) sync(t *testing.T, sets ...string) (outcome, images string) {
 	t.Helper()
 	site, _, err := render.Load(t.Context(), l.site, render.Options{Sets: sets})
 	imagetest.Check(t, err)
+	return l.syncSite(t, site)
+}
+
+func (l *lab) syncSite(t *testing.T, site *render.Site) (outcome, images string) {
+	t.Helper()
 	client, err := fetch.New(osimage.Access{LoopbackOnly: true})
 	imagetest.Check(t, err)
 	results, err := SyncAll(t.Context(), site.Releases(), client.Open, nil)
@@ -112,7 +117,7 @@ func TestAFailureLeavesNoImage(t *testing.T) {
 	for want, spoil := range map[string]func(*lab) []string{
 		"wrong checksum":       func(l *lab) []string { l.registry.Push("disk:1", l.disk[1:], ""); return nil },
 		"the download was cut": func(l *lab) []string { l.registry.Cut.Store(true); return nil },
-		"413": func(l *lab) []string {
+		"project's quota": func(l *lab) []string {
 			l.mangle = func([]byte) ([]byte, int) { return nil, http.StatusRequestEntityTooLarge }
 			return nil
 		},

@@ -3,6 +3,9 @@ package redact
 import (
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -35,7 +38,7 @@ func TestRedactor(t *testing.T) {
 func TestAKnownSecretIsHiddenHoweverItIsSpelt(t *testing.T) {
 	r := New("pa55!", "#pin", "été1", `a"long<one\x`, "two\n  lines")
 	for _, form := range []string{
-		"pa55!", "pa55%21", "cGE1NSE=", "#pin", "été1", `a\"long<one\\x`, `a\"long\u003cone\\x`, `two\n  lines`, "two lines", "two%0A%20%20lines",
+		"pa55!", "pa55%21", "cGE1NSE=", "#pin", "été1", `a\"long<one\\x`, `a\"long\u003cone\\x`, `a\\\"long\\u003cone\\\\x`, `two\n  lines`, "two lines", "two%0A%20%20lines",
 	} {
 		if got := r.Text("got " + form + " here"); got != "got "+Hidden+" here" {
 			t.Errorf("%s became %q", form, got)
@@ -62,6 +65,13 @@ func TestThePasswordOfAKnownURLIsHiddenAlone(t *testing.T) {
 		if got := r.Text("refused " + form); got != "refused "+Hidden {
 			t.Errorf("%s became %q", form, got)
 		}
+	}
+}
+
+func TestAnErrorKeepsItsCause(t *testing.T) {
+	r := New("the marker")
+	if err := r.Err(fmt.Errorf("refused the marker: %w", io.EOF)); err.Error() != "refused (secret): EOF" || !errors.Is(err, io.EOF) || r.Err(nil) != nil {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -78,11 +78,29 @@ func (r Redactor) Text(text string) string {
 	return text
 }
 
+// Err returns an error whose message has no secret, and that errors.Is and errors.As still see through.
+func (r Redactor) Err(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &redacted{r.Text(err.Error()), err}
+}
+
+type redacted struct {
+	message string
+	cause   error
+}
+
+func (e *redacted) Error() string { return e.message }
+func (e *redacted) Unwrap() error { return e.cause }
+
 // Spellings are the ways in which another text may hold a secret, the longest
 // first: as it is, escaped for Go, JSON, YAML or a URL, and in base64 or hex.
 // The passwords of its URLs count as secrets of their own, decoded too.
 func Spellings(secret string) []string {
 	forms := spellings(secret)
+	// A server's answer in JSON may quote a request in JSON.
+	forms = append(forms, inJSON(inJSON(secret)))
 	for _, password := range Passwords(secret) {
 		decoded, _ := url.PathUnescape(password) // empty if it is not encoded properly
 		for _, part := range []string{password, decoded} {
@@ -95,11 +113,15 @@ func Spellings(secret string) []string {
 	return slices.DeleteFunc(slices.Compact(forms), func(form string) bool { return form == "" })
 }
 
+func inJSON(text string) string {
+	encoded, _ := json.Marshal(text) // a string always can be
+	return string(encoded[1 : len(encoded)-1])
+}
+
 func spellings(secret string) []string {
 	inGo := strconv.Quote(secret)
-	inJSON, _ := json.Marshal(secret) // a string always can be
 	forms := []string{
-		secret, strings.Join(strings.Fields(secret), " "), inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]),
+		secret, strings.Join(strings.Fields(secret), " "), inGo[1 : len(inGo)-1], inJSON(secret),
 		strings.ReplaceAll(secret, "'", "''"), url.QueryEscape(secret), url.PathEscape(secret), url.User(secret).String(),
 		base64.StdEncoding.EncodeToString([]byte(secret)),
 	}

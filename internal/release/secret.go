@@ -49,8 +49,3 @@ func (s Salt) Secret(namespace, prefix string, data map[string]string) *unstruct
 	secret.SetName(prefix + "-" + hash)
 	return secret
 }
-
-// NewSecret is Salt.Secret without a salt.
-func NewSecret(namespace, prefix string, data map[string]string) *unstructured.Unstructured {
-	return Salt("").Secret(namespace, prefix, data)
-}

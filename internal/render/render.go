@@ -3,11 +3,9 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"net"
 	"runtime"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -233,17 +231,7 @@ func (s *Site) Management() *Cluster { return s.Clusters[0] }
 
 // Find returns the cluster with this name or directory. No name means the management cluster.
 func (s *Site) Find(name string) (*Cluster, error) {
-	if name == "" {
-		return s.Management(), nil
-	}
-	if i := slices.IndexFunc(s.Clusters, func(c *Cluster) bool { return c.Name == name || c.Namespace == name }); i >= 0 {
-		return s.Clusters[i], nil
-	}
-	var names []string
-	for _, c := range s.Clusters {
-		names = append(names, cmp.Or(c.Name, c.Namespace))
-	}
-	return nil, fmt.Errorf("the site has no cluster %s. %s", name, values.Suggest(name, names))
+	return site.Find(s.Clusters, name, func(c *Cluster) (string, string) { return c.Name, c.Namespace })
 }
 
 // Origin is where Flux pulls the site's releases from.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/sandbox/control"
 	"coppice.dev/coppice/internal/sandbox/programs"
 )
 
@@ -159,9 +160,14 @@ func (s *Sandbox) awaitDaemon(ctx context.Context, exited <-chan struct{}) error
 			return false, errors.New("its daemon exited")
 		}
 		_, err := s.Registry(ctx)
+		if errors.Is(err, control.ErrOtherVersion) {
+			return false, err
+		}
 		return err == nil, nil
 	})
-	if err != nil {
+	if errors.Is(err, control.ErrOtherVersion) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("the sandbox did not start: %w: see %s", err, s.path(daemonLog))
 	}
 	return nil

@@ -60,15 +60,22 @@ type Request struct {
 // end even if the caller goes away.
 type Operations map[Operation]func(Request) (string, error)
 
+// format is that of the control file and of the protocol, and stands for all of a sandbox's state.
+const format = 1
+
+// ErrOtherVersion means that the daemon and its caller cannot work together.
+var ErrOtherVersion = errors.New("another version of coppice started this sandbox: run `coppice sandbox down`")
+
 // Client calls a daemon.
 type Client struct {
+	Format  int    `json:"format"`
 	Address string `json:"address"`
 	Token   string `json:"token"`
 }
 
 // Publish writes to file how to reach address, and returns the handler to serve there.
 func Publish(file, address string, operations Operations) (http.Handler, error) {
-	client := Client{Address: address, Token: rand.Text()}
+	client := Client{Format: format, Address: address, Token: rand.Text()}
 	content, err := json.Marshal(client)
 	if err != nil {
 		return nil, err
@@ -87,7 +94,7 @@ func Publish(file, address string, operations Operations) (http.Handler, error) 
 		var request Request
 		operation, known := operations[Operation(path.Base(r.URL.Path))]
 		if !known || json.NewDecoder(r.Body).Decode(&request) != nil {
-			http.Error(w, "another version of coppice started this sandbox: run `coppice sandbox down`", http.StatusBadRequest)
+			http.Error(w, ErrOtherVersion.Error(), http.StatusBadRequest)
 			return
 		}
 		result, err := operation(request)
@@ -108,6 +115,9 @@ func Dial(file string) (*Client, error) {
 	client := &Client{}
 	if err := json.Unmarshal(content, client); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	if client.Format != format {
+		return nil, fmt.Errorf("%s has format %d, and this coppice knows %d: %w", file, client.Format, format, ErrOtherVersion)
 	}
 	return client, nil
 }

@@ -130,10 +130,10 @@ func (r recipe) ensure(ctx context.Context, cache string, report *progress.Repor
 
 	report.Step("Building %s", r.summary)
 	if _, err := exec.LookPath("go"); err != nil {
-		return "", errors.New("the sandbox builds its programs with Go, which is not on PATH: install it from https://go.dev/dl")
+		return "", errors.New("the sandbox builds its programs with Go 1.26 or later, which is not on PATH: install it from https://go.dev/dl")
 	}
 	if err := os.MkdirAll(cache, 0o700); err != nil {
-		return "", err
+		return "", fmt.Errorf("cannot keep the sandbox's programs: %w: set XDG_CACHE_HOME to a writable directory", err)
 	}
 	lock := flock.New(filepath.Join(cache, r.name+".lock"))
 	defer lock.Close()

@@ -92,7 +92,7 @@ func kubernetes() recipe {
 	return recipe{
 		name:     "kubernetes",
 		revision: 1,
-		summary:  "etcd and Kubernetes for the sandbox, as they are not on PATH. This happens once, and takes about 15 minutes",
+		summary:  "etcd and Kubernetes for the sandbox, as they are not on PATH. This happens once, and takes about 15 minutes. To skip it, put etcd, kube-apiserver and kube-controller-manager on PATH",
 		build:    buildKubernetes,
 	}
 }

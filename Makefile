@@ -11,10 +11,34 @@ HELM_VERSIONS := 3.15.1 4.2.0
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build programs demo test test-short lint bench bench-helm image
+PREFIX ?= $(HOME)/.local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+FUZZTIME ?= 15s
+# The nearest tag, or else the commit.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+.PHONY: build install uninstall dist programs demo test test-short test-install faults fuzz lint bench bench-helm image help
 
 build: ## Build bin/coppice
-	go build -o bin/coppice ./cmd/coppice
+	go build -ldflags "-X coppice.dev/coppice/internal/cli.version=$(VERSION)" -o bin/coppice ./cmd/coppice
+
+BASH_COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions
+ZSH_COMPLETION = $(DESTDIR)$(PREFIX)/share/zsh/site-functions
+FISH_COMPLETION = $(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d
+
+install: build ## Install coppice and its completions under PREFIX, by default ~/.local
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin" "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)"
+	install -m 755 bin/coppice "$(DESTDIR)$(PREFIX)/bin/coppice"
+	bin/coppice completion bash > "$(BASH_COMPLETION)/coppice"
+	bin/coppice completion zsh > "$(ZSH_COMPLETION)/_coppice"
+	bin/coppice completion fish > "$(FISH_COMPLETION)/coppice.fish"
+	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "Add $(PREFIX)/bin to your PATH.";; esac
+
+uninstall: ## Remove what install put there
+	rm -f "$(DESTDIR)$(PREFIX)/bin/coppice" "$(BASH_COMPLETION)/coppice" "$(ZSH_COMPLETION)/_coppice" "$(FISH_COMPLETION)/coppice.fish"
+
+dist: ## Build a release archive in dist/ for each of PLATFORMS
+	go run ./cmd/coppice-dist -version "$(VERSION)" $(PLATFORMS)
 
 # Packaged builds of Kubernetes and etcd save a quarter of an hour. Without them, coppice builds its own.
 programs: build ## Prepare the sandbox's programs
@@ -33,6 +57,18 @@ test: programs ## Run every test
 
 test-short: ## Run the tests that start no control plane
 	go test -short ./...
+
+test-install: programs ## Run the demo from a release archive, and from an installed clone of HEAD
+	COPPICE_INSTALL=1 go test -count=1 -timeout 60m -v ./test/install
+
+faults: programs ## Cut bootstrap, apply and delete at every write
+	COPPICE_FAULTS=all go test -count=1 -timeout 12h -v -run Fault ./test/e2e
+
+fuzz: ## Run every fuzz test, for FUZZTIME each
+	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' cmd internal test | sort | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $${file%/*}"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" </dev/null || exit 1; \
+	done
 
 lint: ## Run golangci-lint and go vet
 	@[ -x "$(LINT)" ] \
@@ -53,3 +89,6 @@ bench-helm: ## Time `coppice template` beside Helm 3 and 4. SYLVA_CORE names a c
 
 bench: ## Run the benchmarks
 	go test -run '^$$' -bench . -p 1 -timeout 60m ./...
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s%s\n", $$1, $$2}' Makefile

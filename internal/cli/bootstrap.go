@@ -112,6 +112,9 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 func bootstrapHost(ctx context.Context, report *progress.Reporter, site *render.Site, opts bootstrapOptions) (deploy.Host, string, error) {
 	if !opts.sandbox {
 		host, err := dockerHost(ctx, site.Settings, site.Management())
+		if err == nil {
+			err = fleet.Preflight(ctx, site, nil, report)
+		}
 		return host, cmp.Or(opts.kubeconfig, defaultKubeconfig), err
 	}
 	box, err := startSandbox(ctx, report, opts.crds)

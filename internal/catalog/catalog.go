@@ -5,6 +5,7 @@ package catalog
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -46,7 +47,9 @@ type Catalog struct {
 	in       Input
 	resolver *resolve.Resolver
 	enabled  map[string]bool
-	images   *values.Node
+	// only is units_override_enabled, once it has been read.
+	only   map[string]bool
+	images *values.Node
 	// secrets are those that a unit's templates have asked for.
 	secrets map[resolve.Scope][]*unstructured.Unstructured
 }
@@ -103,4 +106,16 @@ func (c *Catalog) Release(context release.Context) *release.Release {
 // KindProxy is the proxy of the bootstrap cluster's own nodes.
 func (c *Catalog) KindProxy() cluster.Proxies {
 	return c.controllerProxy(resolve.Scope{OnKind: true})
+}
+
+// Claims returns the addresses and servers that no other cluster may have.
+func (c *Catalog) Claims() []cluster.Claim {
+	claims := slices.Clone(c.Cluster.Claims)
+	if c.isEnabled("metallb") {
+		claims = append(claims, c.poolClaims()...)
+	}
+	for i := range claims {
+		claims[i].Owner = c.Cluster.Spec.Name
+	}
+	return claims
 }

@@ -63,6 +63,8 @@ type unit struct {
 	// needs are the units of the release that it depends on, and external the other Kustomizations.
 	needs, external []string
 	out             release.Unit
+	// secrets are those in out, by namespace and name.
+	secrets map[[2]string]bool
 }
 
 // unitNames lists the units that coppice can render, and reports the others.
@@ -81,7 +83,7 @@ func (c *Catalog) unitNames() []string {
 			c.in.Problems.Reject(n, "Give it another name.", "%s names a Kustomization of the unit %s", name, owner)
 		case n.Kind != values.Map:
 			c.in.Problems.Reject(n, "To switch a unit on or off, write enabled: true or false below it.", "units.%s must be a map, not %s", name, n.Describe())
-		case len(validation.IsDNS1123Label(name)) > 0 || len(name) > 53:
+		case len(validation.IsDNS1123Label(name)) > 0 || len(name) > maxReleaseName:
 			c.in.Problems.Reject(n, "Use lower-case letters, digits and dashes, at most 53.", "%q cannot name a unit", name)
 		case c.isDefined(name):
 			c.checkKeys(values.Path{"units", name}, n)
@@ -216,7 +218,7 @@ func (c *Catalog) decoder() values.Decoder { return values.Decoder{Problems: c.i
 
 // define returns an enabled unit as a context has it, or nil if it has no part there.
 func (c *Catalog) define(name string, context release.Context) *unit {
-	u := &unit{name: name, path: values.Path{"units", name}, scope: resolve.Scope{Unit: name}}
+	u := &unit{name: name, path: values.Path{"units", name}, scope: resolve.Scope{Unit: name}, secrets: map[[2]string]bool{}}
 	placement := c.choice(u, "bootstrap", bootstrapLocal, bootstrapRemote)
 	runsOn := c.choice(u, "runs_on", "cluster", "management")
 	standsFor := c.merged(u.scope, "stands_for")

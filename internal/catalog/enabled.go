@@ -31,7 +31,13 @@ func (c *Catalog) inDoubt(name string) bool {
 
 func (c *Catalog) switchedOn(name string) bool {
 	if only := c.Value("units_override_enabled"); !only.Absent() && only.Kind == values.List {
-		return slices.ContainsFunc(only.Items, func(n *values.Node) bool { return n.Text == name })
+		if c.only == nil {
+			c.only = map[string]bool{}
+			for _, item := range only.Items {
+				c.only[item.Text] = true
+			}
+		}
+		return c.only[name]
 	}
 	n := c.merged(resolve.Scope{Unit: name}, "enabled")
 	if n == nil {

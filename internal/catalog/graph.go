@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
@@ -19,17 +17,19 @@ func (c *Catalog) order(units map[string]*unit, context release.Context) []*unit
 		c.link(units[name], units, context)
 	}
 	var ordered, trail []*unit
-	done := map[*unit]bool{}
+	// entered has the place of each unit on the trail, from 1.
+	done, entered := map[*unit]bool{}, map[*unit]int{}
 	var visit func(*unit)
 	visit = func(u *unit) {
 		if done[u] {
 			return
 		}
-		if first := slices.Index(trail, u); first >= 0 {
-			c.reportCycle(trail[first:])
+		if place := entered[u]; place > 0 {
+			c.reportCycle(trail[place-1:])
 			return
 		}
 		trail = append(trail, u)
+		entered[u] = len(trail)
 		for _, name := range u.needs {
 			visit(units[name])
 		}
@@ -48,7 +48,7 @@ func (c *Catalog) link(u *unit, units map[string]*unit, context release.Context)
 		switch wanted := u.DependsOn[name]; {
 		case strings.Contains(name, "/"):
 			namespace, other, _ := strings.Cut(name, "/")
-			if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(other)) > 0 {
+			if !isNamespace(namespace) || !isName(other) {
 				c.reject(u, "Name a unit, or NAMESPACE/KUSTOMIZATION.", "names no Kustomization", "depends_on", name)
 			} else if wanted {
 				u.external = append(u.external, name)

@@ -15,6 +15,9 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
+// maxReleaseName is the longest name that Helm gives a release, and so that of a unit.
+const maxReleaseName = 53
+
 // helmRelease puts a HelmRelease and its source in the unit's folder.
 func (c *Catalog) helmRelease(u *unit) {
 	n := c.spec(u, "unit_helmrelease_spec_default", u.HelmRelease, "postRenderers")
@@ -27,7 +30,13 @@ func (c *Catalog) helmRelease(u *unit) {
 		}
 	}
 	var spec helmv2.HelmReleaseSpec
-	c.decoder().Decode(u.path.Child("helmrelease_spec"), n.With(values.Path{"values"}, nil), &spec)
+	c.decodeSpec(u.path.Child("helmrelease_spec"), n.With(values.Path{"values"}, nil), &spec, helmReleaseRules)
+	if name := spec.ReleaseName; name != "" && (!isName(name) || len(name) > maxReleaseName) {
+		c.reject(u, "Use lower-case letters, digits and dashes, at most 53.", "cannot name a Helm release", "helmrelease_spec", "releaseName")
+	}
+	if spec.ChartRef != nil && spec.Chart != nil {
+		c.reject(u, "Set chart to null, or remove chartRef.", "cannot be beside chart", "helmrelease_spec", "chartRef")
+	}
 	c.chartValues(u, n.At("values"), &spec)
 	if u.remote {
 		// Flux only creates a namespace that is named as the target.
@@ -129,6 +138,6 @@ func (c *Catalog) helmRepository(u *unit) (name string) {
 	if strings.HasPrefix(u.HelmRepoURL, "oci://") {
 		spec.Type = sourcev1.HelmRepositoryTypeOCI
 	}
-	c.decoder().Decode(u.path.Child("helm_repo_spec"), c.spec(u, "helm_repo_spec_default", u.HelmRepo), &spec)
+	c.decodeSpec(u.path.Child("helm_repo_spec"), c.spec(u, "helm_repo_spec_default", u.HelmRepo), &spec, sourceRules)
 	return c.add(u, sourcev1.GroupVersion.String(), sourcev1.HelmRepositoryKind, c.in.Namespace, "unit-"+u.name, &spec).GetName()
 }

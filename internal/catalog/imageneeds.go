@@ -29,11 +29,14 @@ func (c *Catalog) usableImages() []*values.Node {
 
 // neededImages returns the checksums that the cluster's hosts download from the image server, sorted.
 func (c *Catalog) neededImages() []string {
-	needed, usable := map[string]bool{}, c.usableImages()
+	needed, usable := map[string]bool{}, map[string]bool{}
+	for _, image := range c.usableImages() {
+		usable[image.At(osimage.SHA256).AsText()] = true
+	}
 	for _, o := range c.Cluster.Objects {
 		address, _, _ := unstructured.NestedString(o.Object, "spec", "template", "spec", "image", "url")
 		sha256, _, ok := osimage.Served(address)
-		if ok && slices.ContainsFunc(usable, func(image *values.Node) bool { return image.At(osimage.SHA256).AsText() == sha256 }) {
+		if ok && usable[sha256] {
 			needed[sha256] = true
 		}
 	}
@@ -74,9 +77,9 @@ func (c *Catalog) checkImageSecrets(key string, image *values.Node) {
 // needSecretSources gives a scope's unit the Secret with the URIs that its ConfigMaps must leave out.
 // Its name is fixed, so that the server need not be allowed to read any other.
 func (c *Catalog) needSecretSources(scope resolve.Scope) {
-	uris, needed := map[string]string{}, c.neededImages()
+	uris, needed, owned := map[string]string{}, c.neededImages(), len(c.images.Keys())
 	for i, image := range c.usableImages() {
-		sha256, own := image.At(osimage.SHA256).AsText(), i < len(c.images.Keys())
+		sha256, own := image.At(osimage.SHA256).AsText(), i < owned
 		if uri := image.At(osimage.URI); uri.HasSecret() && osimage.IsChecksum(sha256) && uris[sha256] == "" && (own || slices.Contains(needed, sha256)) {
 			uris[sha256] = uri.Text
 		}

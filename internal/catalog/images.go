@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	"coppice.dev/coppice/internal/cluster"
@@ -65,8 +66,11 @@ func (c *Catalog) ownImages() *values.Node {
 		uri := image.At(osimage.URI).AsText()
 		if scheme, _, _ := strings.Cut(uri, "://"); !slices.Contains([]string{"oci", "http", "https"}, scheme) && image.At(osimage.GlanceID).Absent() {
 			c.in.Problems.Reject(image, "Give it a uri that starts with https://, http:// or oci://.", "os_images.%s does not say where the image is", key)
+		} else if uri != "" && image.At(osimage.GlanceID).Absent() && !cluster.IsURL(uri, scheme) {
+			c.in.Problems.Reject(image.At(osimage.URI), "Check its host and port, and percent-encode any space.", "os_images.%s.uri is no URL", key)
 		}
 		c.checkImageSecrets(key, image)
+		c.checkAttributes(key, image)
 		// The lock holds a registry's text, which is no template.
 		locked := c.in.Values.At(osimage.LockKey, uri)
 		c.checkSignature(key, image, locked != nil)
@@ -75,6 +79,22 @@ func (c *Catalog) ownImages() *values.Node {
 		}
 	}
 	return images
+}
+
+// compressions are the names of those that an image's first bytes can show.
+var compressions = []string{"none", "gz", "gzip", "xz", "bz2", "bzip2", "zst", "zstd"}
+
+// checkAttributes judges those that steer a download. Wrong ones would be passed over in silence.
+func (c *Catalog) checkAttributes(key string, image *values.Node) {
+	path := values.Path{"os_images", key}
+	if size := image.At(osimage.Size); size.AsText() != "" {
+		if bytes, err := strconv.ParseInt(size.Text, 10, 64); err != nil || bytes <= 0 {
+			c.in.Problems.Reject(size, "Give the unpacked image's size in bytes, without a unit.", "%s cannot be %s", path.Child(osimage.Size), size.Describe())
+		}
+	}
+	if name := image.At(osimage.Compression); name.AsText() != "" && !slices.Contains(compressions, name.Text) {
+		c.in.Problems.Reject(name, "Choose from "+strings.Join(compressions, ", ")+".", "%s cannot be %s", path.Child(osimage.Compression), name.Describe())
+	}
 }
 
 // checkSignature warns of an image that can be used although its key has verified nothing. Only `images lock` verifies.

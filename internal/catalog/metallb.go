@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"net/netip"
@@ -8,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
 )
@@ -34,9 +36,14 @@ func (c *Catalog) metalLBObjects(call *resolve.Call, args []any) (string, error)
 	m := metalLB{MetalLB: c.Values.MetalLB, catalog: c, scope: call.Scope, namespace: namespace, objects: fields{}}
 	m.pools(m.L2.Pools, "l2_lbs")
 	m.pools(m.BGP.Pools, "bgp_lbs")
+	m.checkOverlaps()
 	m.layer2()
 	for name, profile := range m.BGP.Options.BFDProfiles {
-		m.add("metallb.io/v1beta1", "BFDProfile", values.Path{"bgp_lbs", "l3_options", "bfd_profiles", name},
+		path := values.Path{"bgp_lbs", "l3_options", "bfd_profiles", name}
+		m.between(path.Child("receiveInterval"), profile.ReceiveInterval, 10, 60000)
+		m.between(path.Child("transmitInterval"), profile.TransmitInterval, 10, 60000)
+		m.between(path.Child("detectMultiplier"), profile.DetectMultiplier, 2, 255)
+		m.add("metallb.io/v1beta1", "BFDProfile", path,
 			fields{"receiveInterval": profile.ReceiveInterval, "transmitInterval": profile.TransmitInterval, "detectMultiplier": profile.DetectMultiplier})
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.BGP.Options.Peers)) {
@@ -54,10 +61,62 @@ func (m *metalLB) reject(path values.Path, hint, message string) {
 	m.catalog.in.Problems.Errorf(root.Where(path...), hint, "%s %s", full, message)
 }
 
+// between refuses a number that is set and outside what MetalLB's schema takes.
+func (m *metalLB) between(path values.Path, number, least, most int) {
+	if number != 0 && (number < least || number > most) {
+		m.reject(path, "Give it a number in that range.", fmt.Sprintf("must be from %d to %d", least, most))
+	}
+}
+
+func (m *metalLB) checkSelectors(path values.Path, selectors []metav1.LabelSelector) {
+	for i := range selectors {
+		if _, err := metav1.LabelSelectorAsSelector(&selectors[i]); err != nil {
+			m.reject(path.Child("node_selectors").Index(i), "Give it valid labels, and In or NotIn with values, or Exists or DoesNotExist with none.", "is no selector")
+		}
+	}
+}
+
+// checkOverlaps finds addresses that two pools have, which MetalLB refuses, or that a host could be given too.
+func (m *metalLB) checkOverlaps() {
+	pools := m.catalog.poolClaims()
+	claims := slices.Concat(m.catalog.Cluster.Claims, pools)
+	for i := range pools {
+		c := &claims[len(claims)-len(pools)+i]
+		c.Owner = c.Path
+	}
+	for _, clash := range cluster.Clashes(claims) {
+		// pools has reported the API's address.
+		if !strings.HasSuffix(clash.Other.Path, "cluster_virtual_ip") {
+			m.catalog.in.Problems.Errorf(clash.Claim.Pos, "Give each a range of its own.", "%s overlaps the range at %s", clash.Claim.Path, clash.Other.Path)
+		}
+	}
+}
+
+// poolClaims returns the ranges of MetalLB's pools that are well formed.
+func (c *Catalog) poolClaims() []cluster.Claim {
+	var claims []cluster.Claim
+	for _, section := range []string{"l2_lbs", "bgp_lbs"} {
+		pools := c.Value("metallb", section, "address_pools")
+		for _, name := range pools.Keys() {
+			addresses := pools.At(name, "addresses")
+			if addresses == nil {
+				continue
+			}
+			for i, item := range addresses.Items {
+				if first, last, ok := addressRange(item.Text); ok {
+					path := values.Path{"metallb", section, "address_pools", name, "addresses"}.Index(i)
+					claims = append(claims, cluster.Claim{First: first, Last: last, Path: path.String(), Pos: item.Pos})
+				}
+			}
+		}
+	}
+	return claims
+}
+
 // add makes an object named after the last key of its path, without the fields that are empty.
 func (m *metalLB) add(apiVersion, kind string, path values.Path, spec fields) {
 	name := path[len(path)-1]
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if !isName(name) {
 		m.reject(path, "Use lower-case letters, digits and dashes.", "cannot name an object")
 	}
 	maps.DeleteFunc(spec, func(_ string, v any) bool { return reflect.ValueOf(v).IsZero() })
@@ -125,6 +184,7 @@ func (m *metalLB) layer2() {
 	}
 	for name, a := range advertisements {
 		path := values.Path{"l2_lbs", "l2_options", "advertisements", name}
+		m.checkSelectors(path, a.NodeSelectors)
 		if pools := m.advertised(path, a.Pools, m.L2.Pools); len(pools) > 0 {
 			m.add("metallb.io/v1beta1", "L2Advertisement", path, fields{"ipAddressPools": pools, "interfaces": a.Interfaces, "nodeSelectors": a.NodeSelectors})
 		}
@@ -133,7 +193,11 @@ func (m *metalLB) layer2() {
 
 func (m *metalLB) peer(path values.Path, p BGPPeer) {
 	name := path[len(path)-1]
-	if _, err := netip.ParseAddr(p.Address); err != nil {
+	m.checkSelectors(path, p.NodeSelectors)
+	if p.PasswordSecret != "" && !isName(p.PasswordSecret) {
+		m.reject(path.Child("passwordSecret"), "Use lower-case letters, digits, dots and dashes.", "cannot name a Secret")
+	}
+	if !cluster.IsAddress(p.Address) {
 		m.reject(path.Child("peer_address"), "Give it the router's address.", "is missing, or is no address")
 	}
 	for key, number := range map[string]int64{"local_asn": p.LocalASN, "peer_asn": p.PeerASN} {
@@ -176,6 +240,19 @@ func (m *metalLB) receive(path values.Path, p BGPPeer) {
 		} `json:"prefixes,omitempty"`
 	}
 	m.catalog.decoder().Decode(slices.Concat(values.Path{"metallb"}, path.Child("receive_routes")), p.ReceiveRoutes, &allowed)
+	if modes := []string{"all", "filtered"}; allowed.Mode != "" && !slices.Contains(modes, allowed.Mode) {
+		m.reject(path.Child("receive_routes").Child("mode"), values.Suggest(allowed.Mode, modes), "is no way to receive routes")
+	}
+	for i, route := range allowed.Prefixes {
+		at := path.Child("receive_routes").Child("prefixes").Index(i)
+		prefix, err := netip.ParsePrefix(route.Prefix)
+		if err != nil {
+			m.reject(at.Child("prefix"), "Write a range such as 10.0.0.0/8.", "is missing, or is no range of addresses")
+			continue
+		}
+		m.between(at.Child("ge"), route.GE, prefix.Bits(), prefix.Addr().BitLen())
+		m.between(at.Child("le"), route.LE, max(prefix.Bits(), route.GE), prefix.Addr().BitLen())
+	}
 	neighbor := fields{"address": p.Address, "asn": p.PeerASN, "toReceive": fields{"allowed": allowed}}
 	if p.PasswordSecret != "" {
 		neighbor["passwordSecret"] = fields{"name": p.PasswordSecret, "namespace": m.namespace}

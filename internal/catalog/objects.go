@@ -6,90 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/pkg/apis/kustomize"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/values"
 )
-
-const operatorVersion = "operator.cluster.x-k8s.io/v1alpha2"
-
-// Provider is a Cluster API provider for the operator to install, at the unit's version.
-type Provider struct {
-	Name      string                 `json:"name" doc:"Its name in clusterctl."`
-	Namespace string                 `json:"namespace"`
-	Security  string                 `json:"pod_security" doc:"The pod security level of its namespace, if it needs baseline or privileged."`
-	Env       map[string]string      `json:"env" doc:"Variables for its controller, beside the proxy's."`
-	Variables map[string]values.Text `json:"variables" doc:"clusterctl's variables for its manifests, such as github-token. They are kept in a Secret."`
-	Spec      *values.Node           `json:"spec" doc:"More of the operator resource's spec, such as fetchConfig."`
-}
-
-type providerSpec struct {
-	Version      string                  `json:"version"`
-	ConfigSecret *corev1.SecretReference `json:"configSecret,omitempty"`
-	Deployment   *providerDeployment     `json:"deployment,omitempty"`
-}
-
-type providerDeployment struct {
-	Containers []providerContainer `json:"containers"`
-}
-
-type providerContainer struct {
-	Name string          `json:"name"`
-	Env  []corev1.EnvVar `json:"env"`
-}
-
-func (c *Catalog) providers(u *unit) {
-	kinds := []string{"CoreProvider", "BootstrapProvider", "ControlPlaneProvider", "InfrastructureProvider", "IPAMProvider", "AddonProvider"}
-	for _, kind := range slices.Sorted(maps.Keys(u.Providers)) {
-		p := u.Providers[kind]
-		if _, err := version.ParseSemantic(u.Version); err != nil || !strings.HasPrefix(u.Version, "v") {
-			c.reject(u, "Pin a release, such as v1.14.0.", "is no version of a provider", "version")
-		}
-		if !slices.Contains(kinds, kind) {
-			c.reject(u, values.Suggest(kind, kinds), "is no kind of provider", "providers", kind)
-		} else if p.Name == "" || p.Namespace == "" {
-			c.reject(u, "Set both.", "needs a name and a namespace", "providers", kind)
-		}
-		env := c.proxyEnv(u.scope, p.Namespace)
-		for _, name := range slices.Sorted(maps.Keys(p.Env)) {
-			env = append(env, corev1.EnvVar{Name: name, Value: p.Env[name]})
-		}
-		spec := providerSpec{Version: u.Version}
-		if len(p.Variables) > 0 {
-			secret := c.salt().Secret(c.in.Namespace, u.name+"-"+strings.ToLower(kind), texts(p.Variables))
-			spec.ConfigSecret = &corev1.SecretReference{Namespace: c.in.Namespace, Name: c.need(u.scope, secret)}
-		}
-		if len(env) > 0 {
-			spec.Deployment = &providerDeployment{[]providerContainer{{Name: "manager", Env: env}}}
-		}
-		if !slices.ContainsFunc(u.out.Objects, func(o *unstructured.Unstructured) bool {
-			return o.GetKind() == "Namespace" && o.GetName() == p.Namespace
-		}) {
-			namespace := c.add(u, "v1", "Namespace", "", p.Namespace, nil)
-			if p.Security != "" {
-				namespace.SetLabels(map[string]string{"pod-security.kubernetes.io/enforce": p.Security})
-			}
-		}
-		o := c.add(u, operatorVersion, kind, p.Namespace, p.Name, &spec)
-		if p.Spec != nil && c.decoder().Public(slices.Concat(u.path, values.Path{"providers", kind, "spec"}), p.Spec) {
-			o.Object["spec"] = values.Merge(values.From(o.Object["spec"], p.Spec.Pos, false), p.Spec).Plain()
-		}
-		// Without a status, Flux would take a new provider for ready.
-		u.out.Spec.HealthCheckExprs = append(u.out.Spec.HealthCheckExprs, kustomize.CustomHealthCheck{
-			APIVersion: operatorVersion, Kind: kind,
-			HealthCheckExpressions: kustomize.HealthCheckExpressions{
-				Current: "has(status.installedVersion) && status.installedVersion == spec.version && " + conditionIs("Ready", "True"),
-			},
-		})
-	}
-}
-
-func conditionIs(name, status string) string {
-	return "has(status.conditions) && status.conditions.exists(c, c.type == '" + name + "' && c.status == '" + status + "')"
-}
 
 // mixedTargets is what is wrong with a folder that one Kustomization cannot apply.
 const mixedTargets = "cannot be beside a chart or a repo in a unit that installs on another cluster"
@@ -127,6 +49,7 @@ func (c *Catalog) objects(u *unit) {
 			c.reject(u, "Give it apiVersion, kind and metadata.name.", "is no Kubernetes object", "objects", key)
 		case strings.HasSuffix(group, "cluster.x-k8s.io") && !strings.HasPrefix(group, "addons."), group == "metal3.io":
 			c.reject(u, "Describe machines under cluster, and providers under providers.", "could replace machines without a plan", "objects", key)
+		case !c.checkMetadata(u, key, o):
 		case o.GetAPIVersion() == "v1" && o.GetKind() == "Secret":
 			c.secretObject(u, key, o)
 		case u.remote && u.out.Spec.KubeConfig == nil:
@@ -138,6 +61,47 @@ func (c *Catalog) objects(u *unit) {
 		}
 	}
 }
+
+// checkMetadata reports whether the API server would take an object's metadata and keys. Of names it judges only the common kinds'.
+func (c *Catalog) checkMetadata(u *unit, key string, o *unstructured.Unstructured) (valid bool) {
+	n, valid := u.Objects[key], true
+	reject := func(hint, message string, keys ...string) {
+		c.reject(u, hint, message, slices.Concat([]string{"objects", key}, keys)...)
+		valid = false
+	}
+	hasData := o.GetAPIVersion() == "v1" && (o.GetKind() == "ConfigMap" || o.GetKind() == "Secret")
+	if strict := hasData || isNamespaced(o) && !strings.HasPrefix(o.GetKind(), "Role") || o.GetKind() == "Namespace"; strict && !isName(o.GetName()) && !isVariable(o.GetName()) {
+		reject("Use lower-case letters, digits and dashes.", "cannot name a "+o.GetKind(), "metadata", "name")
+	}
+	if namespace := n.At("metadata", "namespace"); namespace.AsText() != "" && !isNamespace(o.GetNamespace()) && !isVariable(namespace.Text) {
+		reject("Use lower-case letters, digits and dashes, at most 63, and quote a number.", "cannot name a namespace", "metadata", "namespace")
+	}
+	texts := [][]string{{"metadata", "labels"}, {"metadata", "annotations"}}
+	if hasData && o.GetKind() == "ConfigMap" {
+		texts = append(texts, []string{"data"})
+	}
+	for _, section := range texts {
+		for _, name := range n.At(section...).Keys() {
+			text, isText := n.At(section...).Fields[name].Value.(string)
+			if !isText {
+				reject("Quote it.", "must be text", append(section, name)...)
+			} else if section[len(section)-1] == "labels" && !cluster.IsLabel(name, text) && !isVariable(name+text) {
+				reject("Use letters, digits, dots, dashes and underscores, at most 63.", "is no valid label", append(section, name)...)
+			}
+		}
+	}
+	for _, section := range []string{"data", "stringData"} {
+		for _, name := range n.At(section).Keys() {
+			if hasData && len(validation.IsConfigMapKey(name)) > 0 && !isVariable(name) {
+				reject("Use letters, digits, dots, dashes and underscores.", "is no key that a "+o.GetKind()+" can have", section, name)
+			}
+		}
+	}
+	return valid
+}
+
+// isVariable reports whether Flux may substitute some of text before the API server sees it.
+func isVariable(text string) bool { return strings.Contains(text, "${") }
 
 func (c *Catalog) secretObject(u *unit, key string, o *unstructured.Unstructured) {
 	n, data := u.Objects[key], map[string]any{}

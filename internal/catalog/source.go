@@ -34,23 +34,26 @@ func (c *Catalog) source(u *unit) (kind, name string) {
 	}
 	var s Source
 	c.decoder().Decode(path, n, &s)
+	kind = cmp.Or(s.Kind, sourcev1.GitRepositoryKind)
 	address := s.Spec.At("url").AsText()
 	if address == "SYLVA_CORE_REPO" {
 		c.reject(u, "Set url and ref under "+path.String()+".spec in the HelmRelease's values.", "names a source whose URL only Sylva's scripts fill in", "repo")
 	} else if !cluster.IsURL(address, "http", "https", "ssh", "oci") {
 		c.in.Problems.Reject(cmp.Or(s.Spec.At("url"), n), "Write an https://, ssh:// or oci:// URL.", "%s.spec.url is missing, or is no URL", path)
+	} else if isOCI := strings.HasPrefix(address, "oci://"); isOCI && kind == sourcev1.GitRepositoryKind || !isOCI && kind == sourcev1.OCIRepositoryKind {
+		c.in.Problems.Reject(s.Spec.At("url"), "An oci:// URL goes with kind: OCIRepository, and any other with GitRepository.", "%s.spec.url does not suit the source's kind", path)
 	}
 
 	var spec any
-	switch kind = cmp.Or(s.Kind, sourcev1.GitRepositoryKind); kind {
+	switch kind {
 	case sourcev1.GitRepositoryKind:
 		git := &sourcev1.GitRepositorySpec{SecretRef: c.sourceAuth(u, s, "")}
-		c.decoder().Decode(path.Child("spec"), c.spec(u, "git_repo_spec_default", s.Spec), git)
+		c.decodeSpec(path.Child("spec"), c.spec(u, "git_repo_spec_default", s.Spec), git, sourceRules)
 		spec = git
 	case sourcev1.OCIRepositoryKind:
 		host, _, _ := strings.Cut(strings.TrimPrefix(address, "oci://"), "/")
 		oci := &sourcev1.OCIRepositorySpec{SecretRef: c.sourceAuth(u, s, host)}
-		c.decoder().Decode(path.Child("spec"), c.spec(u, "oci_repo_spec_default", s.Spec), oci)
+		c.decodeSpec(path.Child("spec"), c.spec(u, "oci_repo_spec_default", s.Spec), oci, sourceRules)
 		spec = oci
 	default:
 		c.in.Problems.Reject(n.At("kind"), "Choose from GitRepository and OCIRepository.", "%s.kind cannot be %s", path, kind)

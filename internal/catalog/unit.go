@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
@@ -24,7 +25,7 @@ const contentSuffix = "-content"
 func (c *Catalog) render(u *unit) release.Unit {
 	u.out = release.Unit{Name: u.name, Labels: u.Labels, Annotations: u.Annotations, DependsOn: u.needs, Remote: u.remote}
 	for key, value := range u.Labels {
-		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
+		if !cluster.IsLabel(key, value) {
 			c.reject(u, "Use letters, digits, dots, dashes and underscores.", "is no valid label", "labels", key)
 		}
 	}
@@ -98,9 +99,16 @@ func (c *Catalog) spec(u *unit, defaults string, own *values.Node, lists ...stri
 
 func (c *Catalog) kustomizationSpec(u *unit) kustomizev1.KustomizationSpec {
 	var spec kustomizev1.KustomizationSpec
-	c.decoder().Decode(u.path.Child("kustomization_spec"), c.spec(u, "unit_kustomization_spec_default", u.Kustomization, "patches", "components"), &spec)
+	c.decodeSpec(u.path.Child("kustomization_spec"), c.spec(u, "unit_kustomization_spec_default", u.Kustomization, "patches", "components"), &spec, kustomizationRules)
 	if spec.Wait && len(spec.HealthChecks) > 0 {
 		c.reject(u, "Set wait to false, or remove healthChecks.", "is ignored by Flux when wait is true", "kustomization_spec", "healthChecks")
+	}
+	for _, keys := range [][]string{{"kustomization_substitute_secrets"}, {"kustomization_spec", "postBuild", "substitute"}} {
+		for _, name := range u.node.At(keys...).Keys() {
+			if len(validation.IsCIdentifier(name)) > 0 {
+				c.reject(u, "Use letters, digits and underscores.", "cannot name a variable of Flux's", append(keys, name)...)
+			}
+		}
 	}
 	if len(u.SubstituteSecrets) > 0 {
 		secret := c.salt().Secret(c.in.Namespace, u.name+"-variables", texts(u.SubstituteSecrets))
@@ -176,11 +184,11 @@ func texts(from map[string]values.Text) map[string]string {
 }
 
 func (c *Catalog) addSecret(u *unit, secret *unstructured.Unstructured, remote bool) {
-	if slices.ContainsFunc(u.out.Secrets, func(s release.Secret) bool {
-		return s.Object.GetName() == secret.GetName() && s.Object.GetNamespace() == secret.GetNamespace()
-	}) {
+	id := [2]string{secret.GetNamespace(), secret.GetName()}
+	if u.secrets[id] {
 		return
 	}
+	u.secrets[id] = true
 	secret = secret.DeepCopy()
 	labels := map[string]string{release.ClusterLabel: c.Cluster.Spec.Name, release.UnitLabel: cmp.Or(u.StandsFor, u.name)}
 	maps.Copy(labels, secret.GetLabels())

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"crypto/x509"
 	"reflect"
 	"slices"
 	"strings"
@@ -158,7 +159,11 @@ func (c *Catalog) decodeValues() {
 		}
 		return false, others
 	}}.Decode(nil, resolved, &c.Values)
+	c.checkValues(resolved)
+}
 
+// checkValues judges the top-level values that neither a unit nor the cluster's compiler does.
+func (c *Catalog) checkValues(resolved *values.Node) {
 	if at := resolved.At("cluster_domain"); !at.Absent() && (!cluster.IsHost(c.Values.Domain)) {
 		c.in.Problems.Reject(at, "Write a domain such as sylva.example.net.", "cluster_domain is no domain")
 	}
@@ -171,7 +176,23 @@ func (c *Catalog) decodeValues() {
 	for _, key := range []string{"bootstrap_ip", "external_bootstrap_ip"} {
 		if at := resolved.At("metal3", key); at.AsText() != "" && !cluster.IsAddress(at.Text) {
 			c.in.Problems.Reject(at, "Write an address such as 192.0.2.9.", "metal3.%s is no IP address", key)
+		} else if at.AsText() != "" && at.Text == c.Values.VirtualIP {
+			c.in.Problems.Reject(at, "Give the API a free address.", "metal3.%s is also cluster_virtual_ip", key)
 		}
+	}
+	if at := resolved.At("display_external_ip"); at.AsText() != "" && !at.Pos.BuiltIn() && !cluster.IsHost(at.Text) {
+		c.in.Problems.Reject(at, "Write an address such as 192.0.2.2.", "display_external_ip is no address")
+	}
+	for _, path := range []values.Path{{"openstack", "storageClass", "name"}, {"os_image_server", "storage_class"}, {"os_image_server", "tls_secret"}} {
+		if at := resolved.At(path...); at.AsText() != "" && !isName(at.Text) {
+			c.in.Problems.Reject(at, "Use lower-case letters, digits, dots and dashes.", "%s cannot name an object", path)
+		}
+	}
+	if at := resolved.At("os_image_server", "image"); at.AsText() != "" && !cluster.IsImage(at.Text) {
+		c.in.Problems.Reject(at, "Write it as REGISTRY/NAME:TAG.", "os_image_server.image names no container image")
+	}
+	if at := resolved.At("oci_registry_extra_ca_certs"); at.AsText() != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(at.Text)) {
+		c.in.Problems.Warnf(at.Pos, "Paste the PEM text.", "oci_registry_extra_ca_certs holds no certificate")
 	}
 	if at := resolved.At("capd_docker_host"); !at.Absent() && !strings.HasPrefix(c.Values.DockerHost, "unix:///") && !cluster.IsURL(c.Values.DockerHost, "tcp") {
 		c.in.Problems.Reject(at, "Write unix:///var/run/docker.sock or tcp://HOST:PORT.", "capd_docker_host is no address of Docker")

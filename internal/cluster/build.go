@@ -2,8 +2,8 @@ package cluster
 
 import (
 	"maps"
+	"net/netip"
 	"reflect"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/values"
 )
 
 // MoveLabel has an object that no cluster owns moved at the pivot.
@@ -23,19 +24,40 @@ type Build struct {
 
 	flavor           string
 	objects, secrets []*unstructured.Unstructured
-	served           map[*unstructured.Unstructured]servedImage
+	// shared has the Secrets, and the objects of AddOnce, by kind and name.
+	shared     map[[2]string]*unstructured.Unstructured
+	served     map[*unstructured.Unstructured]servedImage
+	remembered map[any]any
+	// internal are the ranges of pods and services.
+	internal   []netip.Prefix
+	claims     []Claim
+	unbootable values.Problems
+}
+
+// Once returns what compute does, and calls it once for each key in a build.
+// The key's type should be the caller's own.
+func Once[T any](b *Build, key any, compute func() T) T {
+	result, ok := b.remembered[key].(T)
+	if !ok {
+		result = compute()
+		b.remembered[key] = result
+	}
+	return result
 }
 
 // Add puts objects in the cluster's unit.
 func (b *Build) Add(objects ...*unstructured.Unstructured) { b.objects = append(b.objects, objects...) }
 
 // AddOnce is Add, for an object that several pools share.
-func (b *Build) AddOnce(o *unstructured.Unstructured) {
-	if !slices.ContainsFunc(b.objects, func(other *unstructured.Unstructured) bool {
-		return other.GetName() == o.GetName() && other.GetKind() == o.GetKind()
-	}) {
-		b.Add(o)
+func (b *Build) AddOnce(o *unstructured.Unstructured) { b.share(&b.objects, o) }
+
+// share appends an object to a list, unless that has one of its kind and name. It returns the one in the list.
+func (b *Build) share(list *[]*unstructured.Unstructured, o *unstructured.Unstructured) *unstructured.Unstructured {
+	id := [2]string{o.GetKind(), o.GetName()}
+	if b.shared[id] == nil {
+		b.shared[id], *list = o, append(*list, o)
 	}
+	return b.shared[id]
 }
 
 // Describe adds labels and annotations to an object. Those that it has stay as they are.
@@ -103,9 +125,7 @@ func (b *Build) Template(p *Pool, gvk schema.GroupVersionKind, spec any) *unstru
 func (b *Build) Secret(content string) SecretKey {
 	const key = "content"
 	secret := b.Salt.Secret(b.Namespace, b.Spec.Name+"-node", map[string]string{key: content})
-	if !slices.ContainsFunc(b.secrets, func(s *unstructured.Unstructured) bool { return s.GetName() == secret.GetName() }) {
-		b.secrets = append(b.secrets, secret)
-	}
+	b.share(&b.secrets, secret)
 	return SecretKey{Name: secret.GetName(), Key: key}
 }
 
@@ -115,10 +135,7 @@ func (b *Build) StableSecret(name string, data map[string]string) string {
 	secret := b.Salt.Secret(b.Namespace, name, data)
 	secret.SetName(name)
 	secret.SetLabels(map[string]string{MoveLabel: ""})
-	switch i := slices.IndexFunc(b.secrets, func(s *unstructured.Unstructured) bool { return s.GetName() == name }); {
-	case i < 0:
-		b.secrets = append(b.secrets, secret)
-	case !reflect.DeepEqual(b.secrets[i], secret):
+	if !reflect.DeepEqual(b.share(&b.secrets, secret), secret) {
 		b.Root().Rejectf("Give each a name of its own.", "puts different credentials in one Secret, %s", name)
 	}
 	return name

@@ -1,15 +1,12 @@
 package cluster
 
 import (
-	"net/netip"
-	"net/url"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -19,7 +16,7 @@ var versionPattern = regexp.MustCompile(`^v1\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})
 func (b *Build) check() {
 	root, s := b.Root(), &b.Spec
 	// The control plane's name must fit in a label.
-	longest := validation.DNS1123LabelMaxLength - len("-"+ControlPlanePool)
+	longest := validation.DNS1123LabelMaxLength - len("-"+release.ControlPlanePool)
 	if len(validation.IsDNS1123Label(s.Name)) > 0 || len(s.Name) > longest {
 		root.At("name").Rejectf("Use lower-case letters, digits and dashes, at most 49.", "cannot name a cluster")
 	}
@@ -34,8 +31,8 @@ func (b *Build) check() {
 	if s.ControlPlaneReplicas < 1 {
 		root.At("control_plane_replicas").Rejectf("Use 1, 3 or 5.", "must be at least 1")
 	}
-	if s.VirtualIP != "" && !IsAddress(s.VirtualIP) {
-		root.At("cluster_virtual_ip").Rejectf("Write an address such as 192.0.2.2.", "is no IP address")
+	if s.VirtualIP != "" {
+		root.At("cluster_virtual_ip").CheckAddress(s.VirtualIP)
 	}
 	// Less than a second would become 0, which means for ever.
 	if t := s.NodeDeletionTimeout; t != nil && (t.Duration != 0 && t.Seconds() < 1 || t.Hours() > 24*365) {
@@ -66,8 +63,8 @@ func (b *Build) check() {
 		}
 	}
 	CheckArguments(root.At("etcd"), s.Etcd)
-	if s.PublicIP != "" && !IsAddress(s.PublicIP) {
-		root.At("cluster_public_ip").Rejectf("Write an address such as 192.0.2.2.", "is no IP address")
+	if s.PublicIP != "" {
+		root.At("cluster_public_ip").CheckAddress(s.PublicIP)
 	}
 	if s.ConfigFormat != "" {
 		root.At("agent_config_format").Choose(s.ConfigFormat, "cloud-config")
@@ -79,31 +76,6 @@ func (b *Build) check() {
 	b.warnOfForeignKeys()
 	if hasPlaceholder(root.Node) {
 		rejectPlaceholders(root)
-	}
-}
-
-func (b *Build) checkRanges() {
-	var seen []netip.Prefix
-	for _, key := range []string{"cluster_pods_cidrs", "cluster_services_cidrs"} {
-		at := b.Root().At(key)
-		if at.Node.Absent() || len(at.Node.Items) == 0 {
-			at.Rejectf("List at least one range, such as 100.72.0.0/16.", "is empty")
-			continue
-		}
-		families := map[bool]bool{}
-		for i, item := range at.Node.Items {
-			prefix, err := netip.ParsePrefix(item.Text)
-			if err != nil {
-				at.Item(i).Rejectf("Write a range such as 100.72.0.0/16.", "is no address range")
-			} else if slices.ContainsFunc(seen, prefix.Overlaps) {
-				at.Item(i).Rejectf("Give pods and services ranges of their own.", "overlaps another of the cluster's ranges")
-			} else if families[prefix.Addr().Is4()] {
-				at.Item(i).Rejectf("Kubernetes takes one IPv4 range and one IPv6 range.", "is a second range of its family")
-			} else {
-				families[prefix.Addr().Is4()] = true
-			}
-			seen = append(seen, prefix)
-		}
 	}
 }
 
@@ -120,23 +92,4 @@ func CheckArguments(at Place, arguments map[string]string) {
 			at.At(name).Rejectf("Write it as one word, without quotes, backslashes, $ or {{.", "would not reach the program as it is written")
 		}
 	}
-}
-
-func isOdd(r rune) bool { return !unicode.IsPrint(r) }
-
-// IsAddress reports whether text is an IP address.
-func IsAddress(text string) bool {
-	address, err := netip.ParseAddr(text)
-	return err == nil && address.Zone() == ""
-}
-
-// IsHost reports whether text is a host name or an IP address.
-func IsHost(text string) bool {
-	return IsAddress(text) || len(validation.IsDNS1123Subdomain(strings.ToLower(strings.TrimSuffix(text, ".")))) == 0
-}
-
-// IsURL reports whether text is a URL with a host and one of the schemes.
-func IsURL(text string, schemes ...string) bool {
-	u, err := url.Parse(text)
-	return err == nil && u.Hostname() != "" && slices.Contains(schemes, u.Scheme) && !strings.Contains(text, " ") && !strings.ContainsFunc(text, isOdd)
 }

@@ -70,13 +70,20 @@ type Compiled struct {
 	// Cluster, ControlPlane and Workers are among Objects.
 	Cluster, ControlPlane *unstructured.Unstructured
 	Workers               []*unstructured.Unstructured
+	// Claims are what no other cluster may have.
+	Claims []Claim
+	// Unbootable says why no real machine would boot from Objects, if only the sandbox's do.
+	Unbootable error
 
 	served map[*unstructured.Unstructured]servedImage
 }
 
 // Compile checks a cluster's values and turns them into objects.
 func Compile(in Input) *Compiled {
-	b := &Build{Input: in, served: map[*unstructured.Unstructured]servedImage{}}
+	b := &Build{
+		Input: in, shared: map[[2]string]*unstructured.Unstructured{},
+		served: map[*unstructured.Unstructured]servedImage{}, remembered: map[any]any{},
+	}
 	values.Decoder{Problems: in.Problems, Unknown: b.unknownKey}.Decode(values.Path{"cluster"}, in.Values, &b.Spec)
 	b.check()
 	b.hosts()
@@ -113,7 +120,7 @@ func Compile(in Input) *Compiled {
 		ControlPlaneRef:   Reference(result.ControlPlane),
 	})
 	result.Objects = append([]*unstructured.Unstructured{result.Cluster}, b.objects...)
-	result.Secrets = b.secrets
+	result.Secrets, result.Claims, result.Unbootable = b.secrets, b.claims, b.unbootable.Err()
 	return result
 }
 

@@ -34,7 +34,7 @@ func (b *Build) MirrorFiles(dir string) []File {
 	var files []File
 	for _, host := range slices.Sorted(maps.Keys(b.Spec.Mirrors.Hosts)) {
 		at := b.Root().At("registry_mirrors", "hosts_config", host)
-		if !registryHost.MatchString(host) {
+		if _, port, hasPort := strings.Cut(host, ":"); !registryHost.MatchString(host) || hasPort && !isPort(port) {
 			at.Rejectf("Use the registry's host name, or _default.", "is no registry")
 		}
 		var server, hosts string
@@ -85,11 +85,17 @@ func hostSettings(at Place) string {
 			})
 		case "header":
 			ok = n.Kind == values.Map
+			for _, header := range n.Fields {
+				ok = ok && isTextOrList(header)
+			}
 		case "dial_timeout":
-			_, err := time.ParseDuration(n.Text)
-			ok = err == nil
-		case "ca", "client":
-			ok = n.Kind != values.Map && !slices.ContainsFunc(n.Items, (*values.Node).Absent)
+			timeout, err := time.ParseDuration(n.Text)
+			ok = err == nil && timeout >= 0
+		case "ca":
+			ok = isTextOrList(n)
+		case "client":
+			// Each item is a file, or a certificate's and its key's.
+			ok = n.Kind != values.Map && !slices.ContainsFunc(n.Items, func(item *values.Node) bool { return !isTextOrList(item) })
 		default:
 			known := []string{"ca", "capabilities", "client", "dial_timeout", "header", "override_path", "skip_verify"}
 			at.At(key).Rejectf(values.Suggest(key, known), "is no setting of containerd's hosts.toml")
@@ -100,6 +106,10 @@ func hostSettings(at Place) string {
 		fmt.Fprintf(&text, "%s = %s\n", key, toml(value))
 	}
 	return text.String()
+}
+
+func isTextOrList(n *values.Node) bool {
+	return !n.Absent() && n.Kind != values.Map && !slices.ContainsFunc(n.Items, func(item *values.Node) bool { return item.Absent() || item.Kind != values.Scalar })
 }
 
 // toml writes a value inline. JSON's scalars are TOML's too.

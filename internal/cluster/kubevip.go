@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
+	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,15 +73,15 @@ func (b *Build) KubeVIP(p *Pool, path, kubeconfig string) []File {
 		env["vip_subnet"] = "128"
 	}
 	if names := b.Spec.PrimaryInterfaces; len(names) == 1 {
-		env["vip_interface"] = names[0]
+		if env["vip_interface"] = names[0]; !IsInterfaceName(names[0]) {
+			b.Root().At("cluster_primary_interfaces").Item(0).Rejectf("Write a name such as eth0.", "cannot name an interface")
+		}
 	} else if len(names) > 1 {
 		b.Root().At("cluster_primary_interfaces").Warnf("List one, or none.", "is ignored: kube-vip takes one interface")
 	}
 	var secret bool
 	if bgp := b.Spec.KubeVIP.BGP; bgp != nil && len(b.Values.At("kube_vip", "bgp_lbs").Keys()) > 0 {
-		if bgp.AS <= 0 || bgp.Peers.Value == "" || bgp.RouterID+bgp.RouterInterface == "" {
-			b.Root().At("kube_vip", "bgp_lbs").Rejectf("Set bgp_as, bgp_peers, and bgp_routerid or bgp_routerinterface.", "is incomplete")
-		}
+		b.checkBGP()
 		secret = bgp.Peers.Secret
 		maps.Copy(env, map[string]string{
 			"vip_arp": "false", "vip_interface": "lo", "bgp_enable": "true", "bgp_as": strconv.FormatInt(bgp.AS, 10),
@@ -90,6 +93,8 @@ func (b *Build) KubeVIP(p *Pool, path, kubeconfig string) []File {
 	image := b.Spec.Images.KubeVIP
 	if image.Repository == "" || image.Tag == "" {
 		b.Root().At("images", "kube_vip").Rejectf("Set both.", "needs a repository and a tag")
+	} else if !IsImage(image.Repository + ":" + image.Tag) {
+		b.Root().At("images", "kube_vip").Rejectf("Write the repository as ghcr.io/kube-vip/kube-vip, and the tag as v0.9.1.", "names no container image")
 	}
 	var pod strings.Builder
 	fmt.Fprintf(&pod, kubeVIPPod, kubeconfig, image.Repository+":"+image.Tag)
@@ -100,4 +105,46 @@ func (b *Build) KubeVIP(p *Pool, path, kubeconfig string) []File {
 		}
 	}
 	return []File{{Path: path, Permissions: "0600", Content: values.Text{Value: pod.String(), Secret: secret}}}
+}
+
+// bgpPeer is HOST:AS[:PASSWORD[:MULTIHOP[:PORT]]], and then perhaps settings for multiprotocol BGP.
+var bgpPeer = regexp.MustCompile(`^(?:\[([^\]]+)\]|([^:/]+)):([0-9]+)(?::[^:/]*(?::(?:true|false|[01])(?::([0-9]+))?)?)?(?:/(?:mpbgp_(?:nexthop|ipv4|ipv6)=[^;]*;?)+)?$`)
+
+// checkBGP judges what kube-vip would only refuse on the node, leaving the API without its address.
+func (b *Build) checkBGP() {
+	at, bgp := b.Root().At("kube_vip", "bgp_lbs"), b.Spec.KubeVIP.BGP
+	if bgp.AS == 0 || bgp.Peers.Value == "" || bgp.RouterID+bgp.RouterInterface == "" {
+		at.Rejectf("Set bgp_as, bgp_peers, and bgp_routerid or bgp_routerinterface.", "is incomplete")
+	}
+	at.At("bgp_as").CheckBetween(bgp.AS, 1, math.MaxUint32)
+	if address, err := netip.ParseAddr(b.Spec.VirtualIP); err == nil {
+		at.At("vip_cidr").CheckBetween(int64(bgp.Prefix), 1, int64(address.BitLen()))
+	}
+	for peer := range strings.FieldsFuncSeq(bgp.Peers.Value, func(r rune) bool { return r == ',' }) {
+		if !isPeer(peer) {
+			at.At("bgp_peers").Rejectf("Write ADDRESS:AS:PASSWORD:MULTIHOP for each, with an IPv6 address in brackets. A password cannot hold , : or /.", "is no list of peers")
+		}
+	}
+	if id, err := netip.ParseAddr(bgp.RouterID); bgp.RouterID != "" && (err != nil || !id.Is4()) {
+		at.At("bgp_routerid").Rejectf("Write it as an IPv4 address.", "is no router ID")
+	}
+	for key, name := range map[string]string{"bgp_routerinterface": bgp.RouterInterface, "bgp_sourceif": bgp.SourceInterface} {
+		if name != "" && !IsInterfaceName(name) {
+			at.At(key).Rejectf("Write a name such as eth0.", "cannot name an interface")
+		}
+	}
+	if bgp.SourceIP != "" && bgp.SourceInterface != "" {
+		at.At("bgp_sourceip").Rejectf("Keep one of them.", "cannot be beside bgp_sourceif")
+	} else if bgp.SourceIP != "" {
+		at.At("bgp_sourceip").CheckAddress(bgp.SourceIP)
+	}
+}
+
+func isPeer(text string) bool {
+	parts := bgpPeer.FindStringSubmatch(text)
+	if parts == nil {
+		return false
+	}
+	number, err := strconv.ParseUint(parts[3], 10, 32)
+	return IsAddress(parts[1]+parts[2]) && err == nil && number > 0 && (parts[4] == "" || isPort(parts[4]))
 }

@@ -1,16 +1,10 @@
 package cluster
 
 import (
-	"cmp"
 	"encoding/base64"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"coppice.dev/coppice/internal/values"
 )
 
 // Node is what a pool's machines get, whichever provider bootstraps them.
@@ -38,33 +32,19 @@ type Node struct {
 	VirtualIP, Interface string
 	// Balanced is set when a load balancer of the provider's is before the API instead.
 	Balanced bool
+	// MaxUserData is how many bytes the machine can be given, if that is less than a Secret holds.
+	MaxUserData int
+	// FilesAndCommandsOnly is set when the machine fails on any other part of cloud-init's configuration.
+	FilesAndCommandsOnly bool
+
+	// uncounted is the size of the user data that the bootstrap provider's spec does not show.
+	uncounted int
 }
 
 // CertificateNames returns SANs in an order that no cosmetic edit changes.
 func (n *Node) CertificateNames() []string {
 	return slices.Compact(slices.Sorted(slices.Values(n.SANs)))
 }
-
-// File is a file for cloud-init to write.
-type File struct {
-	Path, Owner, Permissions, Encoding string
-	Content                            values.Text
-	FromSecret                         *SecretKey
-}
-
-var (
-	filePath        = regexp.MustCompile(`^(/[A-Za-z0-9_.@+=,-]+)+$`)
-	fileOwner       = regexp.MustCompile(`^([A-Za-z_][A-Za-z0-9_.-]*(:[A-Za-z_][A-Za-z0-9_.-]*)?)?$`)
-	filePermissions = regexp.MustCompile(`^(0?[0-7]{3,4})?$`)
-)
-
-const (
-	// maxInline is the most that Cluster API takes as a file's content or a command.
-	maxInline = 10240
-	// maxFile leaves room for base64 in the Secret that holds a machine's user data.
-	maxFile = 512 << 10
-	maxPath = 512
-)
 
 func (b *Build) sharedNode() Node {
 	checkCommands(b.Root(), b.Spec.Commands)
@@ -99,103 +79,21 @@ func (b *Build) node(p *Pool, shared Node) Node {
 	}
 	delete(n.KubeletArgs, "node-labels")
 	n.Mark(classPlace, class.NodeMarks)
-	for _, key := range slices.Sorted(maps.Keys(p.Spec.Files)) {
-		at := p.Place.At("additional_files", key)
-		f := file(at, key, p.Spec.Files[key])
-		if slices.ContainsFunc(n.Files, func(other File) bool { return other.Path == f.Path }) {
-			at.Rejectf("Keep one of them.", "has the same path as another file")
-		}
-		n.Files = append(n.Files, f)
-	}
+	n.Files = userFiles(p)
 	return n
 }
 
 func checkCommands(at Place, c Commands) {
 	for key, commands := range map[string][]string{"pre_bootstrap_commands": c.Pre, "post_bootstrap_commands": c.Post} {
 		for i, command := range commands {
-			if strings.TrimSpace(command) == "" || len(Command(command)) > maxInline {
-				at.At("additional_commands", key).Item(i).Rejectf("Put a long script in additional_files, and run that.", "is empty, or longer than Cluster API allows")
+			switch at := at.At("additional_commands", key).Item(i); {
+			case strings.TrimSpace(command) == "" || len(Command(command)) > maxInline:
+				at.Rejectf("Put a long script in additional_files, and run that.", "is empty, or longer than Cluster API allows")
+			case strings.Contains(command, "\x00"):
+				at.Rejectf("Remove it.", "holds a null character, which no shell takes")
 			}
 		}
 	}
-}
-
-func file(at Place, key string, spec FileSpec) File {
-	f := File{
-		Path: cmp.Or(spec.Path, key), Owner: spec.Owner, Permissions: spec.Permissions,
-		Encoding: spec.Encoding, Content: spec.Content, FromSecret: spec.FromSecret,
-	}
-	if len(f.Permissions) == 3 {
-		f.Permissions = "0" + f.Permissions
-	}
-	if f.Encoding == "zip+base64" {
-		// Sylva's schema has this spelling, which no provider accepts.
-		f.Encoding = "gzip+base64"
-	}
-	switch {
-	case !filePath.MatchString(f.Path) || path.Clean(f.Path) != f.Path || len(f.Path) > maxPath:
-		at.At("path").Rejectf("Give an absolute path of letters, digits and _.@+=,- as the key or as path.", "is no path that cloud-init can write")
-	case !fileOwner.MatchString(f.Owner):
-		at.At("owner").Rejectf("Write user:group, by name.", "is no owner")
-	case !filePermissions.MatchString(f.Permissions):
-		at.At("permissions").Rejectf("Write octal digits, such as 0644.", "is no file mode")
-	case !slices.Contains([]string{"", "base64", "gzip", "gzip+base64"}, f.Encoding):
-		at.At("encoding").Rejectf("Choose from base64 and gzip+base64.", "is no encoding")
-	case at.At("content").Node.Absent() == (f.FromSecret == nil):
-		if !at.build.Problems.Rejected(at.At("content").Node) && at.At("content_file").Node == nil {
-			at.Rejectf("Set one of them.", "needs either content or content_k8s_secret")
-		}
-	case f.FromSecret != nil && (f.FromSecret.Name == "" || f.FromSecret.Key == ""):
-		at.At("content_k8s_secret").Rejectf("Set both.", "needs a name and a key")
-	case f.Encoding == "gzip":
-		at.At("encoding").Rejectf("Use gzip+base64.", "cannot work: the providers paste the content into YAML, which holds no raw bytes")
-	case len(f.Content.Value) > maxFile:
-		at.At("content").Rejectf("Put it in the OS image, or download it with a command.", "is too large for a machine's user data")
-	case strings.HasSuffix(f.Encoding, "base64") && f.FromSecret == nil:
-		f.Content.Value = strings.Join(strings.Fields(f.Content.Value), "")
-		if _, err := base64.StdEncoding.DecodeString(f.Content.Value); err != nil {
-			at.At("content").Rejectf("Encode it, or remove the encoding.", "is not base64")
-		}
-	}
-	return f
-}
-
-// Files returns a pool's files with the provider's own, ready for cloud-init
-// and sorted by path, since their order counts in a comparison. What is secret
-// or too long is put in a Secret.
-func (b *Build) Files(p *Pool, own ...File) []File {
-	files := slices.Clone(p.Node.Files)
-	for _, f := range slices.Concat(p.Node.OwnFiles, own) {
-		// A user's file takes the place of a generated one.
-		if !slices.ContainsFunc(files, func(user File) bool { return user.Path == f.Path }) {
-			files = append(files, f)
-		}
-	}
-	for i := range files {
-		f := &files[i]
-		if f.FromSecret != nil {
-			continue
-		}
-		if f.Encoding == "" && !survivesAsBlock(f.Content.Value) {
-			f.Encoding, f.Content.Value = "base64", base64.StdEncoding.EncodeToString([]byte(f.Content.Value))
-		}
-		if f.Content.Secret && f.Permissions == "" {
-			f.Permissions = "0600"
-		}
-		if f.Content.Secret || len(f.Content.Value) > maxInline {
-			f.FromSecret, f.Content = new(b.Secret(f.Content.Value)), values.Text{}
-		}
-	}
-	slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
-	return files
-}
-
-// survivesAsBlock reports whether text is unchanged by being pasted in a YAML
-// block, but for a final line break, and then run through Jinja.
-func survivesAsBlock(text string) bool {
-	odd := func(r rune) bool { return r != '\n' && r != '\t' && isOdd(r) }
-	return !hasJinja(text) && utf8.ValidString(text) && !strings.ContainsFunc(text, odd) &&
-		strings.TrimLeft(text, " \t\n") == text && !strings.HasSuffix(text, "\n\n")
 }
 
 // hasJinja reports whether cloud-init would evaluate some of text on the node.

@@ -74,11 +74,19 @@ func (p Place) Rejectf(hint, format string, args ...any) {
 
 // Warnf records a warning about the value. The message follows its path.
 func (p Place) Warnf(hint, format string, args ...any) {
-	pos := p.build.Home
+	p.build.Problems.Warnf(p.position(), hint, "%s %s", p.path(), fmt.Sprintf(format, args...))
+}
+
+// Unbootablef records that no real machine would boot with the value, although a simulated one does.
+func (p Place) Unbootablef(hint, format string, args ...any) {
+	p.build.unbootable.Errorf(p.position(), hint, "%s %s", p.path(), fmt.Sprintf(format, args...))
+}
+
+func (p Place) position() values.Position {
 	if p.Node != nil && !p.Node.Pos.BuiltIn() {
-		pos = p.Node.Pos
+		return p.Node.Pos
 	}
-	p.build.Problems.Warnf(pos, hint, "%s %s", p.path(), fmt.Sprintf(format, args...))
+	return p.build.Home
 }
 
 // Ignore warns of each of the keys that is set below p.

@@ -8,11 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
-
-// ControlPlanePool is the name of the control plane among the pools.
-const ControlPlanePool = "control-plane"
 
 // Pool is the control plane or one machine deployment, with all that it inherits.
 type Pool struct {
@@ -38,7 +36,15 @@ type Strategy struct {
 }
 
 // IsControlPlane reports whether the pool is the control plane.
-func (p *Pool) IsControlPlane() bool { return p.Name == ControlPlanePool }
+func (p *Pool) IsControlPlane() bool { return p.Name == release.ControlPlanePool }
+
+// SetKubeletArg gives the kubelet an argument that a provider needs, whatever the values say.
+func (p *Pool) SetKubeletArg(name, value string) {
+	if own, set := p.Node.KubeletArgs[name]; set && own != value {
+		p.Origin("kubelet_extra_args", name).Warnf("Remove it.", "is ignored: the cluster's providers need another value")
+	}
+	p.Node.KubeletArgs[name] = value
+}
 
 // level returns the index of the highest layer that gives a value, or -1 if it comes to nothing.
 func (p *Pool) level(keys ...string) int {
@@ -91,7 +97,7 @@ func (b *Build) pools() []*Pool {
 	var controlPlane ControlPlaneSpec
 	place := b.inherit(root.At("control_plane"), nil, &controlPlane)
 	pools := []*Pool{{
-		Name: ControlPlanePool, Spec: controlPlane.PoolSpec, Replicas: b.Spec.ControlPlaneReplicas, Place: place,
+		Name: release.ControlPlanePool, Spec: controlPlane.PoolSpec, Replicas: b.Spec.ControlPlaneReplicas, Place: place,
 		layers:   []Place{root, root.At("control_plane")},
 		Strategy: Strategy{Type: controlPlane.Strategy.Type, MaxSurge: controlPlane.Strategy.RollingUpdate.MaxSurge},
 	}}
@@ -103,7 +109,7 @@ func (b *Build) pools() []*Pool {
 		var worker WorkerSpec
 		place := b.inherit(at, root.At("machine_deployment_default").Node, &worker)
 		switch {
-		case name == ControlPlanePool:
+		case name == release.ControlPlanePool:
 			at.Rejectf("Give the pool another name.", "has the control plane's name")
 		case len(validation.IsDNS1123Label(name)) > 0 || len(b.Spec.Name+"-"+name) > validation.DNS1123LabelMaxLength:
 			at.Rejectf("Use lower-case letters, digits and dashes, and at most 62 with the cluster's name.", "cannot name a machine deployment")

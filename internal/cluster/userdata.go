@@ -155,3 +155,19 @@ func EnvironmentFile(path string, variables []Variable) []File {
 	}
 	return []File{{Path: path, Content: content}}
 }
+
+// NeedsCloudInit notes that the value at a place becomes a part of cloud-init's configuration beside files and commands.
+func (n *Node) NeedsCloudInit(at Place, hint string) {
+	if n.FilesAndCommandsOnly {
+		at.Unbootablef(hint+" Offline commands and the sandbox work as it is.", "keeps a real Docker machine from booting: the provider fails on all but files and commands")
+	}
+}
+
+// NTPServers returns the time servers of a pool's machines, or nil if NTP is off.
+func (b *Build) NTPServers(p *Pool) []string {
+	if !b.Spec.NTP.Enabled {
+		return nil
+	}
+	p.Node.NeedsCloudInit(b.Root().At("ntp", "enabled"), "Set ntp.enabled to false: a container has its host's clock.")
+	return b.Spec.NTP.Servers
+}

@@ -24,6 +24,9 @@ const (
 	kubectl     = "/snap/k8s/current/bin/kubectl --kubeconfig /etc/kubernetes/kubelet.conf"
 )
 
+// About how many bytes the provider adds to user data: its scripts, and for a control plane the keys and a manifest.
+const workerAdds, controlPlaneAdds = 11 << 10, 24 << 10
+
 // Flavor implements cluster.Bootstrap.
 func (Provider) Flavor() string { return "ck8s" }
 
@@ -32,7 +35,7 @@ func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstru
 	check(b, p)
 	own, policy := b.KubeVIP(p, manifestDir+"/kube-vip.yaml", "/etc/kubernetes/admin.conf"), b.AuditPolicy(p)
 	if own != nil {
-		p.Node.KubeletArgs["pod-manifest-path"] = manifestDir
+		p.SetKubeletArg("pod-manifest-path", manifestDir)
 	}
 	apiServer := map[string]string{}
 	if policy != nil {
@@ -67,6 +70,13 @@ func check(b *cluster.Build, p *cluster.Pool) {
 	if len(b.Spec.Etcd) > 0 {
 		b.Root().At("etcd").Rejectf("Remove it.", "cannot be set: the Canonical Kubernetes provider takes no arguments for etcd")
 	}
+	for _, t := range p.Node.Taints {
+		tolerated := t.Effect == "NoSchedule" && (t.Key == "node-role.kubernetes.io/control-plane" || t.Key == "node-role.kubernetes.io/master")
+		if !tolerated && t.Effect != "PreferNoSchedule" {
+			p.Place.Rejectf("Taint it with node-role.kubernetes.io/control-plane: NoSchedule, or not at all.",
+				"cannot have the taint %s: the provider's proxy would not run there, so no other node could join", t.Key)
+		}
+	}
 	if p.Strategy.Type != "RollingUpdate" {
 		p.Place.At("rolloutStrategy", "type").Warnf("Remove it.", "is ignored: a Canonical Kubernetes control plane only has rolling updates")
 	}
@@ -87,14 +97,16 @@ func config(b *cluster.Build, p *cluster.Pool, own []cluster.File) configSpec {
 	users := p.Origin("ck8s", "users")
 	if users.Node = n.Users(users); users.Node != nil {
 		spec.UserData["users"] = cluster.UserData(users)
+		n.NeedsCloudInit(users, "Remove it, and enter a node with docker exec.")
 	}
-	if b.Spec.NTP.Enabled {
-		spec.UserData["ntp"] = `{enabled: true, servers: ["` + strings.Join(b.Spec.NTP.Servers, `", "`) + `"]}`
+	if servers := b.NTPServers(p); servers != nil {
+		spec.UserData["ntp"] = `{enabled: true, servers: ["` + strings.Join(servers, `", "`) + `"]}`
 	}
 	proxy := spec.useProxy(b, n)
 	spec.Files = b.FileFields(p, slices.Concat(own, proxy, b.MirrorFiles("/etc/containerd/hosts.d"))...)
 	spec.Pre = slices.Concat(n.Setup, cluster.SafeCommands(n.PreCommands))
 	spec.Post = n.Finish(kubectl)
+	b.CheckSize(p, &spec, workerAdds, controlPlaneAdds)
 	return spec
 }
 
@@ -123,7 +135,6 @@ func (spec *configSpec) useProxy(b *cluster.Build, n *cluster.Node) []cluster.Fi
 }
 
 func kubeletArgs(p *cluster.Pool) map[string]string {
-	args := maps.Clone(p.Node.KubeletArgs)
 	if len(p.Node.Labels) > 0 {
 		// The argument takes the place of the snap's, whose labels the provider finds its nodes by.
 		labels := map[string]string{"node-role.kubernetes.io/worker": "", "k8sd.io/role": "worker"}
@@ -131,13 +142,13 @@ func kubeletArgs(p *cluster.Pool) map[string]string {
 			labels["node-role.kubernetes.io/control-plane"], labels["k8sd.io/role"] = "", "control-plane"
 		}
 		maps.Copy(labels, p.Node.Labels)
-		args["node-labels"] = strings.Join(cluster.Pairs(labels), ",")
+		p.SetKubeletArg("node-labels", strings.Join(cluster.Pairs(labels), ","))
 	}
 	if taints := p.Node.TaintList(); taints != nil {
 		// The provider's own field for taints reaches the first node only.
-		args["register-with-taints"] = strings.Join(taints, ",")
+		p.SetKubeletArg("register-with-taints", strings.Join(taints, ","))
 	}
-	return dashed(args)
+	return dashed(p.Node.KubeletArgs)
 }
 
 func dashed(args map[string]string) map[string]string {

@@ -25,8 +25,9 @@ type spec struct {
 }
 
 type backend struct {
-	CustomImage string  `json:"customImage,omitempty"`
-	ExtraMounts []mount `json:"extraMounts,omitempty"`
+	CustomImage      string  `json:"customImage,omitempty"`
+	ExtraMounts      []mount `json:"extraMounts,omitempty"`
+	BootstrapTimeout string  `json:"bootstrapTimeout,omitempty"`
 }
 
 type mount struct {
@@ -46,7 +47,12 @@ func (Provider) Cluster(b *cluster.Build) *unstructured.Unstructured {
 func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured.Unstructured {
 	// Where Docker runs in a virtual machine, the API is reached through a published port.
 	p.Node.SANs = append(p.Node.SANs, "localhost", "127.0.0.1", "0.0.0.0", "host.docker.internal")
-	p.Node.Balanced = true
+	p.Node.Balanced, p.Node.FilesAndCommandsOnly = true, true
+	for key, f := range p.Spec.Files {
+		if strings.HasSuffix(f.Encoding, "zip+base64") {
+			p.Origin("additional_files", key, "encoding").Warnf("Use base64.", "is only half undone: the Docker provider writes the file still compressed")
+		}
+	}
 	if _, set := p.Node.KubeletArgs["eviction-hard"]; !set {
 		// The disk that the kubelet sees is the host's, and evicting pods cannot free it.
 		p.Node.KubeletArgs["eviction-hard"] = "imagefs.available<0%,nodefs.available<0%,nodefs.inodesFree<0%"
@@ -54,6 +60,13 @@ func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured
 
 	var s spec
 	s.Backend.Docker.CustomImage = p.Spec.Docker.Image
+	if image := p.Spec.Docker.Image; image != "" && !cluster.IsImage(image) {
+		p.Origin("capd", "image_name").Rejectf("Write it as kindest/node:v1.34.3.", "names no container image")
+	}
+	if b.Spec.Providers.Bootstrap == "cabpr" {
+		// A node downloads RKE2 and all its images meanwhile. After the default of 5 minutes, the machine has failed for good.
+		s.Backend.Docker.BootstrapTimeout = "15m0s"
+	}
 	if version, _, hasBuild := strings.Cut(b.Spec.KubernetesVersion, "+"); hasBuild && p.Spec.Docker.Image == "" {
 		// The provider would look for a tag with RKE2's suffix.
 		s.Backend.Docker.CustomImage = "kindest/node:" + version

@@ -24,9 +24,7 @@ func (Provider) Flavor() string { return "kubeadm" }
 
 // ControlPlane returns a KubeadmControlPlane.
 func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstructured.Unstructured) *unstructured.Unstructured {
-	if strings.Contains(b.Spec.KubernetesVersion, "rke2") {
-		b.Root().At("k8s_version").Rejectf("Remove the +rke2 suffix.", "is an RKE2 version, and the cluster uses kubeadm")
-	}
+	checkCluster(b, p)
 	policy := b.AuditPolicy(p)
 	p.Node.OwnFiles = append(p.Node.OwnFiles, policy...)
 	holdVirtualIP(b, p)
@@ -82,6 +80,9 @@ func holdVirtualIP(b *cluster.Build, p *cluster.Pool) {
 	p.Node.PostCommands = append(p.Node.PostCommands, swap(superAdmin, admin))
 }
 
+// About how many bytes the provider adds to user data: kubeadm's configuration, and for a control plane four pairs of keys.
+const workerAdds, controlPlaneAdds = 1 << 10, 13 << 10
+
 const mirrorDir = "/etc/containerd/registry.d"
 
 // useMirrorDir points containerd at mirrorDir. Each version of its configuration
@@ -118,16 +119,15 @@ func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec
 		}
 		spec.Files = append(spec.Files, file)
 	}
-	if b.Spec.NTP.Enabled {
-		spec.NTP.Enabled = new(true)
-		for _, server := range b.Spec.NTP.Servers {
-			spec.NTP.Servers = append(spec.NTP.Servers, scalar(server))
-		}
+	for _, server := range b.NTPServers(p) {
+		spec.NTP.Enabled, spec.NTP.Servers = new(true), append(spec.NTP.Servers, scalar(server))
 	}
 	if len(p.Node.Labels) > 0 {
 		p.Node.KubeletArgs["node-labels"] = strings.Join(cluster.Pairs(p.Node.Labels), ",")
 	}
 	spec.JoinConfiguration.NodeRegistration = bootstrapv1.NodeRegistrationOptions{Name: p.Node.Name, KubeletExtraArgs: arguments(p.Node.KubeletArgs), Taints: taints(p)}
+	checkLimits(p, &spec)
+	b.CheckSize(p, &spec, workerAdds, controlPlaneAdds)
 	return spec
 }
 

@@ -15,6 +15,7 @@ import (
 func users(b *cluster.Build, p *cluster.Pool) []bootstrapv1.User {
 	var list []bootstrapv1.User
 	for i, u := range p.Spec.Kubeadm.Users {
+		p.Node.NeedsCloudInit(p.Origin("kubeadm", "users"), "Remove it, and enter a node with docker exec.")
 		cluster.CheckUserName(p.Origin("kubeadm", "users").Item(i).At("name"), u.Name)
 		if slices.ContainsFunc(p.Spec.Kubeadm.Users[:i], func(other cluster.User) bool { return other.Name == u.Name }) {
 			p.Place.At("kubeadm", "users").Item(i).At("name").Rejectf("Keep one of them.", "names a user twice")

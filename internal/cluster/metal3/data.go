@@ -1,6 +1,7 @@
 package metal3
 
 import (
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -72,7 +73,7 @@ func dataTemplate(b *cluster.Build, p *cluster.Pool, macs map[string]macSource) 
 	for _, name := range slices.Sorted(maps.Keys(p.Spec.Metal3.Networks)) {
 		at, attachment := p.Origin("capm3", "networks", name), p.Spec.Metal3.Networks[name]
 		shared, ok := networks[name]
-		switch link := p.Origin("capm3", "networks", name, "interface"); {
+		switch iface := p.Origin("capm3", "networks", name, "interface"); {
 		case !ok:
 			at.Rejectf(values.Suggest(name, slices.Collect(maps.Keys(networks))), "names none of cluster.capm3.networks")
 		case attachment.Interface == "" && name != primary:
@@ -81,7 +82,9 @@ func dataTemplate(b *cluster.Build, p *cluster.Pool, macs map[string]macSource) 
 		case attachment.Interface == "":
 			p.Place.At("capm3", "networks", name, "interface").Rejectf("Name one of the pool's network_interfaces, here or for the whole cluster.", "is missing")
 		case len(names) > 0 && !slices.Contains(names, attachment.Interface):
-			link.Rejectf(values.Suggest(attachment.Interface, names), "names none of the network_interfaces of pool %s", p.Name)
+			iface.Rejectf(values.Suggest(attachment.Interface, names), "names none of the network_interfaces of pool %s", p.Name)
+		case slices.ContainsFunc(spec.NetworkData.Links.Bonds, func(bond link) bool { return slices.Contains(bond.Members, attachment.Interface) }):
+			iface.Rejectf("Name the bond.", "names a member of a bond, which can have no address")
 		}
 		subnet, _ := netip.ParsePrefix(shared.Subnet) // checkNetwork reports it
 		n := network{ID: name, Link: attachment.Interface, Pool: poolName(b, name), Routes: routes(at, attachment.Routes, subnet)}
@@ -108,16 +111,29 @@ func routes(at cluster.Place, wanted []cluster.Route, subnet netip.Prefix) []rou
 	var list []route
 	for i, r := range wanted {
 		for key, text := range map[string]string{"network": r.Network, "gateway": r.Gateway} {
-			if address, err := netip.ParseAddr(text); err != nil || subnet.IsValid() && address.Is4() != subnet.Addr().Is4() {
+			if !inFamily(text, subnet) {
 				at.At("routes").Item(i).At(key).Rejectf("Write an address of the network's family, without a prefix length.", "is no IP address of this network")
+			}
+		}
+		services := at.At("routes").Item(i).At("services")
+		services.At("dnsFromIPPool").CheckName(r.Services.DNSPool, "pool of addresses")
+		for n, server := range r.Services.DNS {
+			if !inFamily(server, subnet) {
+				services.At("dns").Item(n).Rejectf("Write an address of the network's family.", "is no IP address of this network")
 			}
 		}
 		if prefix := at.At("routes").Item(i).At("prefix"); prefix.Node.Absent() || r.Prefix < 0 || subnet.IsValid() && r.Prefix > subnet.Addr().BitLen() {
 			prefix.Rejectf("Give a length such as 24.", "is no prefix length")
+		} else if to, err := netip.ParsePrefix(fmt.Sprint(r.Network, "/", r.Prefix)); err == nil && to != to.Masked() {
+			at.At("routes").Item(i).At("network").Rejectf("Write "+to.Masked().Addr().String()+".", "is not the first address of its range, so Linux would refuse the route")
 		}
 		next := route{Network: r.Network, Prefix: r.Prefix, Services: r.Services}
 		next.Gateway.Address = r.Gateway
 		list = append(list, next)
 	}
 	return list
+}
+
+func inFamily(address string, subnet netip.Prefix) bool {
+	return cluster.IsAddress(address) && (!subnet.IsValid() || netip.MustParseAddr(address).Is4() == subnet.Addr().Is4())
 }

@@ -2,6 +2,7 @@ package metal3
 
 import (
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,28 +11,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"coppice.dev/coppice/internal/cluster"
-	"coppice.dev/coppice/internal/values"
 )
 
 var (
-	macAddress = regexp.MustCompile(`^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$`)
-	hostKind   = schema.GroupVersionKind{Group: "metal3.io", Version: "v1alpha1", Kind: "BareMetalHost"}
+	hostKind = schema.GroupVersionKind{Group: "metal3.io", Version: "v1alpha1", Kind: "BareMetalHost"}
+	// Ironic would take such a name for a node's ID.
+	uuid       = regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
+	rootDevice = regexp.MustCompile(`^/dev/(disk/by-path/)?[^/]+$`)
 )
 
-// macAnnotation on a host holds the MAC address of one of network_interfaces.
-func macAnnotation(name string) string { return "mac.coppice.dev/" + name }
-
 func addHosts(b *cluster.Build) {
-	owners := map[string]string{}
+	taken, interfaces := owners{}, interfaceNames(b)
 	for _, name := range slices.Sorted(maps.Keys(b.Spec.Hosts)) {
 		at, host := b.HostPlace(name), b.Spec.Hosts[name]
 		checkHost(at, name, host)
-		for key, id := range map[string]string{"bootMACAddress": strings.ToLower(host.Spec.BootMAC), "bmc": host.Spec.BMC.Address} {
-			if other, taken := owners[id]; taken && id != "" {
-				at.At("bmh_spec", key).Rejectf("Give each host its own.", "is also that of host %s", other)
-			}
-			owners[id] = name
-		}
+		taken.claim(at.At("bmh_spec", "bmc", "address"), name, checkBMC(at.At("bmh_spec"), host.Spec))
+		taken.claimCards(at, name, host)
 
 		spec := host.Spec
 		if spec.Online != nil && !*spec.Online {
@@ -48,7 +43,7 @@ func addHosts(b *cluster.Build) {
 
 		annotations := diskAnnotations(b, at, host.Disks)
 		for iface, mapping := range host.Mappings {
-			if !hasInterface(b, iface) {
+			if !interfaces[iface] {
 				at.At("interface_mappings", iface).Warnf("Check its name.", "is ignored: no pool has it among its network_interfaces")
 			}
 			if mapping.MAC != "" {
@@ -61,27 +56,46 @@ func addHosts(b *cluster.Build) {
 	}
 }
 
-func hasInterface(b *cluster.Build, name string) bool {
-	pools := []*values.Node{b.Values.At("control_plane"), b.Values.At("machine_deployment_default")}
-	for key := range b.Spec.Workers {
-		pools = append(pools, b.Values.At("machine_deployments", key))
+// owners has the host of each BMC and of each MAC address.
+type owners map[string]string
+
+func (o owners) claim(at cluster.Place, host, id string) {
+	switch other, taken := o[id]; {
+	case id == "" || other == host:
+	case taken:
+		at.Rejectf("Give each host its own.", "is also that of host %s", other)
+	default:
+		o[id] = host
+		at.Claim(cluster.Claim{ID: id})
 	}
-	return slices.ContainsFunc(pools, func(pool *values.Node) bool { return !pool.At("network_interfaces", name).Absent() })
+}
+
+func (o owners) claimCards(at cluster.Place, name string, host cluster.Host) {
+	o.claim(at.At("bmh_spec", "bootMACAddress"), name, strings.ToLower(host.Spec.BootMAC))
+	mapped := map[cluster.InterfaceMapping]string{}
+	for _, iface := range slices.Sorted(maps.Keys(host.Mappings)) {
+		at, card := at.At("interface_mappings", iface), host.Mappings[iface]
+		card.MAC = strings.ToLower(card.MAC)
+		if other, twice := mapped[card]; twice {
+			at.Rejectf("Map each interface to a card of its own.", "is the same card as %s", other)
+		}
+		mapped[card] = iface
+		o.claim(at.At("mac_address"), name, card.MAC)
+	}
 }
 
 func checkHost(at cluster.Place, name string, host cluster.Host) {
-	if len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > validation.DNS1123LabelMaxLength {
-		at.Rejectf("Use lower-case letters, digits, dots and dashes, at most 63.", "cannot name a host")
+	if len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > validation.DNS1123LabelMaxLength || uuid.MatchString(name) {
+		at.Rejectf("Use lower-case letters, digits, dots and dashes, at most 63, and no UUID.", "cannot name a host")
 	}
 	host.Metadata.Check(at.At("bmh_metadata"))
 	spec, s := at.At("bmh_spec"), host.Spec
-	if s.BMC.Address == "" {
-		spec.At("bmc", "address").Rejectf("Give the address of the host's BMC. If the host is only in secrets.yaml, check its name there.", "is missing")
-	} else if strings.ContainsAny(s.BMC.Address, " \t\n") {
-		spec.At("bmc", "address").Rejectf("Write it as redfish-virtualmedia://HOST/redfish/v1/Systems/1.", "is no address of a BMC")
-	}
-	if s.BootMAC != "" && !macAddress.MatchString(s.BootMAC) {
-		spec.At("bootMACAddress").Rejectf("Write it as 52:54:00:12:34:56.", "is no MAC address")
+	spec.At("bootMACAddress").CheckMAC(s.BootMAC)
+	spec.At("bmc", "credentialsName").CheckName(s.BMC.Credentials, "Secret")
+	spec.At("preprovisioningNetworkDataName").CheckName(s.InspectionNetwork, "Secret")
+	spec.At("rootDeviceHints", "minSizeGigabytes").CheckBetween(int64(s.RootDevice.MinSize), 0, math.MaxInt32)
+	if device := s.RootDevice.Name; device != "" && !rootDevice.MatchString(device) {
+		spec.At("rootDeviceHints", "deviceName").Rejectf("Write /dev/NAME or /dev/disk/by-path/NAME, or use wwn or serialNumber.", "is no name by which Ironic finds a disk")
 	}
 	if s.BootMode != "" {
 		spec.At("bootMode").Choose(s.BootMode, "UEFI", "UEFISecureBoot", "legacy")
@@ -91,12 +105,12 @@ func checkHost(at cluster.Place, name string, host cluster.Host) {
 	}
 	for iface, mapping := range host.Mappings {
 		switch at := at.At("interface_mappings", iface); {
-		case !isInterfaceName(iface):
+		case !cluster.IsInterfaceName(iface):
 			at.Rejectf("Use a key of network_interfaces.", "cannot name an interface")
 		case (mapping.MAC == "") == (mapping.Name == ""):
 			at.Rejectf("Set one of them.", "needs either mac_address or inspection_name")
-		case mapping.MAC != "" && !macAddress.MatchString(mapping.MAC):
-			at.At("mac_address").Rejectf("Write it as 52:54:00:12:34:56.", "is no MAC address")
+		default:
+			at.At("mac_address").CheckMAC(mapping.MAC)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package metal3
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -44,12 +43,15 @@ type parameter struct {
 }
 
 var (
-	interfaceName = regexp.MustCompile(`^[a-zA-Z]([a-zA-Z0-9._-]{0,13}[a-zA-Z0-9])?$`)
-	linkTypes     = []string{"phy", "bond", "bridge", "dvs", "hw_veb", "hyperv", "ovs", "tap", "vhostuser", "vif"}
-	bondModes     = []string{"802.3ad", "active-backup", "balance-alb", "balance-rr", "balance-tlb", "balance-xor", "broadcast"}
+	linkTypes = []string{"phy", "bond", "bridge", "dvs", "hw_veb", "hyperv", "ovs", "tap", "vhostuser", "vif"}
+	bondModes = []string{"802.3ad", "active-backup", "balance-alb", "balance-rr", "balance-tlb", "balance-xor", "broadcast"}
 )
 
-func isInterfaceName(name string) bool { return interfaceName.MatchString(name) }
+// maxCards is the most that a data template takes.
+const maxCards = 32
+
+// checkMTU holds a place's mtu to what the provider's schema takes.
+func checkMTU(at cluster.Place, mtu int) { at.At("mtu").CheckBetween(int64(mtu), 1280, 9000) }
 
 // poolLinks returns a pool's interfaces, and the names that a network can be attached to.
 func poolLinks(b *cluster.Build, p *cluster.Pool, macs map[string]macSource) (all links, names []string) {
@@ -91,16 +93,22 @@ func poolLinks(b *cluster.Build, p *cluster.Pool, macs map[string]macSource) (al
 		for n, vlan := range i.VLANs {
 			id := name + "." + strconv.Itoa(vlan.ID)
 			v := link{ID: id, Name: id, MTU: cmp.Or(vlan.MTU, inherited[id], l.MTU), MAC: l.MAC, VLAN: vlan.ID, Parent: name}
+			checkMTU(at.At("vlans").Item(n), vlan.MTU)
 			switch at := at.At("vlans").Item(n); {
 			case vlan.ID < 1 || vlan.ID > 4094 || slices.Contains(names, id):
 				at.At("id").Rejectf("Use each number from 1 to 4094 at most once.", "is no free VLAN number")
-			case !isInterfaceName(id):
+			case !cluster.IsInterfaceName(id):
 				at.Rejectf("Give its parent a shorter name.", "would be named %s, and Linux takes 15 characters", id)
+			case interfaces[id].Type != "":
+				at.Rejectf("Remove that one.", "would be named %s, like another of network_interfaces", id)
 			case v.MTU > l.MTU:
 				at.Rejectf("Raise the mtu of "+name+".", "has a larger MTU than the interface below it")
 			}
 			all.VLANs, names = append(all.VLANs, v), append(names, id)
 		}
+	}
+	if len(all.Ethernets) > maxCards {
+		p.Origin("network_interfaces").Rejectf("Leave out the cards that need no settings.", "has more than the %d cards that Metal3 takes", maxCards)
 	}
 	return all, names
 }
@@ -115,10 +123,11 @@ func setting(b *cluster.Build, at cluster.Place, key string) cluster.Place {
 
 func checkInterface(at cluster.Place, name string, interfaces map[string]cluster.Interface) {
 	i := interfaces[name]
-	if !isInterfaceName(name) {
+	if !cluster.IsInterfaceName(name) {
 		at.Rejectf("Start with a letter, and use at most 15 letters, digits, dots, dashes and underscores.", "cannot name an interface")
 	}
 	at.At("type").Choose(i.Type, linkTypes...)
+	checkMTU(at, i.MTU)
 	at.Ignore("it is for capo", "network", "vnicType")
 	if i.Type != "bond" {
 		at.Ignore("the interface is no bond", "interfaces", "bond_mode", "bondXmitHashPolicy")
@@ -139,41 +148,4 @@ func checkInterface(at cluster.Place, name string, interfaces map[string]cluster
 			}
 		}
 	}
-}
-
-// findMACs says, for each mapped card, where the hosts of a pool have its MAC address.
-// A template has one answer for all. A host that is mapped by name has no address
-// until it is inspected, so addresses count only if every host gives one.
-func findMACs(b *cluster.Build, p *cluster.Pool, hosts []string) map[string]macSource {
-	sources := map[string]macSource{}
-	for name := range p.Spec.Interfaces {
-		var inspected, first string
-		var byAddress []string
-		for _, host := range hosts {
-			switch mapping := b.Spec.Hosts[host].Mappings[name]; {
-			case mapping.MAC != "":
-				byAddress = append(byAddress, host)
-			case first == "":
-				inspected, first = cmp.Or(mapping.Name, name), host
-			case inspected != cmp.Or(mapping.Name, name):
-				b.HostPlace(host).At("interface_mappings", name).Rejectf(
-					"Give every host of the pool a mac_address for it, or move this one to a pool of its own.", "must name the card %s, as host %s does", inspected, first)
-			}
-		}
-		switch {
-		case first == "" && byAddress != nil:
-			sources[name] = macSource{Annotation: entry{Object: "baremetalhost", Annotation: macAnnotation(name)}}
-			continue
-		case first == "":
-			inspected = cmp.Or(b.Spec.HostBase.Mappings[name].Name, name)
-		}
-		if inspected != name {
-			sources[name] = macSource{Inspected: inspected}
-		}
-		for _, host := range byAddress {
-			b.HostPlace(host).At("interface_mappings", name).Warnf("If that is another card here, give every host of the pool a mac_address for it.",
-				"is ignored: the card named %s is used, as on host %s", inspected, first)
-		}
-	}
-	return sources
 }

@@ -3,6 +3,7 @@ package metal3
 import (
 	"encoding/base64"
 	"encoding/json"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -87,6 +88,7 @@ func diskAnnotations(b *cluster.Build, at cluster.Place, wanted []cluster.Longho
 		default:
 			mounts = append(mounts, "/dev/"+strings.Replace(name, "_", "/", 1)+"="+d.Path)
 		}
+		at.At("storageReserved").CheckBetween(d.Reserved, 0, math.MaxInt64)
 		if d.Type != "" {
 			at.At("diskType").Choose(d.Type, "filesystem", "block")
 		}

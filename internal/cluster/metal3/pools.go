@@ -45,10 +45,10 @@ func addPools(b *cluster.Build) {
 		root.At("networks", primary).Rejectf("Give its subnet, gateway, start, end and interface.", "is missing")
 	}
 	for i, server := range b.Spec.Metal3.DNS {
-		if !cluster.IsAddress(server) {
-			root.At("dns_servers").Item(i).Rejectf("Write an address such as 192.0.2.53.", "is no IP address")
-		}
+		root.At("dns_servers").Item(i).CheckAddress(server)
 	}
+	checkMTU(root.At("default_network_settings"), b.Spec.Metal3.LinkDefaults.MTU)
+	checkOverlaps(b)
 	fixed := fixedAddresses(b)
 	for _, name := range slices.Sorted(maps.Keys(networks)) {
 		network := networks[name]
@@ -67,7 +67,10 @@ func checkNetwork(b *cluster.Build, at cluster.Place, name string, network clust
 	subnet, err := netip.ParsePrefix(network.Subnet)
 	if err != nil {
 		at.At("subnet").Rejectf("Write a range such as 192.0.2.0/24.", "must be an address range, not %s", at.At("subnet").Node.Describe())
+	} else if b.IsInternal(subnet) {
+		at.At("subnet").Rejectf("Choose other ranges for pods and services.", "overlaps the addresses of pods or services")
 	}
+	checkMTU(at, network.MTU)
 	valid := subnet.IsValid()
 	for key, text := range map[string]string{"start": network.Start, "end": network.End, "gateway": network.Gateway} {
 		if key == "gateway" && text == "" && name != primary {
@@ -86,18 +89,39 @@ func checkNetwork(b *cluster.Build, at cluster.Place, name string, network clust
 		at.At("start").Rejectf("Narrow the range, or move the API's address.", "begins a range that holds cluster_virtual_ip, so a host could be given that")
 	case pool.contains(network.Gateway):
 		at.At("start").Rejectf("Narrow the range.", "begins a range that holds the gateway, so a host could be given that")
+	case subnet.Addr().Is4() && subnet.Bits() < 31 && (pool.contains(subnet.Masked().Addr().String()) || !subnet.Contains(netip.MustParseAddr(network.End).Next())):
+		at.At("start").Rejectf("Narrow the range.", "begins a range that holds the first or the last address of its subnet, which no host can have")
+	case network.Gateway != "" && network.Gateway == b.Spec.VirtualIP:
+		at.At("gateway").Rejectf("Give the API a free address.", "is also cluster_virtual_ip")
+	default:
+		at.At("start").Claim(cluster.Claim{First: netip.MustParseAddr(network.Start), Last: netip.MustParseAddr(network.End)})
 	}
 	return subnet
 }
 
+// checkOverlaps finds an address that two networks would both hand out.
+func checkOverlaps(b *cluster.Build) {
+	var ranges []cluster.Claim
+	for _, name := range slices.Sorted(maps.Keys(b.Spec.Metal3.Networks)) {
+		network := b.Spec.Metal3.Networks[name]
+		if (addressRange{network.Start, network.End}).contains(network.Start) {
+			ranges = append(ranges, cluster.Claim{Owner: name, First: netip.MustParseAddr(network.Start), Last: netip.MustParseAddr(network.End)})
+		}
+	}
+	for _, clash := range cluster.Clashes(ranges) {
+		b.Root().At("capm3", "networks", clash.Claim.Owner, "start").Rejectf("Give each network a range of its own.", "begins a range that overlaps that of the network %s", clash.Other.Owner)
+	}
+}
+
 // fixedAddresses returns each network's preallocations, by the name of the claim that a host makes.
 func fixedAddresses(b *cluster.Build) map[string]map[string]string {
-	networks, fixed, owners := b.Spec.Metal3.Networks, map[string]map[string]string{}, map[[2]string]string{}
+	networks, fixed, holders := b.Spec.Metal3.Networks, map[string]map[string]string{}, map[netip.Addr]string{}
 	for _, host := range slices.Sorted(maps.Keys(b.Spec.Hosts)) {
 		for name, address := range b.Spec.Hosts[host].Addresses {
 			at := b.HostPlace(host).At("ip_preallocations", name)
 			network, ok := networks[name]
-			switch other, taken := owners[[2]string{name, address}]; {
+			parsed, _ := netip.ParseAddr(address) // what is no address is in no range
+			switch other, taken := holders[parsed]; {
 			case !ok:
 				at.Rejectf(values.Suggest(name, slices.Collect(maps.Keys(networks))), "names none of cluster.capm3.networks")
 			case !(addressRange{network.Start, network.End}).contains(address):
@@ -105,11 +129,12 @@ func fixedAddresses(b *cluster.Build) map[string]map[string]string {
 			case taken:
 				at.Rejectf("Give each host its own.", "is also the address of host %s", other)
 			}
-			owners[[2]string{name, address}] = host
+			holders[parsed] = host
 			if fixed[name] == nil {
 				fixed[name] = map[string]string{}
 			}
-			fixed[name][host+"-"+poolName(b, name)] = address
+			// The address manager keeps an address from other hosts only if it is spelt as it would spell it.
+			fixed[name][host+"-"+poolName(b, name)] = parsed.String()
 		}
 	}
 	return fixed

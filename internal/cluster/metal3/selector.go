@@ -1,6 +1,8 @@
 package metal3
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -20,8 +22,8 @@ type requirement struct {
 	Values   []string           `json:"values"`
 }
 
-// selectHosts returns a pool's selector as the provider takes it, and the names of the hosts that it matches.
-func selectHosts(b *cluster.Build, p *cluster.Pool) (selector hostSelector, hosts []string) {
+// selectHosts returns a pool's selector as the provider takes it, and the hosts that it matches.
+func selectHosts(b *cluster.Build, p *cluster.Pool) (selector hostSelector, hosts *hostGroup) {
 	at, wanted := p.Origin("capm3", "hostSelector"), p.Spec.Metal3.HostSelector
 	for key, value := range wanted.MatchLabels {
 		if !cluster.IsLabel(key, value) {
@@ -41,10 +43,62 @@ func selectHosts(b *cluster.Build, p *cluster.Pool) (selector hostSelector, host
 		matcher = matcher.Add(*r)
 		selector.Expressions = append(selector.Expressions, requirement{e.Key, operator, append([]string{}, e.Values...)})
 	}
-	for _, name := range b.Values.At("baremetal_hosts").Keys() {
-		if matcher.Matches(labels.Set(b.Spec.Hosts[name].Metadata.Labels)) {
-			hosts = append(hosts, name)
+	type selected string
+	return selector, cluster.Once(b, selected(matcher.String()), func() *hostGroup {
+		var group hostGroup
+		for _, name := range candidates(b, matcher) {
+			if matcher.Matches(labels.Set(b.Spec.Hosts[name].Metadata.Labels)) {
+				group.names = append(group.names, name)
+			}
+		}
+		return &group
+	})
+}
+
+// hostGroup is the hosts that a selector matches, by name. Pools with equal selectors share one.
+type hostGroup struct{ names []string }
+
+// hostIndex has the hosts' names, sorted: all of them, and those with each label.
+type hostIndex struct {
+	all     []string
+	byKey   map[string][]string
+	byLabel map[[2]string][]string
+}
+
+// candidates returns the hosts that meet the narrowest of a selector's requirements, so that no pool has to try them all.
+func candidates(b *cluster.Build, selector labels.Selector) []string {
+	type indexKey struct{}
+	index := cluster.Once(b, indexKey{}, func() hostIndex {
+		index := hostIndex{slices.Sorted(maps.Keys(b.Spec.Hosts)), map[string][]string{}, map[[2]string][]string{}}
+		for _, name := range index.all {
+			for key, value := range b.Spec.Hosts[name].Metadata.Labels {
+				label := [2]string{key, value}
+				index.byKey[key], index.byLabel[label] = append(index.byKey[key], name), append(index.byLabel[label], name)
+			}
+		}
+		return index
+	})
+	fewest, count := [][]string{index.all}, len(index.all)
+	requirements, _ := selector.Requirements() // only a selector of nothing has none
+	for _, r := range requirements {
+		var lists [][]string
+		switch r.Operator() {
+		case selection.Exists:
+			lists = append(lists, index.byKey[r.Key()])
+		case selection.Equals, selection.DoubleEquals, selection.In:
+			for value := range r.Values() {
+				lists = append(lists, index.byLabel[[2]string{r.Key(), value}])
+			}
+		default:
+			continue
+		}
+		var n int
+		for _, list := range lists {
+			n += len(list)
+		}
+		if n < count {
+			fewest, count = lists, n
 		}
 	}
-	return selector, hosts
+	return slices.Sorted(slices.Values(slices.Concat(fewest...)))
 }

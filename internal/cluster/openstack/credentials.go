@@ -3,8 +3,8 @@ package openstack
 import (
 	"cmp"
 	"encoding/json"
-
-	"k8s.io/apimachinery/pkg/util/validation"
+	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/values"
@@ -71,6 +71,9 @@ func checkCloud(cloud cluster.Place) {
 	if url := auth.At("auth_url"); has("auth_url") && !cluster.IsURL(url.Node.Text, "http", "https") {
 		url.Rejectf("Write it as https://host:5000/v3.", "is no URL")
 	}
+	if kind := cloud.At("interface"); !slices.Contains([]string{"", "public", "internal", "admin"}, strings.TrimSuffix(kind.Node.AsText(), "URL")) {
+		kind.Warnf("Choose from public, internal and admin.", "is no kind of endpoint, and is taken for public")
+	}
 	cloud.At("region_name").RejectBlank("Name the region, or remove the line.")
 }
 
@@ -81,9 +84,7 @@ func poolIdentity(b *cluster.Build, p *cluster.Pool) *identity {
 		return nil
 	}
 	name := cmp.Or(own.Name, b.PoolName(p)+"-cloud-config")
-	if own.Name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		at.At("name").Rejectf("Use lower-case letters, digits, dots and dashes.", "cannot name a Secret")
-	}
+	at.At("name").CheckName(own.Name, "Secret")
 	if own.Clouds == nil {
 		return &identity{Type: "Secret", Name: name, Cloud: cloudName}
 	}

@@ -4,12 +4,22 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/osimage"
 )
+
+// maxUserData is what fits in the 65535 characters of base64 that Nova takes.
+const maxUserData = 65535 / 4 * 3
+
+// vnicTypes are those that Neutron has.
+var vnicTypes = []string{
+	"normal", "direct", "direct-physical", "macvtap", "baremetal", "virtio-forwarder", "smart-nic",
+	"vdpa", "remote-managed", "accelerator-direct", "accelerator-direct-physical",
+}
 
 type machineSpec struct {
 	Flavor         string      `json:"flavor"`
@@ -42,7 +52,9 @@ type addressPair struct {
 func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured.Unstructured {
 	m := p.Spec.OpenStack
 	p.Node.Name, p.Node.ExternalCloud = "{{ ds.meta_data.name }}", true
-	p.Node.KubeletArgs["cloud-provider"], p.Node.KubeletArgs["provider-id"] = "external", "openstack:///{{ ds.meta_data.uuid }}"
+	p.Node.MaxUserData = maxUserData
+	p.SetKubeletArg("cloud-provider", "external")
+	p.SetKubeletArg("provider-id", "openstack:///{{ ds.meta_data.uuid }}")
 	// The interface is that of the default route, whatever the image calls it.
 	b.UseVirtualIP(p, "")
 	if p.FailureDomain = m.FailureDomain; p.IsControlPlane() {
@@ -67,6 +79,16 @@ func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured
 	} else if spec.Identity == nil {
 		// With other credentials, the cluster's group may be in another project.
 		spec.ServerGroup.Filter.Name = serverGroup(b, p)
+	}
+	for key, names := range map[string][]string{"security_group_names": m.SecurityGroups, "additional_security_group_names": m.MoreSecurityGroups} {
+		if i := slices.Index(names, ""); i >= 0 {
+			p.Origin("capo", key).Item(i).Rejectf("Name a group, or remove the item.", "is empty")
+		}
+	}
+	for key, name := range map[string]string{"flavor_name": m.Flavor, "ssh_key_name": m.SSHKey, "image_name": m.ImageName, "failure_domain": m.FailureDomain} {
+		if len(name) > maxName {
+			p.Origin("capo", key).Rejectf("Check the name.", "is longer than any name in OpenStack")
+		}
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.SecurityGroups, m.MoreSecurityGroups)))) {
 		spec.SecurityGroups = append(spec.SecurityGroups, reference{Filter: filter{Name: name}})
@@ -116,6 +138,15 @@ func ports(b *cluster.Build, p *cluster.Pool) []port {
 			at.At("network").Rejectf("Set id, or else name or tags.", "must name one network")
 		} else if !hasFilter {
 			checkID(at.At("network", "id"), network.ID)
+		}
+		if i.VNICType != "" {
+			at.At("vnicType").Choose(i.VNICType, vnicTypes...)
+		}
+		for key, tags := range map[string][]string{"tags": i.Network.Tags, "tagsAny": i.Network.TagsAny} {
+			checkNames(at.At("network", key), tags)
+			if n := slices.IndexFunc(tags, func(tag string) bool { return strings.Contains(tag, ",") }); n >= 0 {
+				at.At("network", key).Item(n).Rejectf("Write each tag as an item of its own.", "holds a comma, which no tag can")
+			}
 		}
 		list = append(list, port{Network: network, Suffix: name, VNICType: i.VNICType})
 	}

@@ -4,8 +4,10 @@ package openstack
 
 import (
 	"cmp"
+	"crypto/x509"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -77,6 +79,14 @@ func (Provider) Cluster(b *cluster.Build) *unstructured.Unstructured {
 		if _, err := netip.ParsePrefix(pair.IP); err != nil && !cluster.IsAddress(pair.IP) {
 			at.At("extra", "allowed_address_pairs").Item(i).At("ip").Rejectf("Write 192.0.2.10 or 192.0.2.0/28.", "is neither an address nor a range")
 		}
+		at.At("extra", "allowed_address_pairs").Item(i).At("mac").CheckMAC(pair.MAC)
+		if pair.IP == b.Spec.VirtualIP && pair.MAC == "" || slices.Contains(s.Extra.AddressPairs[:i], pair) {
+			at.At("extra", "allowed_address_pairs").Item(i).Rejectf("Remove it. The control plane's ports allow cluster_virtual_ip already.", "would be on a port twice, which Neutron refuses")
+		}
+	}
+	checkNames(at.At("control_plane_az"), s.Zones)
+	if s.CA.Value != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(s.CA.Value)) {
+		at.At("cacert").Warnf("Paste the PEM text as it is, and not in base64.", "holds no certificate, so none of the cloud's would be trusted")
 	}
 	spec := &clusterSpec{
 		Identity: addCredentials(b, at.At("clouds_yaml"), secretName(b)),
@@ -118,5 +128,21 @@ func checkID(at cluster.Place, id string) {
 		at.Rejectf("Give its ID, as `openstack network list` shows it.", "is missing")
 	} else if !uuid.MatchString(id) {
 		at.Rejectf("Give its ID, and not its name.", "is no UUID")
+	}
+}
+
+// maxName is the longest name that OpenStack gives anything.
+const maxName = 255
+
+// checkNames judges a list that the provider's schema takes as a set.
+func checkNames(at cluster.Place, names []string) {
+	seen := map[string]bool{}
+	for i, name := range names {
+		if name == "" || len(name) > maxName {
+			at.Item(i).Rejectf("Correct it, or remove the item.", "is no name in OpenStack")
+		} else if seen[name] {
+			at.Item(i).Rejectf("Keep one of them.", "is listed twice")
+		}
+		seen[name] = true
 	}
 }

@@ -91,12 +91,20 @@ func addAPIAddress(b *cluster.Build) string {
 	floating, external := b.Cloud.FloatingIP, b.Cloud.ExternalNetworkID
 	switch at := b.CloudPlace(); {
 	case floating == "" && external == "":
+		b.Root().At("cluster_virtual_ip").ClaimAddress(b.Spec.VirtualIP)
 		return b.Spec.VirtualIP
 	case !cluster.IsAddress(floating):
 		at.At("floating_ip").Rejectf("Choose an address of the external network: it goes in the API's certificate, so it must be known beforehand.", "must be an IP address")
+	case strings.Contains(floating+b.Spec.VirtualIP, ":"):
+		at.At("floating_ip").Rejectf("Remove it: an IPv6 address is reached as it is.", "only works between IPv4 addresses")
+	case floating == b.Spec.VirtualIP:
+		at.At("floating_ip").Rejectf("Choose an address of the external network.", "is also cluster_virtual_ip")
 	case !uuid.MatchString(external):
 		at.At("external_network_id").Rejectf("Give the ID of the network that floating_ip belongs to.", "must be a network's ID")
 	}
+	// Behind floating addresses, clusters on different networks may well have the same virtual one.
+	b.CloudPlace().At("floating_ip").ClaimAddress(floating)
+	b.Root().At("cluster_virtual_ip").Claim(cluster.Claim{ID: b.Spec.OpenStack.NetworkID + " " + b.Spec.VirtualIP})
 	// With tags, the controller would not adopt an address that was allocated beforehand.
 	addResource(b, "FloatingIP", "api", resourceSpec{Resource: resource{
 		FloatingIP: floating, Port: port, FloatingNetwork: addResource(b, "Network", "external", resourceSpec{Import: existing{ID: external}}),

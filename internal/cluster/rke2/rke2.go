@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/version"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"coppice.dev/coppice/internal/cluster"
@@ -19,18 +20,23 @@ import (
 type Provider struct{}
 
 const (
-	agentDir = "/var/lib/rancher/rke2/agent"
-	kubectl  = "/var/lib/rancher/rke2/bin/kubectl --kubeconfig " + agentDir + "/kubelet.kubeconfig"
+	settingsDir = "/etc/rancher/rke2/config.yaml.d"
+	agentDir    = "/var/lib/rancher/rke2/agent"
+	kubectl     = "/var/lib/rancher/rke2/bin/kubectl --kubeconfig " + agentDir + "/kubelet.kubeconfig"
 )
 
-var version = regexp.MustCompile(`\+rke2r[0-9]+$`)
+// About how many bytes the provider adds to user data: RKE2's configuration and the
+// script for the CIS profile, and for a control plane four pairs of keys.
+const workerAdds, controlPlaneAdds = 2 << 10, 15 << 10
+
+var release = regexp.MustCompile(`\+rke2r[0-9]+$`)
 
 // Flavor implements cluster.Bootstrap.
 func (Provider) Flavor() string { return "rke2" }
 
 // ControlPlane returns an RKE2ControlPlane.
 func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstructured.Unstructured) *unstructured.Unstructured {
-	if !version.MatchString(b.Spec.KubernetesVersion) {
+	if !release.MatchString(b.Spec.KubernetesVersion) {
 		b.Root().At("k8s_version").Rejectf("Add RKE2's release, as in v1.34.3+rke2r1.", "is no RKE2 version")
 	}
 	if b.Spec.CISProfile != "" {
@@ -41,7 +47,11 @@ func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstru
 	if policy := b.AuditPolicy(p); policy != nil {
 		// Given this setting, RKE2 mounts the file and writes the log by itself.
 		setting := values.Text{Value: "audit-policy-file: " + cluster.AuditPolicyPath + "\n"}
-		own = append(own, policy[0], cluster.File{Path: "/etc/rancher/rke2/config.yaml.d/audit.yaml", Content: setting})
+		own = append(own, policy[0], cluster.File{Path: settingsDir + "/audit.yaml", Content: setting})
+	}
+	if v, err := version.ParseSemantic(b.Spec.KubernetesVersion); err == nil && v.AtLeast(version.MajorMinor(1, 36)) {
+		// From here on RKE2 brings Traefik, which the provider's list of components cannot name. It would take ports 80 and 443 of every node.
+		own = append(own, cluster.File{Path: settingsDir + "/ingress.yaml", Content: values.Text{Value: "ingress-controller: none\n"}})
 	}
 	spec := &controlPlaneSpec{Config: config(b, p, "rke2-server", own), Replicas: p.Replicas, Version: b.Spec.KubernetesVersion}
 
@@ -87,8 +97,8 @@ func config(b *cluster.Build, p *cluster.Pool, service string, own []cluster.Fil
 	}
 	c.Agent.Kubelet.Args = cluster.Pairs(n.KubeletArgs)
 	c.Agent.UserData.Config, c.Agent.UserData.Strict = userData(p), p.Spec.RKE2.UserData.Strict
-	if b.Spec.NTP.Enabled {
-		c.Agent.NTP.Enabled, c.Agent.NTP.Servers = true, b.Spec.NTP.Servers
+	if servers := b.NTPServers(p); servers != nil {
+		c.Agent.NTP.Enabled, c.Agent.NTP.Servers = true, servers
 	}
 	if p.IsControlPlane() {
 		// The provider annotates the control plane's Nodes itself, but not workers.
@@ -105,6 +115,7 @@ func config(b *cluster.Build, p *cluster.Pool, service string, own []cluster.Fil
 	c.Files = b.FileFields(p, slices.Concat(own, proxy, mirrors)...)
 	c.Pre = slices.Concat(n.Setup, cluster.SafeCommands(n.PreCommands))
 	c.Post = n.Finish(kubectl)
+	b.CheckSize(p, &c, workerAdds, controlPlaneAdds)
 	return c
 }
 
@@ -126,5 +137,6 @@ func userData(p *cluster.Pool) string {
 	if len(at.Node.Keys()) == 0 {
 		return ""
 	}
+	p.Node.NeedsCloudInit(p.Origin("rke2", "additionalUserData", "config"), "Remove it.")
 	return cluster.UserData(at)
 }

@@ -60,13 +60,14 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: control-plane
-  name: management-cluster-control-plane-23c5b19388
+  name: management-cluster-control-plane-e5cbb10cd2
   namespace: sylva-system
 spec:
   template:
     spec:
       backend:
         docker:
+          bootstrapTimeout: 15m0s
           customImage: kindest/node:v1.34.3
           extraMounts:
           - containerPath: /var/run/docker.sock
@@ -144,7 +145,7 @@ spec:
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: DevMachineTemplate
-        name: management-cluster-control-plane-23c5b19388
+        name: management-cluster-control-plane-e5cbb10cd2
   postRKE2Commands:
   - echo after
   preRKE2Commands:
@@ -187,13 +188,14 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-23c5b19388
+  name: management-cluster-md0-e5cbb10cd2
   namespace: sylva-system
 spec:
   template:
     spec:
       backend:
         docker:
+          bootstrapTimeout: 15m0s
           customImage: kindest/node:v1.34.3
           extraMounts:
           - containerPath: /var/run/docker.sock
@@ -314,5 +316,5 @@ spec:
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: DevMachineTemplate
-        name: management-cluster-md0-23c5b19388
+        name: management-cluster-md0-e5cbb10cd2
       version: v1.34.3+rke2r1

@@ -1,33 +1,12 @@
 package cluster
 
 import (
-	"crypto/x509"
-	"encoding/base64"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"coppice.dev/coppice/internal/values"
 )
-
-// trust has a node trust additional_ca, wherever Ubuntu or SUSE looks for it.
-func (b *Build) trust(n *Node) {
-	ca := b.Spec.CA
-	if ca.Value == "" {
-		return
-	}
-	if decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(ca.Value), "")); err == nil {
-		ca.Value = string(decoded)
-	}
-	if !x509.NewCertPool().AppendCertsFromPEM([]byte(ca.Value)) {
-		b.Root().At("additional_ca").Rejectf("Paste the PEM text, as it is or in base64.", "holds no certificate")
-	}
-	ca.Value = strings.TrimSpace(ca.Value) + "\n"
-	for _, dir := range []string{"/etc/pki/trust/anchors", "/usr/local/share/ca-certificates"} {
-		n.OwnFiles = append(n.OwnFiles, File{Path: dir + "/additional-ca.crt", Permissions: "0644", Content: ca})
-	}
-	n.Setup = append(n.Setup, "update-ca-certificates")
-}
 
 // Where a control-plane node has its audit policy and log.
 const (
@@ -44,8 +23,9 @@ func (b *Build) AuditPolicy(p *Pool) []File {
 	if len(policy.Rules) == 0 {
 		at.At("rules").Rejectf("List at least one rule.", "is empty, so the API server would not start")
 	}
+	checkStages(at, policy.OmitStages)
 	for i, rule := range policy.Rules {
-		at.At("rules").Item(i).At("level").Choose(rule.Level, "None", "Metadata", "Request", "RequestResponse")
+		rule.check(at.At("rules").Item(i))
 		for j := range rule.Resources {
 			r := &rule.Resources[j]
 			r.Names, r.SylvaNames = slices.Concat(r.Names, r.SylvaNames), nil
@@ -62,5 +42,34 @@ func AuditArguments() map[string]string {
 	return map[string]string{
 		"audit-policy-file": AuditPolicyPath, "audit-log-path": AuditLogDir + "/audit.log",
 		"audit-log-maxage": "30", "audit-log-maxbackup": "10", "audit-log-maxsize": "100",
+	}
+}
+
+// check judges a rule as the API server does, which would refuse to start.
+func (r AuditRule) check(at Place) {
+	at.At("level").Choose(r.Level, "None", "Metadata", "Request", "RequestResponse")
+	checkStages(at, r.OmitStages)
+	for i, url := range r.NonResourceURLs {
+		if url != "*" && (!strings.HasPrefix(url, "/") || strings.Contains(url[:len(url)-1], "*")) {
+			at.At("nonResourceURLs").Item(i).Rejectf("Start it with a slash, and put a * only at its end.", "is no path that an audit rule takes")
+		}
+	}
+	if len(r.NonResourceURLs) > 0 && len(r.Resources)+len(r.Namespaces) > 0 {
+		at.At("nonResourceURLs").Rejectf("Make two rules of it.", "cannot be beside resources or namespaces")
+	}
+	for i, group := range r.Resources {
+		at := at.At("resources").Item(i)
+		if group.Group != "*" {
+			at.At("group").CheckName(group.Group, "group of resources")
+		}
+		if len(group.Names)+len(group.SylvaNames) > 0 && len(group.Resources) == 0 {
+			at.At("resources").Rejectf("List the resources that have those names.", "is missing")
+		}
+	}
+}
+
+func checkStages(at Place, stages []string) {
+	for i, stage := range stages {
+		at.At("omitStages").Item(i).Choose(stage, "RequestReceived", "ResponseStarted", "ResponseComplete", "Panic")
 	}
 }

@@ -1,0 +1,138 @@
+package catalog
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/proxy"
+	"coppice.dev/coppice/internal/resolve"
+	"coppice.dev/coppice/internal/values"
+)
+
+// runsOn describes the cluster that a scope's consumer runs on, and lists the values
+// that its no_proxy shows. Of the proxy's URLs it shows only that they are set.
+func (c *Catalog) runsOn(scope resolve.Scope) (on proxy.Cluster, inputs []values.Path) {
+	read := func(path ...string) *values.Node {
+		inputs = append(inputs, path)
+		return c.Value(path...)
+	}
+	if c.Value("proxies", "http_proxy").AsText() == "" && c.Value("proxies", "https_proxy").AsText() == "" {
+		return on, nil
+	}
+	on = proxy.Cluster{Proxied: true, Listed: read("proxies", "no_proxy").AsText(), Additional: map[string]bool{}}
+	for _, key := range []string{"cluster_pods_cidrs", "cluster_services_cidrs"} {
+		if ranges := read("cluster", key); ranges != nil {
+			for _, r := range ranges.Items {
+				on.Ranges = append(on.Ranges, r.Text)
+			}
+		}
+	}
+	for _, network := range c.resolver.Shallow("cluster", "capm3", "networks").Keys() {
+		on.Ranges = append(on.Ranges, read("cluster", "capm3", "networks", network, "subnet").AsText())
+	}
+	if scope.OnKind {
+		on.Ranges = append(on.Ranges, c.in.KindRanges...)
+	}
+	additional := read("no_proxy_additional")
+	for _, entry := range additional.Keys() {
+		on.Additional[entry], _ = values.AsBool(additional.Fields[entry].Value) // decodeValues reports any other value
+	}
+	return on, inputs
+}
+
+func (c *Catalog) noProxyHelper(call *resolve.Call, args []any) (string, error) {
+	on, inputs := c.runsOn(call.Scope)
+	for _, path := range inputs {
+		if _, err := call.Read(path...); err != nil {
+			return "", err
+		}
+	}
+	if len(args) > 0 && on.Proxied {
+		overrides, ok := args[0].(map[string]any)
+		if !ok {
+			return "", errors.New(`write: tuple . (dict "ENTRY" true) | include "sylva-units.no_proxy"`)
+		}
+		for entry, v := range overrides {
+			on.Additional[entry], _ = values.AsBool(v) // anything else counts as false
+		}
+	}
+	return proxy.NoProxy(on), nil
+}
+
+// controllerProxy is the proxy of a controller, which also reaches its
+// cluster's API and the release registry directly. Nodes never get those.
+func (c *Catalog) controllerProxy(scope resolve.Scope) cluster.Proxies {
+	on, inputs := c.runsOn(scope)
+	on.Ranges = slices.Concat(on.Ranges, c.in.Direct, []string{c.Value("cluster_virtual_ip").AsText()})
+	text := func(key string) values.Text {
+		n := c.Value("proxies", key)
+		return values.Text{Value: n.AsText(), Secret: n.HasSecret()}
+	}
+	secret := slices.ContainsFunc(inputs, func(path values.Path) bool { return c.Value(path...).HasSecret() })
+	return cluster.Proxies{HTTP: text("http_proxy"), HTTPS: text("https_proxy"), NoProxy: values.Text{Value: proxy.NoProxy(on), Secret: secret}}
+}
+
+// need adds a Secret to those of a scope's unit, and returns its name.
+func (c *Catalog) need(scope resolve.Scope, secret *unstructured.Unstructured) string {
+	c.secrets[scope] = append(c.secrets[scope], secret)
+	return secret.GetName()
+}
+
+// proxyEnv returns the proxy as a container's environment. What is secret comes
+// from a Secret in the container's namespace, which the unit then needs.
+func (c *Catalog) proxyEnv(scope resolve.Scope, namespace string) []corev1.EnvVar {
+	variables, hidden := c.controllerProxy(scope).Environment(), map[string]string{}
+	for _, v := range variables {
+		if v.Secret {
+			hidden[v.Name] = v.Value
+		}
+	}
+	secret := c.salt().Secret(namespace, "coppice-proxy", hidden)
+	if len(hidden) > 0 {
+		c.need(scope, secret)
+	}
+	var env []corev1.EnvVar
+	for _, v := range variables {
+		if !v.Secret {
+			// Kubernetes expands $(NAME) in a variable's value, and reads $$ as $.
+			env = append(env, corev1.EnvVar{Name: v.Name, Value: strings.ReplaceAll(v.Value, "$", "$$")})
+			continue
+		}
+		from := &corev1.SecretKeySelector{Key: v.Name, LocalObjectReference: corev1.LocalObjectReference{Name: secret.GetName()}}
+		env = append(env, corev1.EnvVar{Name: v.Name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: from}})
+	}
+	return env
+}
+
+func (c *Catalog) proxyEnvHelper(call *resolve.Call, args []any) (string, error) {
+	namespace, err := oneName("coppice.proxy-env", args)
+	if err != nil {
+		return "", err
+	}
+	if call.Scope.Unit == "" {
+		return "", errors.New("coppice.proxy-env only works inside a unit")
+	}
+	env := c.proxyEnv(call.Scope, namespace)
+	if len(env) == 0 {
+		return resolve.Unset, nil
+	}
+	return call.Typed(env), nil
+}
+
+// proxyPatchHelper gives the patch that puts the proxy in the manager of each Deployment of a namespace.
+func (c *Catalog) proxyPatchHelper(call *resolve.Call, args []any) (string, error) {
+	namespace, err := oneName("coppice.proxy-patch", args)
+	if err != nil {
+		return "", err
+	}
+	env := c.proxyEnv(call.Scope, namespace)
+	if len(env) == 0 {
+		return resolve.Unset, nil
+	}
+	return call.Typed(deploymentPatch("namespace", namespace, managerEnv(env))), nil
+}

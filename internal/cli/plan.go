@@ -69,6 +69,7 @@ It compares every cluster of the site with the live management cluster, or with
 	outputFlag(cmd, &opts.format, "text, json or markdown", "text", "json", "markdown")
 	flags.StringVar(&opts.out, "out", "", "save the plan in `FILE`, for apply --plan")
 	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit 2 on changes, and 3 if machines are replaced or deleted, or may be")
+	annotate(cmd, "out", writesKey)
 	annotate(cmd, "pivot", excludesKey, "from", "out", "from-catalog", "from-cluster-chart")
 	annotate(cmd, "from", excludesKey, "kubeconfig", "sandbox")
 	return cmd

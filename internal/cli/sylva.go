@@ -1,25 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"coppice.dev/coppice/internal/helm"
-	"coppice.dev/coppice/internal/kube"
-	"coppice.dev/coppice/internal/live"
-	"coppice.dev/coppice/internal/plan"
-	"coppice.dev/coppice/internal/release"
-	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/sylva/deployment"
-	"coppice.dev/coppice/internal/sylva/forecast"
-	"coppice.dev/coppice/internal/sylva/machines"
-	"coppice.dev/coppice/internal/values"
 )
 
 // sylvaFlags put Sylva's own chart in place of the built-in catalog.
@@ -94,134 +83,4 @@ func (f *siteFlags) loadSylva(ctx context.Context, streams Streams, dir string, 
 	site, warnings, err := deployment.Load(ctx, dir, catalog, deployment.Options{Workloads: f.Workloads, Files: f.Files, Sets: f.Sets, Cluster: f.Cluster, Facts: facts})
 	printWarnings(streams, warnings)
 	return site, err
-}
-
-func (o renderOptions) sylvaFiles(ctx context.Context, streams Streams, dir string) (files []renderedFile, err error) {
-	site, err := o.site.loadSylva(ctx, streams, dir, nil)
-	if err != nil {
-		return nil, err
-	}
-	c, err := site.Find(o.site.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	r, own := c.Release, release.Management
-	if c.IsWorkload() {
-		own = release.Workload
-	}
-	if err := checkChoice("--context", cmp.Or(o.context, string(own)), string(release.Bootstrap), string(own)); err != nil {
-		return nil, err
-	} else if o.context == string(release.Bootstrap) {
-		if r, err = c.Bootstrap(); err != nil {
-			return nil, err
-		}
-	}
-	byUnit := r.ByUnit()
-	if chart, err := loadChart(o.site.sylva.clusterChart); err != nil {
-		return nil, err
-	} else if chart != nil {
-		installed, err := machines.Installed(chart, r)
-		if err != nil {
-			return nil, err
-		}
-		byUnit[release.ClusterUnit] = append(byUnit[release.ClusterUnit], installed...)
-	}
-	var names []string
-	for name, objects := range byUnit {
-		for i, object := range objects {
-			if !o.showSecrets {
-				objects[i] = r.Secrets().Masked(object)
-			}
-		}
-		if names = append(names, name); name == "" && o.unit == "" {
-			files = append(files, renderedFile{"source", objects})
-		} else if name != "" && (o.unit == "" || o.unit == name) {
-			files = append(files, renderedFile{filepath.Join("units", filepath.Base(name)), objects})
-		}
-	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("the release of %s has no unit %s. %s", c.Name, o.unit, values.Suggest(o.unit, slices.DeleteFunc(names, func(n string) bool { return n == "" })))
-	}
-	slices.SortFunc(files, func(a, b renderedFile) int { return cmp.Compare(a.name, b.name) })
-	return files, nil
-}
-
-func lintSylva(ctx context.Context, streams Streams, dir string, flags siteFlags) error {
-	site, err := flags.loadSylva(ctx, streams, dir, nil)
-	if err != nil {
-		return err
-	}
-	var problems values.Problems
-	if err := site.Lint(&problems); err != nil {
-		return err
-	}
-	printWarnings(streams, problems.All())
-	chart, err := loadChart(flags.sylva.clusterChart)
-	for _, c := range site.Clusters {
-		if err == nil && chart != nil {
-			_, err = machines.Installed(chart, c.Release)
-		}
-	}
-	if err == nil {
-		sayClean(streams.Out, site.UncheckedCharts())
-	}
-	return err
-}
-
-func (o planOptions) sylvaPlan(ctx context.Context, streams Streams) (_ *plan.Plan, err error) {
-	if o.out != "" {
-		return nil, errors.New("--out saves a plan for apply, which does not take --catalog. To keep this one, use -o json")
-	}
-	offline := o.pivot || o.from != "" || o.fromCatalog != "" && o.target.kubeconfig == "" && !o.target.sandbox
-	var facts deployment.Lookup
-	if !offline {
-		if facts, err = o.clusterFacts(ctx); err != nil {
-			return nil, err
-		}
-	}
-	opts := forecast.Options{Cluster: o.site.Cluster, Diff: o.diff}
-	if opts.Site, err = o.site.loadSylva(ctx, streams, o.dir, facts); err != nil {
-		return nil, err
-	}
-	if opts.ClusterChart, err = loadChart(o.site.sylva.clusterChart); err != nil {
-		return nil, err
-	}
-	if opts.OldClusterChart, err = loadChart(o.fromClusterChart); err != nil {
-		return nil, err
-	}
-	old := opts.Site.Catalog
-	if o.fromCatalog != "" {
-		if old, err = o.site.sylva.open(streams, o.fromCatalog); err != nil {
-			return nil, err
-		}
-	}
-	if o.pivot {
-		return forecast.Pivot(opts)
-	} else if !offline {
-		return forecast.Installed(old, opts)
-	}
-	var from *deployment.Site
-	err = o.withOldSide(ctx, streams, func(dir string, oldOpts render.Options) (err error) {
-		from, _, err = deployment.Load(ctx, dir, old, deployment.Options{Workloads: oldOpts.Workloads, Facts: opts.Site.Facts})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return forecast.Offline(from, opts)
-}
-
-func (o planOptions) clusterFacts(ctx context.Context) (deployment.Lookup, error) {
-	if o.site.sylva.facts != "" {
-		return nil, errors.New("against a cluster, the facts come from that cluster. Give --facts with --from, --from-catalog or --pivot")
-	}
-	config, err := o.clusterConfig(ctx)
-	if err != nil {
-		return nil, err
-	}
-	api, err := kube.Connect(config)
-	if err != nil {
-		return nil, err
-	}
-	return live.Facts(ctx, api), nil
 }

@@ -3,20 +3,23 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/values"
 )
 
-// Annotations of a flag: the values that it takes, and the flags that it cannot go with or without.
+// Annotations of a flag.
 const (
-	choicesKey  = "choices"
-	excludesKey = "excludes"
-	needsKey    = "needs"
+	choicesKey  = "choices"  // the values that it takes
+	excludesKey = "excludes" // the flags that it cannot go with
+	needsKey    = "needs"    // the flags that it cannot go without
+	writesKey   = "writes"   // it names a file that the command replaces
 )
 
 func annotate(cmd *cobra.Command, flag, key string, list ...string) {
@@ -59,7 +62,9 @@ func addChecks(cmd *cobra.Command) {
 	checkArguments := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		mistakes := []error{checkArguments(cmd, args)}
-		cmd.Flags().Visit(func(flag *pflag.Flag) { mistakes = append(mistakes, checkFlag(cmd.Flags(), flag)) })
+		cmd.Flags().Visit(func(flag *pflag.Flag) {
+			mistakes = append(mistakes, checkFlag(cmd.Flags(), flag), checkWritten(cmd.Flags(), flag))
+		})
 		return errors.Join(mistakes...)
 	}
 }
@@ -99,11 +104,7 @@ func checkFlag(all *pflag.FlagSet, flag *pflag.Flag) error {
 			return fmt.Errorf("%s needs --%s", name, other)
 		}
 	}
-	given := []string{value}
-	if list, ok := flag.Value.(pflag.SliceValue); ok {
-		given = list.GetSlice()
-	}
-	for _, value := range given {
+	for _, value := range valuesOf(flag) {
 		word, _, _ := strings.Cut(value, "=")
 		if next, isFlag := strings.CutPrefix(word, "--"); isFlag && all.Lookup(next) != nil {
 			return fmt.Errorf("%s needs a value, and what follows it is the flag %s", name, word)
@@ -116,6 +117,35 @@ func checkFlag(all *pflag.FlagSet, flag *pflag.Flag) error {
 		return fmt.Errorf("%s cannot be negative", name)
 	case choices != nil:
 		return checkChoice(name, value, choices...)
+	}
+	return nil
+}
+
+func valuesOf(flag *pflag.Flag) []string {
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		return list.GetSlice()
+	}
+	return []string{flag.Value.String()}
+}
+
+// checkWritten keeps a command from writing over a file that it was given, or over a site's own.
+func checkWritten(all *pflag.FlagSet, flag *pflag.Flag) error {
+	if _, writes := flag.Annotations[writesKey]; !writes {
+		return nil
+	}
+	path := flag.Value.String()
+	var inputs []string
+	all.Visit(func(other *pflag.Flag) {
+		_, written := other.Annotations[writesKey]
+		if placeholder, _ := pflag.UnquoteUsage(other); !written && placeholder == "FILE" {
+			inputs = append(inputs, valuesOf(other)...)
+		}
+	})
+	switch {
+	case slices.ContainsFunc(inputs, func(input string) bool { return filepath.Clean(input) == filepath.Clean(path) }):
+		return fmt.Errorf("--%s would write over %s, which the command reads: name another file", flag.Name, path)
+	case slices.Contains([]string{"values.yaml", "secrets.yaml", "coppice.yaml", "kustomization.yaml", osimage.LockFile}, filepath.Base(path)):
+		return fmt.Errorf("--%s would write %s, which is a site's file: name another", flag.Name, path)
 	}
 	return nil
 }

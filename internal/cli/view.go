@@ -15,6 +15,8 @@ type viewFlags struct{ save, record string }
 func (f *viewFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.save, "save", "", "draw a timeline in `FILE`, as HTML")
 	cmd.Flags().StringVar(&f.record, "record", "", "write the events to `FILE` as they happen, for coppice replay")
+	annotate(cmd, "save", writesKey)
+	annotate(cmd, "record", writesKey)
 }
 
 // show runs a command's work on a site, with its progress on the screen and in the files.

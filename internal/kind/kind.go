@@ -50,30 +50,37 @@ func Connect(ctx context.Context, opts Options) (*Host, error) {
 	if len(opts.Ports) > 0 && opts.Address == "" {
 		return nil, errors.New("metal3.bootstrap_ip is not set: set it to the address of this machine at which the hosts reach Ironic and the image server")
 	}
-	isolated, err := inspectEngine(ctx)
+	engine, err := inspectEngine(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("the bootstrap cluster needs a Docker engine: %w\nStart one, or add --sandbox to bootstrap simulated machines without it", err)
 	}
-	return &Host{opts: opts, kind: cluster.NewProvider(cluster.ProviderWithDocker()), isolated: isolated}, nil
+	if err := engine.suits(ctx, opts); err != nil {
+		return nil, err
+	}
+	return &Host{opts: opts, kind: cluster.NewProvider(cluster.ProviderWithDocker()), isolated: engine.isolated()}, nil
 }
 
 func (o Options) config() *v1alpha4.Cluster {
 	node := v1alpha4.Node{Role: v1alpha4.ControlPlaneRole, Image: o.Settings.Kind.Image, Labels: map[string]string{ownLabel: "true"}}
 	if o.DockerSocket != "" {
 		// The Docker provider's manifests mount the socket from this path.
-		node.ExtraMounts = []v1alpha4.Mount{{HostPath: o.DockerSocket, ContainerPath: "/var/run/docker.sock"}}
+		node.ExtraMounts = []v1alpha4.Mount{{HostPath: o.DockerSocket, ContainerPath: systemSocket}}
 	}
 	for _, port := range o.Ports {
 		node.ExtraPortMappings = append(node.ExtraPortMappings, v1alpha4.PortMapping{
 			ListenAddress: o.Address, HostPort: port, ContainerPort: port, Protocol: v1alpha4.PortMappingProtocolTCP,
 		})
 	}
-	return &v1alpha4.Cluster{
+	config := &v1alpha4.Cluster{
 		TypeMeta:   v1alpha4.TypeMeta{APIVersion: "kind.x-k8s.io/v1alpha4", Kind: "Cluster"},
 		Name:       o.Settings.Kind.Name,
 		Networking: v1alpha4.Networking{PodSubnet: o.Settings.Kind.PodSubnet, ServiceSubnet: o.Settings.Kind.ServiceSubnet},
 		Nodes:      []v1alpha4.Node{node},
 	}
+	if len(o.registryFiles()) > 0 {
+		config.ContainerdConfigPatches = []string{fmt.Sprintf("[plugins.\"io.containerd.grpc.v1.cri\".registry]\nconfig_path = %q", hostsDir)}
+	}
+	return config
 }
 
 func (h *Host) name() string { return h.opts.Settings.Kind.Name }
@@ -109,14 +116,24 @@ func (h *Host) FindBootstrap(ctx context.Context) (*rest.Config, error) {
 
 // CreateBootstrap creates the bootstrap cluster.
 func (h *Host) CreateBootstrap(ctx context.Context) (*rest.Config, error) {
+	// Marking a cluster that has appeared meanwhile would have the next run delete it.
+	if nodes, err := h.kind.ListNodes(h.name()); err != nil {
+		return nil, describe(err)
+	} else if len(nodes) > 0 {
+		return nil, fmt.Errorf("a kind cluster named %s has appeared meanwhile: see whether another bootstrap is running", h.name())
+	}
 	err := h.whileUnfinished(ctx, func(kubeconfig string) error {
 		restore, err := h.opts.Proxy.export()
 		if err == nil {
 			err = h.kind.Create(h.name(), cluster.CreateWithV1Alpha4Config(h.opts.config()), cluster.CreateWithKubeconfigPath(kubeconfig))
 		}
-		return errors.Join(redact(describe(err)), restore())
+		return errors.Join(withoutProxyLogin(describe(err)), restore())
 	})
 	if err != nil {
+		// kind removes what it could not finish. A mark left behind would condemn the next cluster of that name, whoever makes it.
+		if nodes, listErr := h.kind.ListNodes(h.name()); listErr == nil && len(nodes) == 0 {
+			_, _ = docker(ctx, "volume", "rm", h.unfinishedMark()) // the next run tries again
+		}
 		return nil, fmt.Errorf("cannot create the kind cluster %s: %w", h.name(), err)
 	}
 	return h.open(ctx)
@@ -142,7 +159,15 @@ func (h *Host) whileUnfinished(ctx context.Context, operation func(kubeconfig st
 	if _, err := docker(ctx, "volume", "create", h.unfinishedMark()); err != nil {
 		return err
 	}
-	if err := operation(filepath.Join(scratch, "kubeconfig")); err != nil {
+	// kind takes no context, and a pull of its image may hang. The mark covers what it is left doing.
+	done := make(chan error, 1)
+	go func() { done <- operation(filepath.Join(scratch, "kubeconfig")) }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	_, err = docker(ctx, "volume", "rm", h.unfinishedMark())
@@ -157,6 +182,9 @@ func (h *Host) open(ctx context.Context) (*rest.Config, error) {
 		if err := attachRegistry(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if err := h.trustRegistry(); err != nil {
+		return nil, err
 	}
 	kubeconfig, err := h.kind.KubeConfig(h.name(), false)
 	if err != nil {

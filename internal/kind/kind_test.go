@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -142,6 +143,48 @@ func TestCreatePassesTheProxyAndHidesItsPassword(t *testing.T) {
 		".example.net,100.96.0.0/16,100.100.0.0/16", "/run/example/docker.sock:/var/run/docker.sock")
 	if got := os.Getenv("https_proxy"); got != "http://own.example.net" {
 		t.Errorf("https_proxy was left as %q", got)
+	}
+}
+
+func TestCreateNeverCondemnsAnotherCluster(t *testing.T) {
+	calls := fakeDocker(t, hasNode)
+	if _, err := connect(t, dockerSite()).CreateBootstrap(t.Context()); err == nil || strings.Contains(calls(), "volume create") {
+		t.Errorf("beside a cluster of that name, got %v after:\n%s", err, calls())
+	}
+	calls = fakeDocker(t, `"network ls"*) exit 1;;`)
+	if _, err := connect(t, dockerSite()).CreateBootstrap(t.Context()); err == nil || !strings.HasSuffix(calls(), "volume rm coppice-unfinished-coppice\n") {
+		t.Errorf("after a failure that left nothing, got %v after:\n%s", err, calls())
+	}
+}
+
+func TestAnOperationThatHangsIsLeftUnderItsMark(t *testing.T) {
+	calls := fakeDocker(t, "")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	err := connect(t, dockerSite()).whileUnfinished(ctx, func(string) error {
+		cancel()
+		<-t.Context().Done()
+		return nil
+	})
+	if !errors.Is(err, context.Canceled) || strings.Contains(calls(), "volume rm") {
+		t.Errorf("got %v after:\n%s", err, calls())
+	}
+}
+
+func TestTheNodeIsToldOfAPrivateRegistry(t *testing.T) {
+	opts := Options{Settings: settings.Default(), Address: "192.0.2.5", Ports: []int32{443}}
+	for want, registry := range map[string]settings.Registry{
+		`[host."http://registry.example.net:5000"]`:                       {PlainHTTP: true},
+		`ca = "/etc/containerd/certs.d/registry.example.net:5000/ca.crt"`: {CA: "authority"},
+	} {
+		calls := fakeDocker(t, hasNode+`*/dev/stdin*) while read -r line || [ -n "$line" ]; do echo "$line" >>"$HOME/calls"; done;;`)
+		registry.Pull = "registry.example.net:5000/site"
+		opts.Settings.Registry = registry
+		if err := connect(t, opts).trustRegistry(); err != nil {
+			t.Fatal(err)
+		}
+		expect(t, calls(), "cp /dev/stdin /etc/containerd/certs.d/registry.example.net:5000/hosts.toml", want, registry.CA)
+		expect(t, strings.Join(opts.config().ContainerdConfigPatches, ""), `config_path = "/etc/containerd/certs.d"`)
 	}
 }
 

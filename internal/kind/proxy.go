@@ -3,8 +3,9 @@ package kind
 import (
 	"errors"
 	"os"
-	"regexp"
 	"strings"
+
+	"coppice.dev/coppice/internal/redact"
 )
 
 // export puts the proxy in the environment, the only place kind reads it from,
@@ -31,12 +32,11 @@ func (p Proxy) export() (restore func() error, err error) {
 	}, err
 }
 
-// redact hides the credentials of any proxy: kind's errors quote its docker
+// withoutProxyLogin hides the credentials of any proxy: kind's errors quote its docker
 // command, with the node's environment. The result does not wrap the original.
-func redact(err error) error {
+func withoutProxyLogin(err error) error {
 	if err == nil {
 		return nil
 	}
-	credentials := regexp.MustCompile(`(?i)(://|_proxy=)([a-z0-9]+://)?\S*@`)
-	return errors.New(credentials.ReplaceAllString(err.Error(), "$1$2(secret)@"))
+	return errors.New(redact.Addresses(err.Error()))
 }

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/transfer"
@@ -105,11 +106,8 @@ func (w *workspace) git(ctx context.Context, args ...string) (string, error) {
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.dir, w.env, time.Second
 	out, err := cmd.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
-		said := string(exit.Stderr)
-		if w.Password != "" {
-			// A server may repeat what it was sent.
-			said = strings.ReplaceAll(said, w.Password, "(secret)")
-		}
+		// A server may repeat what it was sent.
+		said := redact.New(w.Password).Text(string(exit.Stderr))
 		err = cmp.Or(context.Cause(ctx), fmt.Errorf("git %s: %s", args[0], strings.Join(strings.Fields(said), " ")))
 	}
 	return strings.TrimSpace(string(out)), err

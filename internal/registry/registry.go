@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/transfer"
@@ -66,13 +67,7 @@ func newTransport(secure *tls.Config, plainHTTP bool) http.RoundTripper {
 }
 
 // Origin describes the registry to Flux.
-func (r *Registry) Origin() release.Origin {
-	s := r.settings
-	return release.Origin{
-		Address: s.Pull, PlainHTTP: s.PlainHTTP, CA: s.CA, Username: s.Username, Password: s.Password,
-		Git: release.Git{URL: s.Git.URL, CA: s.Git.CA, Username: s.Git.Username, Password: s.Git.Password},
-	}
-}
+func (r *Registry) Origin() release.Origin { return release.OriginOf(r.settings) }
 
 // Takes returns an error if the site has no place for a release of this kind.
 func (r *Registry) Takes(rel *release.Release) error {
@@ -148,7 +143,7 @@ func (r *Registry) Lacks(ctx context.Context, image string) (bool, error) {
 	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusNotFound {
 		return true, nil
 	}
-	return false, err
+	return false, r.hide(err)
 }
 
 func (r *Registry) options(ctx context.Context) []remote.Option {
@@ -199,7 +194,17 @@ func (r *Registry) explain(err error) error {
 	case errors.Is(err, http.ErrSchemeMismatch):
 		advice = "\nSet registry.plain_http in coppice.yaml if it has no TLS"
 	}
-	return fmt.Errorf("cannot push to the registry %s: %w%s", r.settings.Push, err, advice)
+	return fmt.Errorf("cannot push to the registry %s: %w%s", r.settings.Push, r.hide(err), advice)
+}
+
+// hide takes the password out of an error, since a server may repeat what it was sent.
+func (r *Registry) hide(err error) error {
+	if err == nil {
+		return nil
+	} else if text := redact.New(r.settings.Password).Text(err.Error()); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
 }
 
 type password authn.AuthConfig

@@ -51,7 +51,7 @@ func serve(t *testing.T, start func(*httptest.Server), user string) *server {
 		}
 		if user != "" && (name != user || password != testPassword) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
-			w.WriteHeader(http.StatusUnauthorized)
+			http.Error(w, "refused "+password, http.StatusUnauthorized)
 			return
 		}
 		if s.front != nil {

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/transfer"
 )
 
@@ -87,7 +88,7 @@ func (c *Client) Open(ctx context.Context, image osimage.Image) (io.ReadCloser, 
 	}
 	body, err := download(ctx, image)
 	if err != nil {
-		return nil, explain(err)
+		return nil, c.hide(explain(err))
 	}
 	content, err := unpack(cutNamed{body}, image, size)
 	if err != nil {
@@ -117,6 +118,18 @@ func redirect(request *http.Request, via []*http.Request) error {
 		return errors.New("the image's source redirects without end")
 	}
 	return nil
+}
+
+// hide takes the logins out of an error, since a registry may repeat what it was sent.
+func (c *Client) hide(err error) error {
+	var passwords []string
+	for _, login := range c.opts.Logins {
+		passwords = append(passwords, login.Password)
+	}
+	if text := redact.New(passwords...).Text(err.Error()); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
 }
 
 // explain adds the setting that may mend an error.

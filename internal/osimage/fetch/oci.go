@@ -35,11 +35,11 @@ func (c *Client) Describe(ctx context.Context, uri string, keys []string) (osima
 	}
 	digest, manifest, err := c.manifest(ctx, ref)
 	if err != nil {
-		return osimage.Locked{}, explain(err)
+		return osimage.Locked{}, c.hide(explain(err))
 	}
 	for _, key := range keys {
 		if err := cosign.Verify(digest, key, c.remote(ctx)...); err != nil {
-			return osimage.Locked{}, explain(err)
+			return osimage.Locked{}, c.hide(explain(err))
 		}
 	}
 	attributes := osimage.Image{}

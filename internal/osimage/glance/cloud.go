@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/transfer"
 )
@@ -120,11 +121,7 @@ func (c account) describe(err error) error {
 		text = failure.Err.Error()
 	}
 	// A server may repeat what it was sent.
-	for _, secret := range []string{c.Auth.URL, c.Auth.Password, c.Auth.CredentialSecret} {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "(secret)")
-		}
-	}
+	text = redact.New(c.Auth.URL, c.Auth.Password, c.Auth.CredentialSecret).Text(text)
 	text = fmt.Sprintf("%.400s", strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ":"))
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		text += ". Set cluster.capo.cacert to the certificate of its authority"

@@ -17,6 +17,7 @@ import (
 
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/osimage/fetch"
+	"coppice.dev/coppice/internal/textfile"
 )
 
 // Action is what becomes of one entry of the lock.
@@ -126,10 +127,16 @@ func (o Options) entry(ctx context.Context, client *fetch.Client, uri string, im
 // Write replaces a site's lock in one step, unless it is the same. An empty lock is not created.
 func Write(dir string, lock osimage.Lock) error {
 	path, content := filepath.Join(dir, osimage.LockFile), lock.Marshal()
-	if old, err := os.ReadFile(path); bytes.Equal(old, content) || len(lock) == 0 && errors.Is(err, fs.ErrNotExist) {
+	// Git may have checked it out with other line ends.
+	old, err := textfile.ReadRegular(path, textfile.MaxSize)
+	if bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), content) || len(lock) == 0 && errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	file, err := os.CreateTemp(dir, "."+osimage.LockFile+"-*")
+	// Sites may share a lock by a link, which stays one.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+osimage.LockFile+"-*")
 	if err != nil {
 		return fmt.Errorf("cannot write the lock: %w", err)
 	}

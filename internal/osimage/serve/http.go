@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -42,7 +43,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) serveImage(w http.ResponseWriter, r *http.Request, sha256, filename string) {
 	file, err := s.opts.Store.Open(sha256)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && s.isOnItsWay(sha256) {
+		// Ironic's agent tries again after this, and not after a 404.
+		w.Header().Set("Retry-After", "30")
+		http.Error(w, "this image is still being downloaded", http.StatusServiceUnavailable)
+		return
+	} else if errors.Is(err, fs.ErrNotExist) {
 		http.Error(w, "this image is not served: see `coppice images list`", http.StatusNotFound)
 		return
 	} else if err != nil {
@@ -58,12 +64,23 @@ func (s *Server) serveImage(w http.ResponseWriter, r *http.Request, sha256, file
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if name, isSum := strings.CutSuffix(filename, osimage.SumSuffix); isSum {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		http.ServeContent(w, r, "", info.ModTime(), strings.NewReader(sha256+"  "+name+"\n"))
+		http.ServeContent(w, r, "", info.ModTime(), strings.NewReader(checksumFile(sha256, name)))
 		return
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("ETag", `"`+sha256+`"`)
 	http.ServeContent(w, r, "", info.ModTime(), file)
+}
+
+var plainName = regexp.MustCompile(`^[\w.-]+$`)
+
+// checksumFile is as sha256sum writes it. Ironic looks in it for the end of the image's
+// URL, still escaped and taken for a pattern, so an unusual name is left out, which it accepts too.
+func checksumFile(sha256, name string) string {
+	if !plainName.MatchString(name) {
+		return sha256 + "\n"
+	}
+	return sha256 + "  " + name + "\n"
 }
 
 func (s *Server) serveStatus(w http.ResponseWriter) {

@@ -154,7 +154,7 @@ func TestAWrongChecksumIsNeverServed(t *testing.T) {
 	s.ask(sha256, wrong, registry.Push("disk:right", disk, sha256).URI)
 	s.expectServed(disk)
 	s.stop()
-	expectFiles(t, dir, sha256, "lock")
+	expectFiles(t, dir, sha256, "format", "lock")
 }
 
 func TestACutConnectionIsTriedAgain(t *testing.T) {
@@ -189,6 +189,30 @@ func TestAFullDiskKeepsWhatIsServed(t *testing.T) {
 	s.expectServed(large)
 }
 
+func TestIronicFindsTheChecksumOfAnUnusualName(t *testing.T) {
+	disk, sha256 := imagetest.Disk(10)
+	s := start(t, t.TempDir())
+	imagetest.Check(t, s.opts.Store.Add(sha256, bytes.NewReader(disk)))
+	for _, name := range []string{"rke2-1.31.8+rke2r1.raw", "my%20disk.raw"} {
+		if got := s.request(http.MethodGet, "/"+sha256+"/"+name+osimage.SumSuffix).Body.String(); got != sha256+"\n" {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestADirectoryOfALaterFormatIsLeftAlone(t *testing.T) {
+	dir, sha256 := store.Store(t.TempDir()), imagetest.Sum(nil)
+	for name, content := range map[string]string{"format": "2\n", "partial-1": "", sha256: ""} {
+		imagetest.Check(t, os.WriteFile(filepath.Join(string(dir), name), []byte(content), 0o600))
+	}
+	_, claimErr := dir.Claim()
+	_, listErr := Stored(dir)
+	if got := fmt.Sprint(claimErr, listErr); strings.Count(got, "has format 2, and this coppice knows 1") != 2 {
+		t.Errorf("got %s", got)
+	}
+	expectFiles(t, string(dir), sha256, "format", "lock", "partial-1")
+}
+
 func TestARestartKeepsWholeImagesAndNothingElse(t *testing.T) {
 	disk, sha256 := imagetest.Disk(1 << 20)
 	begun, dir := make(chan bool), t.TempDir()
@@ -200,20 +224,20 @@ func TestARestartKeepsWholeImagesAndNothingElse(t *testing.T) {
 	defer slow.Close()
 	s := start(t, dir)
 	s.ask(sha256, slow.URL)
-	if <-begun; s.request(http.MethodGet, "/"+sha256+"/disk.raw").Code != http.StatusNotFound {
-		t.Error("it is served while it is downloaded")
+	if <-begun; s.request(http.MethodGet, "/"+sha256+"/disk.raw").Code != http.StatusServiceUnavailable {
+		t.Error("while it is downloaded, Ironic is not told to try again")
 	}
 	if _, err := store.Store(dir).Claim(); !strings.Contains(fmt.Sprint(err), "another server") {
 		t.Errorf("a second server: %v", err)
 	}
 	s.stop()
-	expectFiles(t, dir, "lock")
+	expectFiles(t, dir, "format", "lock")
 
 	imagetest.Check(t, os.WriteFile(filepath.Join(dir, "partial-of-a-killed-server"), disk[:10], 0o600))
 	s = start(t, dir)
 	s.ask(sha256, imagetest.NewRegistry(t).Push("disk:1", disk, sha256).URI)
 	s.expectServed(disk)
 	s.stop()
-	expectFiles(t, dir, sha256, "lock")
+	expectFiles(t, dir, sha256, "format", "lock")
 	start(t, dir).expectServed(disk)
 }

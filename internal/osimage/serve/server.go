@@ -88,6 +88,13 @@ func (s *Server) entry(sha256 string) *entry {
 	return s.known[sha256]
 }
 
+func (s *Server) isOnItsWay(sha256 string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.known[sha256]
+	return e != nil && e.download != nil && e.download.failure == nil
+}
+
 // want starts to download the wanted images that the store lacks, and stops
 // the downloads that nobody wants any more. It removes no image.
 func (s *Server) want(ctx context.Context, u *usage.Usage) error {

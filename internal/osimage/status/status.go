@@ -72,8 +72,11 @@ func read[T any](ctx context.Context, api client.Reader, name, key string) (*T, 
 		Format int `json:"format"`
 	}
 	var content T
-	if text := []byte(stored.Data[key]); json.Unmarshal(text, &header) != nil || header.Format != Format || json.Unmarshal(text, &content) != nil {
-		return nil, fmt.Errorf("the ConfigMap %s/%s is not in format %d: use the coppice that wrote it, or delete it", osimage.ServerNamespace, name, Format)
+	text := []byte(stored.Data[key])
+	if err := json.Unmarshal(text, &header); header.Format > Format {
+		return nil, fmt.Errorf("the ConfigMap %s/%s has format %d, and this coppice knows %d: use the coppice that wrote it, or delete it", osimage.ServerNamespace, name, header.Format, Format)
+	} else if err != nil || header.Format != Format || json.Unmarshal(text, &content) != nil {
+		return nil, fmt.Errorf("the ConfigMap %s/%s is damaged: delete it", osimage.ServerNamespace, name)
 	}
 	return &content, nil
 }

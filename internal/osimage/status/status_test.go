@@ -28,7 +28,7 @@ func TestFormat1IsReadAndAnyOtherRefused(t *testing.T) {
 	if got, err := ReadRequest(t.Context(), holding("os-image-server-prune", "request.json", request)); err != nil || encode(got) != request {
 		t.Errorf("got %s, %v", encode(got), err)
 	}
-	if _, err := Read(t.Context(), holding("os-image-server", "status.json", `{"format":2}`)); !strings.Contains(fmt.Sprint(err), "not in format 1") {
+	if _, err := Read(t.Context(), holding("os-image-server", "status.json", `{"format":2}`)); !strings.Contains(fmt.Sprint(err), "has format 2, and this coppice knows 1") {
 		t.Errorf("got %v", err)
 	}
 }

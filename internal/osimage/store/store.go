@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -20,7 +21,9 @@ import (
 const (
 	partialPrefix = "partial-"
 	lockFile      = "lock"
-	blockSize     = 256 << 10
+	// formatFile holds the version of the layout. A directory without it is in the first.
+	formatFile, format = "format", "1"
+	blockSize          = 256 << 10
 )
 
 // Store is the path of a directory of images.
@@ -38,6 +41,13 @@ func (s Store) Claim() (release func() error, err error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another server uses %s: stop it, or give another --dir", s)
 	}
+	if err = s.checkFormat(); err == nil {
+		err = os.WriteFile(s.path(formatFile), []byte(format+"\n"), 0o640)
+	}
+	// A server whose disk is full still serves what it has.
+	if err != nil && !isFull(err) {
+		return nil, errors.Join(err, lock.Unlock())
+	}
 	left, err := fs.Glob(os.DirFS(string(s)), partialPrefix+"*")
 	for _, name := range left {
 		err = errors.Join(err, os.Remove(s.path(name)))
@@ -46,6 +56,17 @@ func (s Store) Claim() (release func() error, err error) {
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	return lock.Unlock, nil
+}
+
+func (s Store) checkFormat() error {
+	content, err := os.ReadFile(s.path(formatFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read the images' directory: %w", err)
+	}
+	if found := strings.TrimSpace(string(content)); found != "" && found != format {
+		return fmt.Errorf("%s has format %.20s, and this coppice knows %s: use the coppice that wrote it, or give another --dir", s, found, format)
+	}
+	return nil
 }
 
 func (s Store) path(name string) string { return filepath.Join(string(s), name) }
@@ -62,6 +83,9 @@ func (s Store) Sizes() (map[string]int64, error) {
 	entries, err := os.ReadDir(string(s))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the images' directory: %w", err)
+	}
+	if err := s.checkFormat(); err != nil {
+		return nil, err
 	}
 	sizes := map[string]int64{}
 	for _, entry := range entries {
@@ -140,8 +164,12 @@ func fill(file *os.File, content io.Reader) error {
 	}
 }
 
+func isFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+}
+
 func explain(err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+	if isFull(err) {
 		return fmt.Errorf("the disk is full: run `coppice images prune`, or give the server more room: %w", err)
 	}
 	return err

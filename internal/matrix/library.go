@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -112,9 +112,9 @@ func LoadLibrary(files ...string) (*Library, error) {
 		lib.add(values.Source{Name: "built-in " + path.Base(name)}, content, &problems)
 	}
 	for _, name := range files {
-		content, err := os.ReadFile(name)
+		content, err := textfile.Read(name, textfile.MaxSize)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the library: %w", err)
+			return nil, fmt.Errorf("cannot read the library %s: %w", name, err)
 		}
 		lib.add(values.Source{Name: name}, content, &problems)
 	}

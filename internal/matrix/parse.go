@@ -6,12 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -27,13 +23,11 @@ const maxDescription = 4 << 20
 // Parse reads a description, as Markdown source or as text copied from the
 // rendered page. name is for messages. The error holds every mistake.
 func (lib *Library) Parse(name string, in io.Reader) (block *Block, warnings []*values.Problem, err error) {
-	content, err := io.ReadAll(transform.NewReader(io.LimitReader(in, maxDescription+1), unicode.BOMOverride(encoding.Nop.NewDecoder())))
-	switch {
-	case err != nil:
-		return nil, nil, fmt.Errorf("cannot read %s: %w", name, err)
-	case len(content) > maxDescription:
-		return nil, nil, fmt.Errorf("%s is larger than %d MiB, so it is no merge request's description", name, maxDescription>>20)
-	case !utf8.Valid(content) || slices.Contains(content, 0):
+	content, err := textfile.ReadAll(in, maxDescription)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot read the description %s: %w", name, err)
+	}
+	if content, err = textfile.Decode(content); err != nil {
 		return nil, nil, fmt.Errorf("%s is not UTF-8 text. Save it as UTF-8, which the icons need", name)
 	}
 	p := &parser{library: lib, source: &values.Source{Name: name}, lines: readLines(string(content))}

@@ -9,9 +9,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
-	"time"
 	"unicode/utf8"
+
+	"coppice.dev/coppice/internal/transfer"
 )
 
 const (
@@ -57,39 +59,45 @@ func fetch(ctx context.Context, getenv func(string) string) (string, error) {
 	} else {
 		credentials = []http.Header{{}}
 	}
+	client, err := newClient(getenv("CI_SERVER_TLS_CA_FILE"))
+	if err != nil {
+		return "", err
+	}
 	var status int
 	for _, header := range credentials {
 		var text string
-		var err error
-		for pause := time.Second; ; pause *= 2 {
-			text, status, err = get(ctx, address, header)
-			if status != http.StatusTooManyRequests && status < http.StatusInternalServerError || pause > 2*time.Second {
-				break
-			}
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
-		}
+		text, status, err = get(ctx, client, address, header)
 		if err != nil || status == http.StatusOK {
 			return text, err
 		}
 	}
-	err := fmt.Errorf("it answered %d %s", status, http.StatusText(status))
+	err = fmt.Errorf("it answered %d %s", status, http.StatusText(status))
 	if status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound {
 		err = fmt.Errorf("%w\nSet the variable %s to a token that may read the project, with the scope read_api", err, tokenVariable)
 	}
 	return "", err
 }
 
-func get(ctx context.Context, address string, header http.Header) (description string, status int, err error) {
+// newClient trusts the authority that the runner trusts, if it names a file.
+func newClient(caFile string) (*http.Client, error) {
+	authority, err := os.ReadFile(caFile)
+	if caFile != "" && err != nil {
+		return nil, fmt.Errorf("$CI_SERVER_TLS_CA_FILE: %w", err)
+	}
+	secure, _ := transfer.Trusting(string(authority))
+	return &http.Client{
+		Transport: transfer.Transport{Next: transfer.Base(secure)},
+		// A redirect would take the token along, wherever it led.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}, nil
+}
+
+func get(ctx context.Context, client *http.Client, address string, header http.Header) (description string, status int, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return "", 0, errors.New("$CI_API_V4_URL is no URL")
 	}
 	request.Header = header
-	// A redirect would take the token along, wherever it led.
-	client := &http.Client{Timeout: time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
 		return "", 0, err

@@ -1,10 +1,13 @@
 package gitlab
 
 import (
+	"encoding/pem"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,13 +18,14 @@ func TestDescription(t *testing.T) {
 	var hiccups atomic.Int32
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
 	defer elsewhere.Close()
-	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		job, private := r.Header.Get("Job-Token"), r.Header.Get("Private-Token")
 		switch project := strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, "/api/v4/projects/"), "/merge_requests/7"); {
-		case project == "private" && (job == token || private == token), project == "public" && job == "", project == "busy" && hiccups.Add(1) > 1:
+		case project == "private" && (job == token || private == token), project == "public" && job == "", project == "busy" && hiccups.Add(1) > 4:
 			fmt.Fprint(w, `{"iid": 7, "description": "whole"}`)
 		case project == "busy":
-			w.WriteHeader(http.StatusBadGateway)
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
 		case project == "moved":
 			http.Redirect(w, r, elsewhere.URL, http.StatusFound)
 		case project == "login":
@@ -31,6 +35,8 @@ func TestDescription(t *testing.T) {
 		}
 	}))
 	defer api.Close()
+	ca := filepath.Join(t.TempDir(), "ca.crt")
+	check(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw}), 0o600))
 
 	type env = map[string]string
 	for name, test := range map[string]struct {
@@ -54,7 +60,7 @@ func TestDescription(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			variables := env{
 				descriptionVariable: "part", truncated: "true", "CI_API_V4_URL": api.URL + "/api/v4", "CI_JOB_TOKEN": token,
-				"CI_PROJECT_ID": "fork", "CI_MERGE_REQUEST_PROJECT_ID": "private", "CI_MERGE_REQUEST_IID": "7",
+				"CI_PROJECT_ID": "fork", "CI_MERGE_REQUEST_PROJECT_ID": "private", "CI_MERGE_REQUEST_IID": "7", "CI_SERVER_TLS_CA_FILE": ca,
 			}
 			maps.Copy(variables, test.env)
 			_, text, err := Description(t.Context(), func(name string) string { return variables[name] })

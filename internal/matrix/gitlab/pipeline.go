@@ -58,6 +58,11 @@ const (
 	stage = "deploy"
 	// maxName is GitLab's limit, in characters.
 	maxName = 255
+	maxTags = 50
+	// maxJobs is the most that GitLab.com takes on its free tier.
+	maxJobs = 500
+	// maxSize is the default limit of a file before GitLab 17.3, which doubled it.
+	maxSize = 1 << 20
 )
 
 // Pipeline returns a child pipeline with a job for each of jobs.
@@ -65,6 +70,11 @@ const (
 // A description only chooses among the library's names. Even those reach a
 // command in a variable alone, and no script has anything of a variant in it.
 func Pipeline(block *matrix.Block, jobs []*matrix.Job, opts Options) ([]byte, error) {
+	if len(jobs) > maxJobs {
+		return nil, fmt.Errorf("the pipeline would have %d jobs, and GitLab may refuse more than %d: tick fewer lines", len(jobs), maxJobs)
+	} else if len(opts.Tags) > maxTags {
+		return nil, fmt.Errorf("GitLab takes at most %d tags for a job: give fewer", maxTags)
+	}
 	root := &yaml.Node{Kind: yaml.MappingNode, HeadComment: "Written by `coppice ci pipeline`."}
 	var err error
 	add := func(key string, value any) {
@@ -94,6 +104,9 @@ func Pipeline(block *matrix.Block, jobs []*matrix.Job, opts Options) ([]byte, er
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	err = errors.Join(err, encoder.Encode(root), encoder.Close())
+	if out.Len() > maxSize {
+		return nil, fmt.Errorf("the pipeline would be larger than %d MiB, which GitLab may refuse: tick fewer lines, or put the commands of --setup in a script", maxSize>>20)
+	}
 	return unescapeNames(out.Bytes(), jobs), err
 }
 

@@ -3,6 +3,7 @@ package gitlab
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -154,6 +155,37 @@ func TestTheScriptPassesItsArgumentsWhole(t *testing.T) {
 	}
 	if j.ResourceGroup == "" {
 		t.Error("two jobs could deploy on the same machines at once")
+	}
+}
+
+func TestGitLabsLimits(t *testing.T) {
+	var many strings.Builder
+	for i := range maxJobs + 1 {
+		fmt.Fprintf(&many, "* [x] ☁ capo 🚀 rke2 🎬 sylva-upgrade-from-1.3.%d 🐧 suse\n", i)
+	}
+	for want, c := range map[string]struct {
+		description string
+		opts        Options
+	}{
+		"501 jobs": {many.String(), Options{}},
+		"50 tags":  {lines, Options{Tags: make([]string, maxTags+1)}},
+		"1 MiB":    {lines, Options{Setup: []string{strings.Repeat("a", maxSize/2)}}},
+	} {
+		if content, err := generate(t, c.description, false, c.opts); content != nil || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+
+	var jobs []*matrix.Job
+	for _, os := range []string{"suse", "ubuntu"} {
+		jobs = append(jobs, &matrix.Job{Variant: matrix.Variant{Infra: "capo", Bootstrap: "rke2", Options: []string{strings.Repeat("a", maxName)}, OS: os}})
+	}
+	content, err := Pipeline(&matrix.Block{}, jobs, Options{})
+	check(t, err)
+	var top map[string]any
+	check(t, yaml.UnmarshalStrict(content, &top))
+	if names := slices.Collect(maps.Keys(top)); len(names) != 4 || slices.ContainsFunc(names, func(name string) bool { return len([]rune(name)) > maxName }) {
+		t.Errorf("long names became %q", names)
 	}
 }
 

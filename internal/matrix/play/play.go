@@ -135,10 +135,13 @@ func newRun(job *matrix.Job, opts Options) (r *run, err error) {
 	if len(name) > 200 {
 		name = name[:180] + "+" + digest(name)
 	}
-	r = &run{Options: opts, job: job, out: filepath.Join(opts.Out, name)}
 	if job.Offline() {
-		r.Mode = Offline
+		opts.Mode = Offline
+	} else if opts.Mode != Sandbox {
+		// Each mode keeps its own result, and its own place under Home.
+		name += "@" + string(opts.Mode)
 	}
+	r = &run{Options: opts, job: job, out: filepath.Join(opts.Out, name)}
 	// A real site has one place whatever the job, so that no job misses the cluster that another left there.
 	place := r.out
 	if r.Mode == Real {

@@ -200,6 +200,21 @@ func TestResume(t *testing.T) {
 	}
 }
 
+func TestAnOfflineRunLeavesWhatTheSandboxHas(t *testing.T) {
+	job, opts := jobFor(t, "☁capd 🚀kadm 🐧suse", "options: {}"), options(t, Sandbox)
+	kept, err := newRun(job, opts)
+	check(t, err)
+	check(t, os.MkdirAll(kept.out, 0o755))
+	check(t, os.MkdirAll(kept.work, 0o700))
+	kept.result.Status = Passed
+	check(t, kept.result.save())
+	opts.Mode = Offline
+	requirePass(t, playOne(t, job, opts))
+	if r, err := readResult(kept.out); err != nil || r.Mode != Sandbox || r.Status != Passed || !exists(kept.work) {
+		t.Errorf("got %+v, %v, and its home exists: %t", r, err, exists(kept.work))
+	}
+}
+
 func TestAPassWithoutARecordingDoesNotServeARunThatRecords(t *testing.T) {
 	r, err := newRun(jobFor(t, "☁capd 🚀kadm 🐧suse", "options: {}"), options(t, Sandbox))
 	check(t, err)

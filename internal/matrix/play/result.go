@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"coppice.dev/coppice/internal/matrix"
+	"coppice.dev/coppice/internal/textfile"
 )
 
 const (
@@ -104,15 +105,17 @@ func (r *Result) Seconds() (total float64) {
 // readResult returns nil if the directory has none.
 func readResult(dir string) (*Result, error) {
 	path := filepath.Join(dir, resultFile)
-	content, err := os.ReadFile(path)
+	content, err := textfile.ReadRegular(path, textfile.MaxSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	var r Result
-	if err := json.Unmarshal(content, &r); err != nil || r.Format != resultFormat {
-		return nil, fmt.Errorf("%s is no result in format %d, so the run cannot resume. Give --fresh, or another --out", path, resultFormat)
+	if err := json.Unmarshal(content, &r); r.Format > resultFormat {
+		return nil, fmt.Errorf("%s has format %d, and this coppice knows %d: use the coppice that wrote it, or give --fresh or another --out", path, r.Format, resultFormat)
+	} else if err != nil || r.Format != resultFormat {
+		return nil, fmt.Errorf("%s is damaged, so the run cannot resume. Give --fresh, or another --out", path)
 	}
 	return &r, nil
 }

@@ -3,6 +3,7 @@ package play
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -79,9 +81,9 @@ func link(dir, from string, names ...string) error {
 }
 
 func readValues(path string) (*values.Node, error) {
-	content, err := os.ReadFile(path)
+	content, err := textfile.ReadRegular(path, textfile.MaxSize)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	var problems values.Problems
 	tree := values.Parse(values.Source{Name: path}, content, &problems)

@@ -17,9 +17,14 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/transfer"
 )
 
 type options struct {
@@ -29,7 +34,7 @@ type options struct {
 
 func main() {
 	var opts options
-	flag.StringVar(&opts.arch, "arch", "amd64", "the `architecture` of the management cluster's nodes")
+	flag.StringVar(&opts.arch, "arch", "amd64,arm64", "the `architectures` of the machine that bootstraps and of the management cluster's nodes")
 	flag.StringVar(&opts.roots, "roots", "", "the PEM `file` of authorities to put in the image (default: this machine's)")
 	flag.BoolVar(&opts.plainHTTP, "plain-http", false, "the registry has no TLS")
 	flag.Usage = func() {
@@ -64,18 +69,23 @@ func run(ctx context.Context, opts options, compile func(ctx context.Context, ar
 	if err != nil {
 		return "", err
 	}
-	program, err := compile(ctx, opts.arch)
-	if err != nil {
-		return "", err
+	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
+	for arch := range strings.SplitSeq(opts.arch, ",") {
+		program, err := compile(ctx, arch)
+		if err != nil {
+			return "", err
+		}
+		image, err := assemble(arch, program, roots)
+		if err != nil {
+			return "", err
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
 	}
-	image, err := assemble(opts.arch, program, roots)
-	if err != nil {
-		return "", err
-	}
-	if err := remote.Write(tag, image, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+	access := append(transfer.RegistryOptions(ctx, transfer.ToRegistry(transfer.Base(nil))), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	if err := remote.WriteIndex(tag, index, access...); err != nil {
 		return "", fmt.Errorf("cannot push %s: %w\nTry `docker login`, SSL_CERT_FILE for a private authority, or -plain-http", tag, err)
 	}
-	digest, err := image.Digest()
+	digest, err := index.Digest()
 	return tag.String() + "@" + digest.String(), err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fluxcd/pkg/tar"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
@@ -19,7 +20,7 @@ import (
 
 func TestTheImageHoldsTheProgramAndTheRoots(t *testing.T) {
 	registry, dir := imagetest.NewRegistry(t), t.TempDir()
-	opts := options{registry: registry.Host + "/site/", arch: "arm64", roots: filepath.Join(dir, "roots.pem")}
+	opts := options{registry: registry.Host + "/site/", arch: "amd64,arm64", roots: filepath.Join(dir, "roots.pem")}
 	imagetest.Check(t, os.WriteFile(opts.roots, []byte("roots"), 0o600))
 	compile := func(_ context.Context, arch string) ([]byte, error) { return []byte("program for " + arch), nil }
 	pushed, err := run(t.Context(), opts, compile)
@@ -30,7 +31,7 @@ func TestTheImageHoldsTheProgramAndTheRoots(t *testing.T) {
 
 	ref, err := name.ParseReference(pushed)
 	imagetest.Check(t, err)
-	image, err := remote.Image(ref)
+	image, err := remote.Image(ref, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: "arm64"}))
 	imagetest.Check(t, err)
 	imagetest.Check(t, validate.Image(image))
 	imagetest.Check(t, tar.Untar(mutate.Extract(image), dir, tar.WithSkipGzip()))

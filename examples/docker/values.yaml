@@ -1,6 +1,6 @@
 # A management cluster in Docker. `coppice init` writes a site for the other providers.
 
-ntp:
+ntp: # With real Docker, set enabled to false: its provider boots no machine that has NTP.
   enabled: true
   servers: [192.0.2.1]
 

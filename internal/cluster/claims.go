@@ -13,6 +13,9 @@ type Claim struct {
 	ID          string
 	First, Last netip.Addr
 
+	// Host and Part are set for the BMC or a MAC address of a server.
+	Host, Part string
+
 	Owner string
 	// Path and Pos are those of the value that makes the claim.
 	Path string

@@ -25,7 +25,7 @@ func addHosts(b *cluster.Build) {
 	for _, name := range slices.Sorted(maps.Keys(b.Spec.Hosts)) {
 		at, host := b.HostPlace(name), b.Spec.Hosts[name]
 		checkHost(at, name, host)
-		taken.claim(at.At("bmh_spec", "bmc", "address"), name, checkBMC(at.At("bmh_spec"), host.Spec))
+		taken.claim(at.At("bmh_spec", "bmc", "address"), name, "BMC", checkBMC(at.At("bmh_spec"), host.Spec))
 		taken.claimCards(at, name, host)
 
 		spec := host.Spec
@@ -59,19 +59,19 @@ func addHosts(b *cluster.Build) {
 // owners has the host of each BMC and of each MAC address.
 type owners map[string]string
 
-func (o owners) claim(at cluster.Place, host, id string) {
+func (o owners) claim(at cluster.Place, host, part, id string) {
 	switch other, taken := o[id]; {
 	case id == "" || other == host:
 	case taken:
 		at.Rejectf("Give each host its own.", "is also that of host %s", other)
 	default:
 		o[id] = host
-		at.Claim(cluster.Claim{ID: id})
+		at.Claim(cluster.Claim{ID: id, Host: host, Part: part})
 	}
 }
 
 func (o owners) claimCards(at cluster.Place, name string, host cluster.Host) {
-	o.claim(at.At("bmh_spec", "bootMACAddress"), name, strings.ToLower(host.Spec.BootMAC))
+	o.claim(at.At("bmh_spec", "bootMACAddress"), name, "MAC address", strings.ToLower(host.Spec.BootMAC))
 	mapped := map[cluster.InterfaceMapping]string{}
 	for _, iface := range slices.Sorted(maps.Keys(host.Mappings)) {
 		at, card := at.At("interface_mappings", iface), host.Mappings[iface]
@@ -80,7 +80,7 @@ func (o owners) claimCards(at cluster.Place, name string, host cluster.Host) {
 			at.Rejectf("Map each interface to a card of its own.", "is the same card as %s", other)
 		}
 		mapped[card] = iface
-		o.claim(at.At("mac_address"), name, card.MAC)
+		o.claim(at.At("mac_address"), name, "MAC address", card.MAC)
 	}
 }
 

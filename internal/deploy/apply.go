@@ -15,7 +15,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/pivot"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
@@ -26,7 +25,7 @@ import (
 
 // ApplyOptions describes an apply.
 type ApplyOptions struct {
-	// Config reaches the management cluster.
+	// Config reaches the management cluster. Only Events needs it.
 	Config   *rest.Config
 	Registry *registry.Registry
 	Release  *release.Release
@@ -41,13 +40,9 @@ type ApplyOptions struct {
 
 // Apply delivers a release, waits until its units are ready and its pools have
 // finished rolling, then removes what only earlier releases needed. It is safe to repeat.
-func Apply(ctx context.Context, opts ApplyOptions) error {
+func Apply(ctx context.Context, api client.Client, opts ApplyOptions) error {
 	ctx, cancel := watch.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
-	api, err := kube.Connect(opts.Config)
-	if err != nil {
-		return err
-	}
 	d, err := newDelivery(api, opts.Registry, opts.Release, opts.Progress)
 	if err != nil {
 		return err
@@ -56,9 +51,6 @@ func Apply(ctx context.Context, opts ApplyOptions) error {
 		if d.holdsPool(pool) {
 			return fmt.Errorf("cannot delete the pool %s: the release holds it", pool)
 		}
-	}
-	if err := checkManagement(ctx, api, opts.Release); err != nil {
-		return err
 	}
 	opts.Progress.Step("Applying %s to %s", d.flux.Artifact.Name(), opts.Release.Cluster)
 	if err := d.runShown(ctx, opts.Config, opts.Events); err != nil {
@@ -70,26 +62,15 @@ func Apply(ctx context.Context, opts ApplyOptions) error {
 	return nil
 }
 
-// CheckManagement returns the error that Apply would for a cluster that
-// cannot be reached, or is not a finished management cluster. It changes nothing.
-func CheckManagement(ctx context.Context, config *rest.Config, r *release.Release) error {
-	api, err := kube.Connect(config)
-	if err != nil {
-		return err
-	}
-	return checkManagement(ctx, api, r)
-}
-
-func checkManagement(ctx context.Context, api client.Client, r *release.Release) error {
+// CheckManagement returns an error for a cluster that cannot be reached, or
+// is not the finished management cluster that a release describes.
+func CheckManagement(ctx context.Context, api client.Client, r *release.Release) error {
 	record, err := pivot.ReadRecord(ctx, api)
 	if err != nil {
 		return fmt.Errorf("cannot use the management cluster: %w", err)
 	}
 	if record != nil && record.Phase != pivot.Finished {
 		return errors.New("the pivot to this cluster is unfinished. Run `coppice bootstrap` to finish it")
-	}
-	if r.Context == release.Workload {
-		return nil
 	}
 	cluster, err := watch.ReadCluster(ctx, api, clusterKey(r))
 	if err != nil {

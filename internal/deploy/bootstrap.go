@@ -36,7 +36,7 @@ type Host interface {
 
 // Gate may refuse a release before it is delivered to the cluster that holds, or
 // is about to hold, its Cluster object. It returns the pools that may be deleted.
-type Gate func(ctx context.Context, holder *rest.Config, r *release.Release) (deletePools []string, err error)
+type Gate func(ctx context.Context, holder client.Client, r *release.Release) (deletePools []string, err error)
 
 // BootstrapOptions describes a bootstrap.
 type BootstrapOptions struct {
@@ -125,7 +125,7 @@ func (b *bootstrap) checkRegistry(ctx context.Context) (err error) {
 	if b.registry, err = b.Host.Registry(ctx); err != nil {
 		return err
 	}
-	return b.registry.Check(ctx, b.Management.Repository())
+	return b.registry.Accepts(ctx, b.Management, b.Bootstrap)
 }
 
 func (b *bootstrap) createSource(ctx context.Context) error {
@@ -242,18 +242,21 @@ func (b *bootstrap) deleteSource(ctx context.Context) error {
 	return b.Host.DeleteBootstrap(ctx)
 }
 
-// runGated delivers a release that describes machines, and deletes the pools that an edit since an earlier run removed.
+// runGated delivers a release that describes machines, and removes what an edit since an earlier run took out.
 func (b *bootstrap) runGated(ctx context.Context, d *delivery, holder *rest.Config) (err error) {
+	if err := watch.Until(ctx, b.Progress, d.hold); err != nil {
+		return err
+	}
 	var deletePools []string
 	if b.Gate != nil {
-		if deletePools, err = b.Gate(ctx, holder, d.release); err != nil {
+		if deletePools, err = b.Gate(ctx, d.api, d.release); err != nil {
 			return err
 		}
 	}
 	if err := d.runShown(ctx, holder, b.Events); err != nil {
 		return err
 	}
-	return watch.Until(ctx, b.Progress, d.removePools(deletePools))
+	return d.prune(ctx, deletePools)
 }
 
 func (b *bootstrap) retry(ctx context.Context, operation func(context.Context) error) error {

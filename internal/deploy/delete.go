@@ -66,9 +66,8 @@ func deleteInOrder(ctx context.Context, api client.Client, opts DeleteOptions) e
 	return nil
 }
 
-// installers lists the units, and the Kustomizations and HelmReleases inside them.
-func (d *delivery) installers(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	in := client.InNamespace(d.release.Namespace)
+// installers lists Kustomizations and HelmReleases: units, and what is inside them.
+func (d *delivery) installers(ctx context.Context, in client.ListOption) ([]*unstructured.Unstructured, error) {
 	kustomizations, err := kube.List(ctx, d.api, kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind), in)
 	if err != nil {
 		return nil, err
@@ -81,9 +80,9 @@ func (d *delivery) installers(ctx context.Context) ([]*unstructured.Unstructured
 // with no attempt to uninstall it, which without a cluster would never end.
 func (d *delivery) suspend(all bool) watch.Check {
 	return func(ctx context.Context) (string, error) {
-		installers, err := d.installers(ctx)
+		installers, err := d.installers(ctx, client.InNamespace(d.release.Namespace))
 		for _, o := range installers {
-			if err == nil && (all || o.GetLabels()[release.UnitLabel] == release.ClusterUnit) {
+			if err == nil && !kube.Suspended(o) && (all || o.GetLabels()[release.UnitLabel] == release.ClusterUnit) {
 				err = client.IgnoreNotFound(d.api.Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":true}}`))))
 			}
 		}
@@ -93,7 +92,7 @@ func (d *delivery) suspend(all bool) watch.Check {
 
 // uninstall removes the units. Flux lets a unit go before what is inside it has gone, so that is awaited too.
 func (d *delivery) uninstall(ctx context.Context) (string, error) {
-	installers, err := d.installers(ctx)
+	installers, err := d.installers(ctx, client.InNamespace(d.release.Namespace))
 	if err != nil {
 		return "", err
 	}
@@ -123,7 +122,7 @@ func (d *delivery) removeRest(ctx context.Context) (string, error) {
 	if err != nil || units[release.ClusterUnit] == nil {
 		return "", err
 	}
-	inventory, err := kube.Inventory(units[release.ClusterUnit])
+	inventory, err := release.Inventory(units[release.ClusterUnit])
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,6 +40,9 @@ func (d *delivery) removeUnits(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if leftover, err := d.uninstalling(ctx); err != nil || leftover != "" {
+		return leftover, err
+	}
 	maps.DeleteFunc(stale, func(name string, _ *unstructured.Unstructured) bool {
 		return name == release.ClusterUnit || d.flux.Kustomizations[name] != nil
 	})
@@ -54,6 +58,28 @@ func (d *delivery) removeUnits(ctx context.Context) (string, error) {
 		}
 	}
 	return watch.Plural("unit", slices.Sorted(maps.Keys(stale))) + " to be removed", nil
+}
+
+// uninstalling names what is still being uninstalled of a unit that is gone.
+// Flux lets a unit go as soon as it has asked for its objects to be deleted.
+func (d *delivery) uninstalling(ctx context.Context) (string, error) {
+	group := kustomizev1.GroupVersion.Group
+	installers, err := d.installers(ctx, client.MatchingLabels{group + "/namespace": d.release.Namespace})
+	if err != nil {
+		return "", err
+	}
+	for _, o := range installers {
+		if o.GetDeletionTimestamp() == nil {
+			continue
+		}
+		key := client.ObjectKey{Namespace: d.release.Namespace, Name: o.GetLabels()[group+"/name"]}
+		if owner, err := kube.Find(ctx, d.api, kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind), key); err != nil {
+			return "", err
+		} else if owner == nil {
+			return kube.Describe(o) + " to be uninstalled", nil
+		}
+	}
+	return "", nil
 }
 
 // withoutDependents names the Kustomizations that none of the others depends on.

@@ -133,7 +133,7 @@ func (b *bootstrap) claimSource(ctx context.Context, config *rest.Config) (err e
 		case err != nil:
 			return err
 		case string(claim.Data["format"]) != claimFormat:
-			return errors.New("another version of coppice made the bootstrap cluster: finish with that version")
+			return fmt.Errorf("the bootstrap cluster's claim has format %.20s, and this coppice knows %s: finish with the version that made it", claim.Data["format"], claimFormat)
 		case string(claim.Data["site"]) != b.Site || string(claim.Data["cluster"]) != cluster:
 			return fmt.Errorf("the bootstrap cluster belongs to another site: %s, for Cluster %s\nFinish that bootstrap first, or set another kind.name in coppice.yaml",
 				claim.Data["site"], claim.Data["cluster"])

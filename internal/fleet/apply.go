@@ -31,6 +31,8 @@ import (
 type Target struct {
 	Config   *rest.Config
 	Registry *registry.Registry
+	// Real is set unless the infrastructure is the sandbox's. Its services may then be asked.
+	Real bool
 	// Timeout bounds the work on each cluster. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
@@ -53,7 +55,7 @@ func Connect(ctx context.Context, config *rest.Config, site *render.Site) (clien
 	if i := slices.IndexFunc(clusters, func(key client.ObjectKey) bool { return key.Namespace == current.Namespace }); i >= 0 {
 		current.Cluster = clusters[i].Name
 	}
-	return api, deploy.CheckManagement(ctx, config, &current)
+	return api, deploy.CheckManagement(ctx, api, &current)
 }
 
 // hold connects, and takes the lease that keeps two commands from writing at once.
@@ -87,25 +89,91 @@ func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
 	defer stop()
 
 	opts.Basis = opts.Gate.Saved != nil
-	replan := func() (*Result, error) { return Live(ctx, api, opts.Options) }
-	result, err := replan()
-	if err != nil {
+	a := &applier{ApplyOptions: opts, api: api}
+	replan := func() (*Result, error) { return a.plan(ctx) }
+	if a.result, err = replan(); err != nil {
 		return nil, err
 	}
-	opts.Progress.Done()
-	if result, err = opts.Gate.pass(ctx, result, replan); err != nil {
+	if opts.Real && a.result.Summary.Blockers == 0 {
+		if err := Preflight(ctx, opts.Site, &a.result.Plan, opts.Progress); err != nil {
+			return nil, err
+		}
+	}
+	if a.result, err = opts.Gate.pass(ctx, a.result, replan); err != nil {
 		return nil, err
 	}
+	if err = a.holdUnfinished(ctx); err == nil {
+		gone, err = a.clusters(ctx)
+	}
+	if err != nil && opts.Gate.Saved != nil {
+		err = fmt.Errorf("%w\nIf that finds the saved plan stale, save another: it will hold what is left to do", err)
+	}
+	return gone, err
+}
 
-	a := applier{ApplyOptions: opts, api: api, result: result}
-	outcomes := make([]plan.Outcome, len(opts.Site.Clusters))
+type applier struct {
+	ApplyOptions
+	api    client.Client
+	result *Result
+}
+
+func (a *applier) plan(ctx context.Context) (result *Result, err error) {
+	if err := watch.RetryAWhile(ctx, a.Progress, func(ctx context.Context) (err error) {
+		result, err = Live(ctx, a.api, a.Options)
+		return err
+	}); err != nil {
+		return nil, fmt.Errorf("%w\nNo release was delivered", err)
+	}
+	return result, nil
+}
+
+// holdUnfinished keeps the plan true where an interrupted apply has left Flux
+// with machines to change. It stops that, and plans again in case it came too late.
+func (a *applier) holdUnfinished(ctx context.Context) error {
+	unfinished := false
+	for _, c := range a.Site.Clusters {
+		if a.result.seen[c.Namespace].unfinished && !a.result.Cluster(c.Namespace).Paused {
+			unfinished = true
+			if err := deploy.Hold(ctx, a.api, a.delivery(c)); err != nil {
+				return fmt.Errorf("%s: %w\nNo release was delivered. Run the same command to continue", c.Name, err)
+			}
+		}
+	}
+	if !unfinished {
+		return nil
+	}
+	fresh, err := a.plan(ctx)
+	if err != nil {
+		return err
+	}
+	if err := a.result.stillHolds(fresh); err != nil {
+		return fmt.Errorf("since the plan, Flux has gone on with an interrupted apply: %w\nNo release was delivered. Run the same command for a new plan", err)
+	}
+	a.result = fresh
+	return nil
+}
+
+func (a *applier) delivery(c *render.Cluster) deploy.ApplyOptions {
+	report := a.Progress
+	if c != a.Site.Management() {
+		report = report.About(c.Name)
+	}
+	return deploy.ApplyOptions{
+		Config: a.Config, Registry: a.Registry, Release: c.Release, DeletePools: a.result.Cluster(c.Namespace).DeletedPools(),
+		Timeout: a.Timeout, Progress: report, Events: a.Events,
+	}
+}
+
+// clusters delivers every planned release, and returns the names of the machines that went.
+func (a *applier) clusters(ctx context.Context) (gone []string, err error) {
+	outcomes := make([]plan.Outcome, len(a.Site.Clusters))
 	errs := make([]error, len(outcomes))
 	var failed atomic.Bool
 	var group errgroup.Group
-	group.SetLimit(max(1, opts.MaxParallel))
+	group.SetLimit(max(1, a.MaxParallel))
 	var skipped []string
-	for i, c := range opts.Site.Clusters {
-		if _, selected := result.seen[c.Namespace]; !selected {
+	for i, c := range a.Site.Clusters {
+		if _, selected := a.result.seen[c.Namespace]; !selected {
 			continue
 		}
 		// A failure starts no other cluster, and lets those under way finish.
@@ -122,8 +190,8 @@ func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
 		}
 	}
 	_ = group.Wait()
-	opts.Progress.Done()
-	for i, c := range opts.Site.Clusters {
+	a.Progress.Done()
+	for i, c := range a.Site.Clusters {
 		gone = append(gone, outcomes[i].Gone...)
 		if errors.Is(errs[i], errSkipped) {
 			skipped, errs[i] = append(skipped, c.Name), nil
@@ -139,32 +207,26 @@ func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
 
 var errSkipped = errors.New("skipped")
 
-type applier struct {
-	ApplyOptions
-	api    client.Client
-	result *Result
-}
-
 // cluster delivers one release, and compares what happened with the plan.
-func (a applier) cluster(ctx context.Context, c *render.Cluster) (plan.Outcome, error) {
+func (a *applier) cluster(ctx context.Context, c *render.Cluster) (plan.Outcome, error) {
 	planned, before := a.result.Cluster(c.Namespace), a.result.seen[c.Namespace]
-	report := a.Progress
-	if c != a.Site.Management() {
-		report = report.About(c.Name)
-	}
+	delivery := a.delivery(c)
+	report := delivery.Progress
 	if planned.Paused {
 		report.Step("Leaving %s as it is: it is paused, and has no change", c.Name)
 		return plan.Outcome{}, nil
 	}
 	remember := func(history []plan.Applied) error {
-		return watch.Retry(ctx, report, func(ctx context.Context) error { return live.Remember(ctx, a.api, c.Namespace, history) })
+		err := watch.RetryAWhile(ctx, report, func(ctx context.Context) error { return live.Remember(ctx, a.api, c.Namespace, history) })
+		if err != nil {
+			return fmt.Errorf("%w\nRun the same command to continue", err)
+		}
+		return nil
 	}
 	if err := remember(extend(before, c.Values)); err != nil {
 		return plan.Outcome{}, err
 	}
-	applyErr := deploy.Apply(ctx, deploy.ApplyOptions{
-		Config: a.Config, Registry: a.Registry, Release: c.Release, DeletePools: planned.DeletedPools(), Timeout: a.Timeout, Progress: report, Events: a.Events,
-	})
+	applyErr := deploy.Apply(ctx, a.api, delivery)
 
 	// Even after a failure or an interrupt, a machine that went unannounced must be reported.
 	checkCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)

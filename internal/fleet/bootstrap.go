@@ -6,11 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy"
-	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
@@ -43,11 +41,7 @@ func CheckBootstrap(ctx context.Context, site *render.Site, show func(*Result) e
 // BootstrapGate holds a bootstrap to a plan once machines exist: the values
 // may have been edited since an earlier run made them.
 func BootstrapGate(site *render.Site, gate Gate) deploy.Gate {
-	return func(ctx context.Context, holder *rest.Config, r *release.Release) (deletePools []string, err error) {
-		api, err := kube.Connect(holder)
-		if err != nil {
-			return nil, err
-		}
+	return func(ctx context.Context, api client.Client, r *release.Release) (deletePools []string, err error) {
 		replan := func() (result *Result, err error) {
 			err = watch.Retry(ctx, nil, func(ctx context.Context) (err error) {
 				result, err = planRerun(ctx, api, site, r)
@@ -88,6 +82,6 @@ func planRerun(ctx context.Context, api client.Client, site *render.Site, r *rel
 	planned := plan.NewFleet(pair, Options{Site: site}.planner(time.Now())).Cluster(pair)
 	return &Result{
 		Saved: plan.Saved{Plan: *plan.Of([]plan.Cluster{planned})},
-		seen:  map[string]seen{r.Namespace: {before.Machines, before.History}},
+		seen:  map[string]seen{r.Namespace: seenOf(before)},
 	}, nil
 }

@@ -7,10 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy"
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/render"
@@ -40,28 +43,26 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 	ctx, stop := held.Guard(ctx)
 	defer stop()
 
-	key, err := findWorkload(ctx, api, opts.Site, opts.Cluster)
-	if err != nil {
-		return err
-	}
-	for _, lock := range opts.Site.Settings.Locked {
-		if name, _, _ := strings.Cut(lock, "/"); name == key.Name || name == key.Namespace {
-			return fmt.Errorf("%s is locked in coppice.yaml, so nothing was deleted: lift the lock first", lock)
+	var (
+		key      client.ObjectKey
+		machines []rollout.Machine
+	)
+	err = watch.RetryAWhile(ctx, opts.Progress, func(ctx context.Context) (err error) {
+		if key, err = findWorkload(ctx, api, opts.Site, opts.Cluster); err != nil {
+			return err
 		}
-	}
-	if err := checkAlone(ctx, api, opts.Site, key); err != nil {
+		if err := checkDeletable(ctx, api, opts.Site, key); err != nil {
+			return err
+		}
+		machines, err = live.Machines(ctx, api, key)
+		return err
+	})
+	if errors.Is(err, errGone) {
+		opts.Progress.Step("Nothing is left of %s", opts.Cluster)
+		return nil
+	} else if err != nil {
 		return err
 	}
-	if cluster, err := watch.ReadCluster(ctx, api, key); err != nil {
-		return err
-	} else if cluster != nil && cluster.Paused() != "" {
-		return fmt.Errorf("%s is paused, so its machines could not go and nothing was deleted: unpause it first", cluster.Paused())
-	}
-	machines, err := live.Machines(ctx, api, key)
-	if err != nil {
-		return err
-	}
-	opts.Progress.Done()
 	if err := opts.Confirm(ctx, key, machines); err != nil {
 		return err
 	}
@@ -69,6 +70,22 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 	return deploy.Delete(ctx, api, deploy.DeleteOptions{
 		Config: opts.Config, Cluster: key, AbandonUnits: opts.AbandonUnits, Timeout: opts.Timeout, Progress: opts.Progress, Events: opts.Events,
 	})
+}
+
+func checkDeletable(ctx context.Context, api client.Client, site *render.Site, key client.ObjectKey) error {
+	for _, lock := range site.Settings.Locked {
+		if name, _, _ := strings.Cut(lock, "/"); name == key.Name || name == key.Namespace {
+			return fmt.Errorf("%s is locked in coppice.yaml, so nothing was deleted: lift the lock first", lock)
+		}
+	}
+	if err := checkAlone(ctx, api, site, key); err != nil {
+		return err
+	}
+	cluster, err := watch.ReadCluster(ctx, api, key)
+	if cluster != nil && cluster.Paused() != "" {
+		return fmt.Errorf("%s is paused, so its machines could not go and nothing was deleted: unpause it first", cluster.Paused())
+	}
+	return err
 }
 
 // checkAlone refuses to delete a cluster whose namespace would take more than that cluster with it.
@@ -105,6 +122,9 @@ func findWorkload(ctx context.Context, api client.Reader, site *render.Site, nam
 	found := slices.DeleteFunc(clusters, func(key client.ObjectKey) bool { return key.Name != name && key.Namespace != name })
 	switch {
 	case len(found) == 0:
+		if key, err := findRemains(ctx, api, site, name); err != nil || key.Name != "" {
+			return key, err
+		}
 		err = fmt.Errorf("the management cluster runs no cluster %s. %s", name, values.Suggest(name, names))
 	case len(found) > 1:
 		err = fmt.Errorf("%s could mean %s or %s: give the namespace of the one to delete", name, found[0], found[1])
@@ -112,6 +132,38 @@ func findWorkload(ctx context.Context, api client.Reader, site *render.Site, nam
 		err = errors.New("only a workload cluster can be deleted: the management cluster would have to delete itself")
 	default:
 		return found[0], nil
+	}
+	return client.ObjectKey{}, err
+}
+
+// errGone says that the site describes a cluster of which nothing exists, as after a deletion.
+var errGone = errors.New("the cluster is gone")
+
+// findRemains finds a cluster that has no unit cluster: one whose deletion was
+// interrupted in its last step, or whose first apply was in its first. It returns
+// no key for a namespace that may be someone else's.
+func findRemains(ctx context.Context, api client.Reader, site *render.Site, name string) (client.ObjectKey, error) {
+	key := client.ObjectKey{Namespace: name, Name: name}
+	described := slices.IndexFunc(site.Clusters, func(c *render.Cluster) bool { return c.Name == name || c.Namespace == name })
+	if described >= 0 {
+		key = client.ObjectKey{Namespace: site.Clusters[described].Namespace, Name: site.Clusters[described].Name}
+	}
+	if key.Namespace == site.Management().Namespace || len(validation.IsDNS1123Label(key.Namespace)) > 0 {
+		return client.ObjectKey{}, nil
+	}
+	namespace, err := kube.Find(ctx, api, corev1.SchemeGroupVersion.WithKind("Namespace"), client.ObjectKey{Name: key.Namespace})
+	switch {
+	case err != nil:
+	case namespace == nil && described >= 0:
+		err = errGone
+	case namespace == nil:
+	case namespace.GetDeletionTimestamp() != nil:
+		return key, nil
+	default:
+		var history []plan.Applied
+		if history, err = live.History(ctx, api, key.Namespace); len(history) > 0 {
+			return key, nil
+		}
 	}
 	return client.ObjectKey{}, err
 }

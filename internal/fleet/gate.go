@@ -49,13 +49,18 @@ func (g Gate) pass(ctx context.Context, r *Result, replan func() (*Result, error
 	if err != nil {
 		return nil, err
 	}
-	if err = r.Covers(&fresh.Plan); fresh.Summary.Blockers > 0 {
-		err = errors.New("it is now blocked")
-	}
-	if err != nil {
+	if err := r.stillHolds(fresh); err != nil {
 		return nil, fmt.Errorf("the cluster changed while the plan was waiting: %w. Nothing was changed: run the command again", err)
 	}
 	return fresh, nil
+}
+
+// stillHolds returns an error unless consent to a plan is consent to a later one.
+func (r *Result) stillHolds(later *Result) error {
+	if later.Summary.Blockers > 0 {
+		return errors.New("it is now blocked")
+	}
+	return r.Covers(&later.Plan)
 }
 
 // Consent returns an error unless the user allows what a command does. flags

@@ -46,6 +46,12 @@ type Result struct {
 type seen struct {
 	machines []rollout.Machine
 	history  []plan.Applied
+	// unfinished is set if Flux had yet to apply the unit cluster of an earlier apply.
+	unfinished bool
+}
+
+func seenOf(b *plan.Before) seen {
+	return seen{b.Machines, b.History, slices.Contains(b.Unfinished, release.ClusterUnit)}
 }
 
 // source gives the old side of a plan.
@@ -128,13 +134,13 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 			return err
 		}
 		if opts.Basis {
-			p.site = plan.Digest(pair.After.Units, nil)
+			p.site = c.Release.Salt.Digest(plan.Digest(pair.After.Units, nil))
 		}
 		if pair.Before, err = from.pair(ctx, c.Release, pair.After, newKinds); err != nil {
 			return fmt.Errorf("cannot plan %s: %w", c.Name, err)
 		}
 		if b := pair.Before; b != nil && b.Live {
-			p.state, p.seen = plan.Digest(b.Units, b.Machines), seen{b.Machines, b.History}
+			p.state, p.seen = c.Release.Salt.Digest(plan.Digest(b.Units, b.Machines)), seenOf(b)
 		}
 		if i == 0 {
 			fleet = plan.NewFleet(pair, opts.planner(now))

@@ -2,12 +2,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
-	"github.com/fluxcd/cli-utils/pkg/object"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 const (
@@ -36,12 +38,30 @@ func Connect(config *rest.Config) (client.Client, error) {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
+	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
 	config.QPS, config.Timeout, config.WarningHandlerWithContext = -1, requestTimeout, rest.NoWarnings{}
-	api, err := client.New(config, client.Options{Scheme: scheme})
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return rereader{next} })
+	api, err := newClient(config, scheme)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig of %s: %w", config.Host, err)
 	}
 	return client.WithFieldOwner(api, FieldManager), nil
+}
+
+func newClient(config *rest.Config, scheme *runtime.Scheme) (client.Client, error) {
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: scheme, HTTPClient: httpClient, Mapper: soundMapper{mapper, httpClient, server.JoinPath("readyz").String()}})
 }
 
 // Get reads an object.
@@ -101,22 +121,4 @@ func Hosts(ctx context.Context, api client.Reader, namespace string) ([]*unstruc
 		return nil, nil
 	}
 	return hosts, err
-}
-
-// Inventory returns the objects that a Kustomization or a HelmRelease has applied, with only their kinds and names.
-func Inventory(owner *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
-	entries, _, _ := unstructured.NestedSlice(owner.Object, "status", "inventory", "entries")
-	objects := make([]*unstructured.Unstructured, len(entries))
-	for i, item := range entries {
-		entry, _ := item.(map[string]any)
-		id, err := object.ParseObjMetadata(fmt.Sprint(entry["id"]))
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the inventory of %s: %w", Describe(owner), err)
-		}
-		objects[i] = &unstructured.Unstructured{}
-		objects[i].SetGroupVersionKind(id.GroupKind.WithVersion(fmt.Sprint(entry["v"])))
-		objects[i].SetNamespace(id.Namespace)
-		objects[i].SetName(id.Name)
-	}
-	return objects, nil
 }

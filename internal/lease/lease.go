@@ -16,11 +16,11 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/progress"
+	"coppice.dev/coppice/internal/watch"
 )
 
 // Options names a lease.
@@ -44,37 +44,47 @@ func Acquire(ctx context.Context, api client.Client, opts Options) (*Held, error
 	opts.Duration = cmp.Or(opts.Duration, 15*time.Second)
 	host, _ := os.Hostname() // it only helps a person find the holder
 	h := &Held{Options: opts, api: api, identity: fmt.Sprintf("process %d on %s (%s)", os.Getpid(), host, rand.Text()[:6])}
+	if err := watch.RetryAWhile(ctx, opts.Progress, h.take); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+// take watches a holder afresh each time, since nobody can renew while the API server is away.
+func (h *Held) take(ctx context.Context) error {
 	var watched string
 	var since time.Time
 	for {
-		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: opts.Key.Namespace, Name: opts.Key.Name}}
-		err := api.Get(ctx, opts.Key, lease)
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: h.Key.Namespace, Name: h.Key.Name}}
+		err := h.api.Get(ctx, h.Key, lease)
 		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
 		switch {
 		case apierrors.IsNotFound(err):
-			err = api.Create(ctx, h.claim(lease))
+			err = h.api.Create(ctx, h.claim(lease))
 		case err != nil:
-		case holder == "" || watched == lease.ResourceVersion && time.Since(since) > opts.Duration:
-			err = api.Update(ctx, h.claim(lease))
+		case holder == h.identity:
+			// An earlier try was stored, and its reply lost.
+		case holder == "" || watched == lease.ResourceVersion && time.Since(since) > h.Duration:
+			err = h.api.Update(ctx, h.claim(lease))
 		case watched != "" && watched != lease.ResourceVersion:
-			return nil, fmt.Errorf("another coppice command is changing this cluster: %s holds the Lease %s. Nothing was changed: try again when it has finished", holder, opts.Key)
+			return fmt.Errorf("another coppice command is changing this cluster: %s holds the Lease %s. Nothing was changed: try again when it has finished", holder, h.Key)
 		default:
 			if watched == "" {
 				watched, since = lease.ResourceVersion, time.Now()
-				opts.Progress.Waiting("waiting to see whether %s, which holds the Lease %s, is still at work", holder, opts.Key)
+				h.Progress.Waiting("waiting to see whether %s, which holds the Lease %s, is still at work", holder, h.Key)
 			}
 			select {
 			case <-ctx.Done():
-				return nil, context.Cause(ctx)
+				return context.Cause(ctx)
 			case <-time.After(h.period() / 2):
 				continue
 			}
 		}
 		if err == nil {
-			return h, nil
+			return nil
 		}
 		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-			return nil, fmt.Errorf("cannot take the Lease %s: %w", opts.Key, err)
+			return fmt.Errorf("cannot take the Lease %s, so nothing was changed: %w", h.Key, err)
 		}
 	}
 }
@@ -101,7 +111,7 @@ func (h *Held) Guard(ctx context.Context) (guarded context.Context, stop func())
 				return
 			case <-ticker.C:
 				if !h.renew(guarded) {
-					cancel(fmt.Errorf("another command has taken the Lease %s", h.Key))
+					cancel(fmt.Errorf("another command has taken the Lease %s, or someone has deleted it", h.Key))
 				}
 			}
 		}
@@ -131,7 +141,7 @@ func (h *Held) renew(ctx context.Context) bool {
 func (h *Held) Release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), h.Duration/3)
 	defer cancel()
-	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	_ = watch.Retry(ctx, nil, func(ctx context.Context) error {
 		var lease coordinationv1.Lease
 		if err := h.api.Get(ctx, h.Key, &lease); err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != h.identity {
 			return err

@@ -2,13 +2,16 @@ package lease
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 )
 
 func TestOneHolderAtATime(t *testing.T) {
@@ -48,6 +51,21 @@ func TestOneHolderAtATime(t *testing.T) {
 		second.Release(t.Context())
 		if start = time.Now(); acquire() != nil && time.Since(start) > 0 {
 			t.Error("a released lease was waited for")
+		}
+	})
+}
+
+func TestALeaseThatWasStoredWithItsReplyLostIsHeld(t *testing.T) {
+	api := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{
+		Create: func(ctx context.Context, api client.WithWatch, o client.Object, opts ...client.CreateOption) error {
+			return errors.Join(api.Create(ctx, o, opts...), apierrors.NewTimeoutError("no reply", 0))
+		},
+	}).Build()
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		held, err := Acquire(t.Context(), api, Options{Key: client.ObjectKey{Namespace: "a", Name: "b"}})
+		if waited := time.Since(start); err != nil || waited > time.Second || !held.renew(t.Context()) {
+			t.Errorf("got %v after %s", err, waited)
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"github.com/fluxcd/pkg/ssa/normalize"
@@ -22,6 +23,7 @@ import (
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/watch"
 )
 
 // fluxManager is kustomize-controller's name in managed fields.
@@ -117,7 +119,7 @@ func asFluxApplies(o *unstructured.Unstructured) error {
 	return normalize.Unstructured(o)
 }
 
-// try reads an object and dry-runs its apply, again if a controller wrote to it in between.
+// try reads an object and dry-runs its apply, again if that failed in passing or a controller wrote to it in between.
 func (rd *reader) try(ctx context.Context, o *unstructured.Unstructured, manager string) (trial, error) {
 	if namespaced, err := rd.api.IsObjectNamespaced(o); err == nil && namespaced && o.GetNamespace() == "" {
 		return trial{result: o, refusal: "it has no namespace"}, nil
@@ -129,6 +131,9 @@ func (rd *reader) try(ctx context.Context, o *unstructured.Unstructured, manager
 		}
 		t := trial{live: live}
 		if t.result, err = rd.dryRun(ctx, o, live, manager); apierrors.IsConflict(err) && attempt < 10 {
+			continue
+		} else if err != nil && watch.Transient(err) && attempt < 4 {
+			time.Sleep(time.Duration(attempt) * 100 * time.Millisecond)
 			continue
 		} else if err != nil {
 			return refused(t, o, err)

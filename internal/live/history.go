@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -60,13 +61,21 @@ func History(ctx context.Context, api client.Reader, namespace string) ([]plan.A
 }
 
 func decodeHistory(content []byte) ([]plan.Applied, error) {
-	var stored storedHistory
 	unzipped, err := gzip.NewReader(bytes.NewReader(content))
-	if err != nil || json.NewDecoder(io.LimitReader(unzipped, maxHistorySize)).Decode(&stored) != nil {
-		return nil, errors.New("it is damaged")
+	if err == nil {
+		content, err = io.ReadAll(io.LimitReader(unzipped, maxHistorySize))
 	}
-	if stored.Format != historyFormat {
-		return nil, fmt.Errorf("it has format %d, from a later coppice", stored.Format)
+	// The format comes first: another one may give the other fields other types.
+	var version struct{ Format int }
+	if err == nil {
+		err = json.Unmarshal(content, &version)
+	}
+	if err == nil && version.Format != historyFormat {
+		return nil, fmt.Errorf("it has format %d, and this coppice knows %d: use the version that wrote it", version.Format, historyFormat)
+	}
+	var stored storedHistory
+	if err != nil || json.Unmarshal(content, &stored) != nil {
+		return nil, errors.New("it is damaged")
 	}
 	history := make([]plan.Applied, len(stored.Applies))
 	for i, apply := range stored.Applies {
@@ -78,23 +87,40 @@ func decodeHistory(content []byte) ([]plan.Applied, error) {
 	return history, nil
 }
 
-// Remember stores a cluster's history, making its namespace if need be.
-func Remember(ctx context.Context, api client.Client, namespace string, history []plan.Applied) error {
+// encodeHistory keeps the first apply and the latest ones, as many as a Secret
+// has room for. With fewer, a later plan names fewer causes, and is as right.
+func encodeHistory(history []plan.Applied) ([]byte, error) {
 	stored := storedHistory{Format: historyFormat}
 	for i, applied := range history {
 		if i == 0 || len(history)-i < maxHistory {
 			stored.Applies = append(stored.Applies, storedApply{values.Store(applied.Values), applied.Earlier})
 		}
 	}
-	var content bytes.Buffer
-	zipped := gzip.NewWriter(&content)
-	if err := errors.Join(json.NewEncoder(zipped).Encode(stored), zipped.Close()); err != nil {
+	for {
+		var content bytes.Buffer
+		zipped := gzip.NewWriter(&content)
+		if err := errors.Join(json.NewEncoder(zipped).Encode(stored), zipped.Close()); err != nil || content.Len() <= corev1.MaxSecretSize {
+			return content.Bytes(), err
+		}
+		oldest := min(1, len(stored.Applies)-1)
+		stored.Applies = slices.Delete(stored.Applies, oldest, oldest+1)
+		if len(stored.Applies) == 1 {
+			// The first alone would pass for the values that were applied last.
+			stored.Applies = nil
+		}
+	}
+}
+
+// Remember stores a cluster's history, making its namespace if need be.
+func Remember(ctx context.Context, api client.Client, namespace string, history []plan.Applied) error {
+	content, err := encodeHistory(history)
+	if err != nil {
 		return err
 	}
 	if err := kube.EnsureNamespace(ctx, api, namespace); err != nil {
 		return err
 	}
-	secret := corev1ac.Secret(historyName, namespace).WithData(map[string][]byte{historyKey: content.Bytes()})
+	secret := corev1ac.Secret(historyName, namespace).WithData(map[string][]byte{historyKey: content})
 	if err := api.Apply(ctx, secret, client.ForceOwnership); err != nil {
 		return fmt.Errorf("cannot record the values in Secret %s/%s: %w", namespace, historyName, err)
 	}

@@ -3,10 +3,13 @@ package live
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/hex"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -55,6 +58,32 @@ func TestHistoryOpensWhole(t *testing.T) {
 	for text, want := range map[string]string{`{"format": 2}`: "format 2", "{": "damaged", `{"format": 1, "applies": [{}]}`: "missing"} {
 		if _, err := decodeHistory(zipped(t, text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestHistoryFitsInASecret(t *testing.T) {
+	// Each apply has random bytes of its own, which nothing compresses.
+	random := rand.NewChaCha8([32]byte{})
+	apply := func(name string, size int) plan.Applied {
+		content := make([]byte, size)
+		_, _ = random.Read(content)
+		text := "file: x" + hex.EncodeToString(content)
+		return plan.Applied{Values: values.Parse(values.Source{Name: "values.yaml"}, []byte(text), &values.Problems{}), Earlier: []string{name}}
+	}
+	first, middle, last := apply("first", 10), apply("middle", corev1.MaxSecretSize), apply("last", 10)
+	for want, history := range map[string][]plan.Applied{"first last": {first, middle, last}, "": {first, middle}} {
+		content, err := encodeHistory(history)
+		if err != nil || len(content) > corev1.MaxSecretSize {
+			t.Fatalf("got %d bytes, %v", len(content), err)
+		}
+		kept, err := decodeHistory(content)
+		var names []string
+		for _, applied := range kept {
+			names = append(names, applied.Earlier...)
+		}
+		if got := strings.Join(names, " "); err != nil || got != want {
+			t.Errorf("kept %q, %v, want %q", got, err, want)
 		}
 	}
 }

@@ -122,7 +122,7 @@ func (rd *reader) begin(ctx context.Context, namespace, name string) (*plan.Befo
 		}
 		if kube.SuspendedByHand(u) {
 			before.Holds = append(before.Holds, fmt.Sprintf("unit %s is suspended", u.GetName()))
-		} else if unfinished(u) {
+		} else if Unfinished(u) {
 			before.Unfinished = append(before.Unfinished, u.GetName())
 		}
 	}
@@ -130,8 +130,8 @@ func (rd *reader) begin(ctx context.Context, namespace, name string) (*plan.Befo
 	return before, err
 }
 
-// unfinished reports whether Flux has yet to bring a unit to the release that it was last given.
-func unfinished(kustomization *unstructured.Unstructured) bool {
+// Unfinished reports whether Flux has yet to bring a unit to the release that it was last given.
+func Unfinished(kustomization *unstructured.Unstructured) bool {
 	source, _, _ := unstructured.NestedString(kustomization.Object, "spec", "sourceRef", "name")
 	revision, _, _ := unstructured.NestedString(kustomization.Object, "status", "lastAppliedRevision")
 	return !release.IsRevisionOf(revision, source)

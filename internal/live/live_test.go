@@ -12,7 +12,7 @@ func TestAUnitIsUnfinishedUntilItHasItsRelease(t *testing.T) {
 			"spec":   map[string]any{"sourceRef": map[string]any{"name": "release-0123456789ab"}},
 			"status": map[string]any{"lastAppliedRevision": revision},
 		}}
-		if unfinished(unit) != want {
+		if Unfinished(unit) != want {
 			t.Errorf("at %q, want %t", revision, want)
 		}
 	}

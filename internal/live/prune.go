@@ -10,12 +10,13 @@ import (
 
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 )
 
 // pruned lists what goes from the inventory of a Kustomization or a
 // HelmRelease, and from those of the ones that go with it.
 func (rd *reader) pruned(ctx context.Context, owner *unstructured.Unstructured, stays func(plan.Ref) bool) ([]plan.Ref, error) {
-	entries, err := kube.Inventory(owner)
+	entries, err := release.Inventory(owner)
 	if err != nil {
 		return nil, err
 	}

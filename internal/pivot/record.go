@@ -89,12 +89,15 @@ func ReadRecord(ctx context.Context, target client.Reader) (*Record, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the pivot's record: %w", err)
 	}
-	var r Record
-	if err := json.Unmarshal([]byte(cm.Data[recordKey]), &r); err != nil {
-		return nil, fmt.Errorf("the pivot's record, ConfigMap %s, is damaged: %w", key, err)
+	// The format comes first: another one may give the other fields other types.
+	var version struct{ Format int }
+	content := []byte(cm.Data[recordKey])
+	if json.Unmarshal(content, &version) == nil && version.Format != recordFormat {
+		return nil, fmt.Errorf("the pivot's record, ConfigMap %s, has format %d, and this coppice knows %d: use the version that wrote it", key, version.Format, recordFormat)
 	}
-	if r.Format != recordFormat {
-		return nil, fmt.Errorf("the pivot's record, ConfigMap %s, has format %d and this coppice reads %d: use the version that wrote it", key, r.Format, recordFormat)
+	var r Record
+	if err := json.Unmarshal(content, &r); err != nil {
+		return nil, fmt.Errorf("the pivot's record, ConfigMap %s, is damaged: %w", key, err)
 	}
 	switch r.Phase {
 	case Copying, Copied, Released, Moved, Finished:

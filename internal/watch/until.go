@@ -3,6 +3,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -26,6 +28,8 @@ const (
 	// startupGrace is how long an error is tolerated that is usually final,
 	// but that an API server also gives while it starts.
 	startupGrace = 15 * time.Second
+	// aWhile is enough for an API server to restart, or for its address to move to another machine.
+	aWhile = 2 * time.Minute
 )
 
 // Check names what is still awaited, or returns "" when nothing is.
@@ -45,7 +49,7 @@ func Until(ctx context.Context, report *progress.Reporter, check Check) error {
 			return stopped(ctx, last)
 		case err == nil:
 			lastSound = time.Now()
-		case transient(err):
+		case Transient(err):
 			awaited, lastSound = "the API server: "+err.Error(), time.Now()
 		case seenAtStartup(err) && time.Since(lastSound) < startupGrace:
 			awaited = "the API server: " + err.Error()
@@ -71,6 +75,23 @@ func Retry(ctx context.Context, report *progress.Reporter, operation func(contex
 	return Until(ctx, report, func(ctx context.Context) (string, error) { return "", operation(ctx) })
 }
 
+// RetryAWhile is Retry where no timeout applies. It gives up on an operation that has been failing for two minutes.
+func RetryAWhile(ctx context.Context, report *progress.Reporter, operation func(context.Context) error) error {
+	var first time.Time
+	var lasting error
+	err := Retry(ctx, report, func(ctx context.Context) error {
+		err := operation(ctx)
+		if first.IsZero() {
+			first = time.Now()
+		}
+		if err != nil && time.Since(first) > aWhile {
+			lasting, err = err, nil
+		}
+		return err
+	})
+	return cmp.Or(err, lasting)
+}
+
 func stopped(ctx context.Context, awaited string) error {
 	if awaited == "" {
 		return context.Cause(ctx)
@@ -78,8 +99,13 @@ func stopped(ctx context.Context, awaited string) error {
 	return fmt.Errorf("%w, waiting for %s", context.Cause(ctx), awaited)
 }
 
-func transient(err error) bool {
+// Transient reports whether a request to an API server may succeed if it is made again.
+func Transient(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		if strings.Contains(status.ErrStatus.Message, "failed to create typed patch object") {
+			// The object does not fit its schema, which the API server reports as a fault of its own.
+			return false
+		}
 		code := status.ErrStatus.Code
 		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests ||
 			code == http.StatusRequestTimeout || code == http.StatusConflict
@@ -87,9 +113,12 @@ func transient(err error) bool {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return false
 	}
-	_, network := errors.AsType[net.Error](err)
+	// net.Error would match every error of the operating system, such as a missing file.
+	_, network := errors.AsType[*net.OpError](err)
+	_, unanswered := errors.AsType[*url.Error](err)
 	// client-go has no type for a response that was cut short.
-	return network || errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "when reading response body")
+	return network || unanswered || errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "when reading response body")
 }
 
 func seenAtStartup(err error) bool {

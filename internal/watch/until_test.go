@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"strings"
 	"syscall"
@@ -26,6 +27,8 @@ func TestUntilAndErrors(t *testing.T) {
 		"brief refusal":   {apierrors.NewUnauthorized("starting"), time.Second, true},
 		"lasting refusal": {apierrors.NewUnauthorized("expired"), time.Hour, false},
 		"bad request":     {apierrors.NewBadRequest("no"), time.Second, false},
+		"missing file":    {&fs.PathError{Op: "open", Err: syscall.ENOENT}, time.Second, false},
+		"unknown field":   {apierrors.NewInternalError(errors.New("failed to create typed patch object")), time.Second, false},
 		"own error":       {errors.New("paused"), time.Second, false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -54,4 +57,21 @@ func TestUntilSaysWhatItWasWaitingFor(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestRetryAWhileGivesUpWithTheError(t *testing.T) {
+	for lasts, outlasts := range map[time.Duration]bool{time.Minute: true, time.Hour: false} {
+		synctest.Test(t, func(t *testing.T) {
+			end := time.Now().Add(lasts)
+			err := RetryAWhile(t.Context(), nil, func(context.Context) error {
+				if time.Now().Before(end) {
+					return apierrors.NewServiceUnavailable("starting")
+				}
+				return nil
+			})
+			if outlasts && err != nil || !outlasts && !apierrors.IsServiceUnavailable(err) {
+				t.Errorf("after an outage of %s, got %v", lasts, err)
+			}
+		})
+	}
 }

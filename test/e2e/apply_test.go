@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy"
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
@@ -155,8 +156,10 @@ func testPoolDeletion(t *testing.T, l *lab) {
 	check(t, err)
 	reg, err := registry.New(own)
 	check(t, err)
+	direct, err := kube.Connect(management.config)
+	check(t, err)
 	for _, named := range [][]string{nil, {"extra"}} {
-		check(t, deploy.Apply(t.Context(), deploy.ApplyOptions{
+		check(t, deploy.Apply(t.Context(), direct, deploy.ApplyOptions{
 			Config: management.config, Registry: reg, Release: site.Management().Release, DeletePools: named, Timeout: patience,
 		}))
 		for k, all := range map[kind]int{machineDeployments: 2, configTemplates: 2, machines: 5} {

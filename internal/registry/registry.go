@@ -198,14 +198,7 @@ func (r *Registry) explain(err error) error {
 }
 
 // hide takes the password out of an error, since a server may repeat what it was sent.
-func (r *Registry) hide(err error) error {
-	if err == nil {
-		return nil
-	} else if text := redact.New(r.settings.Password).Text(err.Error()); text != err.Error() {
-		return errors.New(text)
-	}
-	return err
-}
+func (r *Registry) hide(err error) error { return redact.New(r.settings.Password).Err(err) }
 
 type password authn.AuthConfig
 

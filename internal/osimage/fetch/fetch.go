@@ -126,10 +126,7 @@ func (c *Client) hide(err error) error {
 	for _, login := range c.opts.Logins {
 		passwords = append(passwords, login.Password)
 	}
-	if text := redact.New(passwords...).Text(err.Error()); text != err.Error() {
-		return errors.New(text)
-	}
-	return err
+	return redact.New(passwords...).Err(err)
 }
 
 // explain adds the setting that may mend an error.

@@ -112,7 +112,7 @@ func (t patient) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // describe puts an error of the client library on one line, without the
-// account's address and secrets. The result does not wrap the original.
+// account's settings, which are all secret. The result does not wrap the original.
 func (c account) describe(err error) error {
 	text := err.Error()
 	if refusal, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
@@ -121,7 +121,9 @@ func (c account) describe(err error) error {
 		text = failure.Err.Error()
 	}
 	// A server may repeat what it was sent.
-	text = redact.New(c.Auth.URL, c.Auth.Password, c.Auth.CredentialSecret).Text(text)
+	a := c.Auth
+	text = redact.New(a.URL, a.Username, a.Password, a.UserDomainName, a.UserDomainID, a.ProjectName, a.ProjectID,
+		a.ProjectDomainName, a.ProjectDomainID, a.CredentialID, a.CredentialSecret, c.Region).Text(text)
 	text = fmt.Sprintf("%.400s", strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ":"))
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		text += ". Set cluster.capo.cacert to the certificate of its authority"

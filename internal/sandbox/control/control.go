@@ -112,12 +112,13 @@ func Dial(file string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A field of the wrong type does not keep the format from being read.
 	client := &Client{}
-	if err := json.Unmarshal(content, client); err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
-	}
-	if client.Format != format {
+	err = json.Unmarshal(content, client)
+	if _, broken := errors.AsType[*json.SyntaxError](err); !broken && client.Format != format {
 		return nil, fmt.Errorf("%s has format %d, and this coppice knows %d: %w", file, client.Format, format, ErrOtherVersion)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return client, nil
 }

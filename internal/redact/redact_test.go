@@ -68,6 +68,13 @@ func TestThePasswordOfAKnownURLIsHiddenAlone(t *testing.T) {
 	}
 }
 
+func TestTwoRedactorsInTurn(t *testing.T) {
+	first, second := New("the first").KnownOnly(), New("two words")
+	if got := second.Text(first.Text("the first password=two words")); got != "(secret) password=(secret)" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAnErrorKeepsItsCause(t *testing.T) {
 	r := New("the marker")
 	if err := r.Err(fmt.Errorf("refused the marker: %w", io.EOF)); err.Error() != "refused (secret): EOF" || !errors.Is(err, io.EOF) || r.Err(nil) != nil {

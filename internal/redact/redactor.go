@@ -35,41 +35,64 @@ var shapes = []*regexp.Regexp{
 var wordCharacter = regexp.MustCompile(`\w`)
 
 // Redactor takes secrets out of what other programs say. The zero value knows them only by their shape.
-type Redactor struct{ known *regexp.Regexp }
+type Redactor struct {
+	// A fleet has too many secrets for one pattern, so only those that must be whole words are in one.
+	long      *strings.Replacer
+	short     *regexp.Regexp
+	knownOnly bool
+}
 
 // New returns a Redactor that also knows some secrets, in all their Spellings.
 func New(secrets ...string) Redactor {
-	var forms []string
+	var forms, pairs, patterns []string
 	for _, secret := range secrets {
-		if secret = strings.ToValidUTF8(strings.TrimSpace(secret), ""); len(secret) < shortSecret/2 {
-			continue
+		if secret = strings.ToValidUTF8(strings.TrimSpace(secret), ""); len(secret) >= shortSecret/2 {
+			forms = append(forms, Spellings(secret)...)
 		}
-		for _, form := range Spellings(secret) {
-			pattern := regexp.QuoteMeta(form)
-			// Next to punctuation, \b would ask for a letter on the other side.
-			if len(form) < shortSecret && wordCharacter.MatchString(form[:1]) {
-				pattern = `\b` + pattern
-			}
-			if len(form) < shortSecret && wordCharacter.MatchString(form[len(form)-1:]) {
-				pattern += `\b`
-			}
-			forms = append(forms, pattern)
-		}
-	}
-	if len(forms) == 0 {
-		return Redactor{}
 	}
 	slices.SortFunc(forms, longestFirst)
-	return Redactor{regexp.MustCompile(strings.Join(slices.Compact(forms), "|"))}
+	for _, form := range slices.Compact(forms) {
+		if len(form) >= shortSecret {
+			pairs = append(pairs, form, Hidden)
+		} else {
+			patterns = append(patterns, boundary(form[:1])+regexp.QuoteMeta(form)+boundary(form[len(form)-1:]))
+		}
+	}
+	r := Redactor{long: strings.NewReplacer(pairs...)}
+	if patterns != nil {
+		r.short = regexp.MustCompile(strings.Join(patterns, "|"))
+	}
+	return r
+}
+
+// boundary ends a word. Next to punctuation, \b would ask for a letter on the other side.
+func boundary(edge string) string {
+	if wordCharacter.MatchString(edge) {
+		return `\b`
+	}
+	return ""
 }
 
 // longestFirst is the order to look for secrets in, since one may begin with another.
 func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 
+// KnownOnly returns a Redactor that passes over shapes, for text that will meet
+// another one: a shape may take a part of a secret that only that one knows.
+func (r Redactor) KnownOnly() Redactor {
+	r.knownOnly = true
+	return r
+}
+
 // Text returns text without its secrets.
 func (r Redactor) Text(text string) string {
-	if r.known != nil {
-		text = r.known.ReplaceAllLiteralString(text, Hidden)
+	if r.long != nil {
+		text = r.long.Replace(text)
+	}
+	if r.short != nil {
+		text = r.short.ReplaceAllLiteralString(text, Hidden)
+	}
+	if r.knownOnly {
+		return text
 	}
 	text = URLs(text)
 	for _, shape := range shapes {

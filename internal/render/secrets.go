@@ -3,41 +3,26 @@ package render
 import (
 	"encoding/base64"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/release"
-	"coppice.dev/coppice/internal/values"
 )
 
 // Secrets returns the texts that a controller or a server might quote, and that must not be passed on.
 func (s *Site) Secrets() []string {
 	secrets := []string{s.Settings.Registry.Password, s.Settings.Registry.Git.Password}
 	for _, c := range s.Clusters {
-		c.Values.Convert(func(n *values.Node) any {
-			// A password may be written as a number, and a file is quoted a line at a time.
-			if _, isSwitch := n.Value.(bool); n.Secret && !isSwitch {
-				secrets = append(append(secrets, n.Text), longLines(n.Text)...)
-			}
-			return nil
-		})
-		for _, r := range []*release.Release{c.Release, c.Bootstrap} {
-			secrets = append(secrets, contents(r)...)
-		}
+		secrets = append(secrets, slices.Concat(c.Values.SecretTexts(), contents(c.Release), contents(c.Bootstrap))...)
 	}
 	slices.Sort(secrets)
 	return slices.Compact(secrets)
 }
 
-// longLines leaves out the lines of a file that any other may have too.
-func longLines(text string) []string {
-	const long = 12
-	return slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return len(strings.TrimSpace(line)) < long })
-}
-
 // contents returns the one-line entries of a release's Secrets, among which are those that templates computed.
 func contents(r *release.Release) (texts []string) {
+	// A shorter one is more likely a user's name or a setting, which messages need.
+	const shortest = 12
 	if r == nil {
 		return nil
 	}
@@ -45,8 +30,8 @@ func contents(r *release.Release) (texts []string) {
 		for _, secret := range u.Secrets {
 			data, _, _ := unstructured.NestedStringMap(secret.Object.Object, "data")
 			for _, encoded := range data {
-				if text, err := base64.StdEncoding.DecodeString(encoded); err == nil && !slices.Contains(text, '\n') {
-					texts = append(texts, longLines(string(text))...)
+				if text, err := base64.StdEncoding.DecodeString(encoded); err == nil && len(text) >= shortest && !slices.Contains(text, '\n') {
+					texts = append(texts, string(text))
 				}
 			}
 		}

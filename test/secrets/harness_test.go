@@ -9,7 +9,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -56,12 +55,7 @@ type planting struct{ tag, salt string }
 
 var first, second = planting{"a", "a salt that is long enough"}, planting{"b", "a salt that is long enough"}
 
-func (p planting) plant(text string) string {
-	return strings.NewReplacer(
-		"$TEXT", strconv.Quote(marker.Text(p.tag)), "$URL", strconv.Quote(marker.URL(p.tag, "proxy.example.net:3128")),
-		"$WORD", marker.Word+p.tag, "$NUMBER", marker.Number+strconv.Itoa(int(p.tag[0])), "$SALT", strconv.Quote(p.salt),
-	).Replace(text)
-}
+func (p planting) plant(text string) string { return marker.Plant(text, p.tag, p.salt) }
 
 // write returns a directory with the files.
 func (f files) write(t testing.TB, p planting) string {

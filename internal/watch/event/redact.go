@@ -12,29 +12,33 @@ const longestMessage = 2000
 
 // Redacted returns a copy of the event, without secrets and with messages of a bounded length.
 func (e Event) Redacted(r redact.Redactor) Event {
-	// The cut comes last, since half a secret would not be recognised.
-	message := func(text string) string {
-		if text == "" {
-			return ""
-		}
+	return e.Reworded(func(text string) string {
+		// The cut comes last, since half a secret would not be recognised.
 		if text = r.Text(text); len(text) > longestMessage {
 			return strings.ToValidUTF8(text[:longestMessage], "") + "…"
 		}
 		return text
-	}
-	e.Message = message(e.Message)
+	})
+}
+
+// Reworded returns a copy of the event, with each of its messages passed through f.
+func (e Event) Reworded(f func(string) string) Event {
+	messages := []*string{&e.Message}
 	if e.Object != nil {
-		o := *e.Object
-		o.Reason, o.Message, o.ReadyMessage = message(o.Reason), message(o.Message), message(o.ReadyMessage)
-		e.Object = &o
+		e.Object = new(*e.Object)
+		messages = append(messages, &e.Object.Reason, &e.Object.Message, &e.Object.ReadyMessage)
 	}
 	if e.Summary != nil {
-		s := *e.Summary
-		s.Blockers = slices.Clone(s.Blockers)
-		for i := range s.Blockers {
-			s.Blockers[i].Text = message(s.Blockers[i].Text)
+		e.Summary = new(*e.Summary)
+		e.Summary.Blockers = slices.Clone(e.Summary.Blockers)
+		for i := range e.Summary.Blockers {
+			messages = append(messages, &e.Summary.Blockers[i].Text)
 		}
-		e.Summary = &s
+	}
+	for _, message := range messages {
+		if *message != "" {
+			*message = f(*message)
+		}
 	}
 	return e
 }

@@ -14,6 +14,7 @@ import (
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/mirror"
+	"coppice.dev/coppice/internal/watch/secrets"
 	"coppice.dev/coppice/internal/watch/trace"
 )
 
@@ -34,6 +35,7 @@ type follower struct {
 	api    client.Client
 	mirror *mirror.Mirror[trace.Object]
 	tracer *trace.Tracer
+	known  *secrets.Known
 	sink   Sink
 	scope  string
 
@@ -49,16 +51,16 @@ func newFollower(ctx context.Context, config *rest.Config, opts trace.Options, s
 	if err != nil {
 		return nil, err
 	}
-	mirrored := mirror.Options[trace.Object]{Config: config, Mapper: api.RESTMapper(), Digest: trace.Digest}
+	mirrored := mirror.Options[trace.Object]{Config: config, Digest: trace.Digest}
 	if len(opts.Targets) == 0 && opts.Namespace == "" {
 		mirrored.Everywhere = trace.Fleetwide
 	}
 	m, err := mirror.New(ctx, mirrored)
-	return &follower{api: api, mirror: m, tracer: trace.New(opts), sink: sink, scope: scope}, err
+	return &follower{api: api, mirror: m, tracer: trace.New(opts), known: secrets.From(api), sink: sink, scope: scope}, err
 }
 
 // look traces and reports. settled says that all it saw was read after the last refresh.
-func (f *follower) look() (result *trace.Result, settled bool) {
+func (f *follower) look(ctx context.Context) (result *trace.Result, settled bool) {
 	settled = f.mirror.Study(func() { result = f.tracer.Trace(f.mirror) })
 	hold := laterHold
 	if f.summary == nil {
@@ -68,6 +70,7 @@ func (f *follower) look() (result *trace.Result, settled bool) {
 		f.heldSince = time.Now()
 	}
 	if settled || time.Since(f.heldSince) > hold {
+		f.known.Learn(ctx, result.Objects)
 		f.report(result)
 	}
 	if settled {
@@ -118,6 +121,9 @@ func (f *follower) report(result *trace.Result) {
 	if !reflect.DeepEqual(f.summary, &result.Summary) {
 		events = append(events, event.Event{Type: event.Summed, Scope: f.scope, Summary: &result.Summary})
 	}
+	for i, e := range events {
+		events[i] = e.Reworded(f.known.KnownOnly().Text)
+	}
 	if f.told, f.refs, f.summary = now, result.Refs, &result.Summary; len(events) > 0 {
 		f.sink(events...)
 	}
@@ -163,20 +169,25 @@ func Alongside(ctx context.Context, sink Sink, scene Scene, work func() error) e
 	left := make(chan struct{})
 	go func() {
 		defer close(left)
-		for f.look(); f.pause(during, nil); {
-			f.look()
+		for f.look(ctx); f.pause(during, nil); {
+			f.look(ctx)
 		}
 		f.finish(ctx)
 	}()
 	err = work()
 	done()
 	<-left
-	leave := event.Event{Type: event.Leave, Scope: scene.Scope}
-	if err != nil {
-		leave.Message = err.Error()
+	return f.leave(err)
+}
+
+// leave ends the scope with the work's result, and returns that without secrets.
+func (f *follower) leave(result error) error {
+	leave := event.Event{Type: event.Leave, Scope: f.scope}
+	if result = f.known.KnownOnly().Err(result); result != nil {
+		leave.Message = result.Error()
 	}
-	sink(leave)
-	return err
+	f.sink(leave)
+	return result
 }
 
 // finish reports the state that the work has left, which the watches may not have brought yet.
@@ -193,7 +204,7 @@ func (f *follower) finish(ctx context.Context) {
 		if !f.mirror.Settled() {
 			continue
 		}
-		if _, settled := f.look(); settled {
+		if _, settled := f.look(ctx); settled {
 			return
 		}
 	}

@@ -18,14 +18,22 @@ import (
 	"coppice.dev/coppice/internal/watch/trace"
 )
 
-// mostNudges is how many patches are under way at once.
-const mostNudges = 8
+const (
+	// mostNudges is how many patches are under way at once.
+	mostNudges = 8
+	// landing is how long a request that was written may take to show.
+	landing = 5 * time.Second
+)
+
+// patcher applies a merge patch.
+type patcher func(ctx context.Context, ref trace.Ref, patch map[string]any) error
 
 // nudger gives each object one reconcile request, and resumes it once, in the background.
 type nudger struct {
 	reconcile, resume bool
 	request           string
-	// sent receives after a patch has ended.
+	landing           time.Duration
+	// sent receives when a patch has failed, or has had no effect.
 	sent  chan struct{}
 	slots chan struct{}
 
@@ -41,7 +49,7 @@ type nudger struct {
 func newNudger(opts Options) *nudger {
 	return &nudger{
 		reconcile: opts.Reconcile, resume: opts.Resume, request: time.Now().Format(time.RFC3339Nano),
-		sent: make(chan struct{}, 1), slots: make(chan struct{}, mostNudges),
+		landing: landing, sent: make(chan struct{}, 1), slots: make(chan struct{}, mostNudges),
 		earlier: map[trace.Ref]string{}, landed: map[trace.Ref]bool{}, resumed: map[trace.Ref]bool{},
 	}
 }
@@ -51,14 +59,14 @@ func newNudger(opts Options) *nudger {
 func (n *nudger) unasked(ref trace.Ref, request string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if earlier, asked := n.earlier[ref]; asked && (request != earlier || request == n.request) {
+	if earlier, asked := n.earlier[ref]; asked && request != earlier || request == n.request {
 		n.landed[ref] = true
 	}
 	return !n.landed[ref]
 }
 
 // send patches what is due. It returns the error of an earlier patch.
-func (n *nudger) send(ctx context.Context, api client.Client, sink Sink, due []trace.Due) error {
+func (n *nudger) send(ctx context.Context, apply patcher, sink Sink, due []trace.Due) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, d := range due {
@@ -77,7 +85,7 @@ func (n *nudger) send(ctx context.Context, api client.Client, sink Sink, due []t
 		if ask {
 			n.earlier[d.Ref], patch["metadata"] = d.Request, map[string]any{"annotations": n.annotations(d)}
 		}
-		go n.patch(ctx, api, d.Ref, patch)
+		go n.nudge(ctx, apply, d.Ref, patch)
 	}
 	return n.err
 }
@@ -93,34 +101,45 @@ func (n *nudger) annotations(d trace.Due) map[string]string {
 	return annotations
 }
 
-func (n *nudger) patch(ctx context.Context, api client.Client, ref trace.Ref, patch map[string]any) {
+func (n *nudger) nudge(ctx context.Context, apply patcher, ref trace.Ref, patch map[string]any) {
 	n.slots <- struct{}{}
-	err := watch.Retry(ctx, nil, func(ctx context.Context) error {
-		mapping, err := api.RESTMapper().RESTMapping(ref.GroupKind)
-		if err != nil {
-			return err
-		}
-		content, err := json.Marshal(patch)
-		if err != nil {
-			return err
-		}
-		o := &unstructured.Unstructured{}
-		o.SetGroupVersionKind(mapping.GroupVersionKind)
-		o.SetNamespace(ref.Namespace)
-		o.SetName(ref.Name)
-		return api.Patch(ctx, o, client.RawPatch(types.MergePatchType, content))
-	})
+	err := watch.Retry(ctx, nil, func(ctx context.Context) error { return apply(ctx, ref, patch) })
 	<-n.slots
+	if err == nil {
+		// The object may be made anew, or lose the request, before a look has seen it. Asking again does no harm.
+		select {
+		case <-ctx.Done():
+		case <-time.After(n.landing):
+		}
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+	switch {
+	case client.IgnoreNotFound(err) != nil && ctx.Err() == nil:
 		n.err = fmt.Errorf("cannot patch %s: %w\nWithout --reconcile and --resume-suspended, watch only reads", ref, err)
-	} else if err != nil {
-		// If it comes back, it is asked again.
+	case n.landed[ref]:
+		return
+	default:
 		delete(n.earlier, ref)
 	}
 	select {
 	case n.sent <- struct{}{}:
 	default:
 	}
+}
+
+func (f *follower) patch(ctx context.Context, ref trace.Ref, patch map[string]any) error {
+	mapping, err := f.mirror.Mapping(ref.GroupKind)
+	if err != nil {
+		return err
+	}
+	content, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	o := &unstructured.Unstructured{}
+	o.SetGroupVersionKind(mapping.GroupVersionKind)
+	o.SetNamespace(ref.Namespace)
+	o.SetName(ref.Name)
+	return f.api.Patch(ctx, o, client.RawPatch(types.MergePatchType, content))
 }

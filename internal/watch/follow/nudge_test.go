@@ -1,7 +1,9 @@
 package follow
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 
@@ -19,6 +21,31 @@ func TestAnObjectThatLosesItsRequestStaysAsked(t *testing.T) {
 		if got := n.unasked(ref, request); got != (i == 0) {
 			t.Errorf("look %d: unasked is %t", i, got)
 		}
+	}
+}
+
+func TestARequestThatIsLostUnseenIsMadeAgain(t *testing.T) {
+	n, ref := newNudger(Options{Reconcile: true}), trace.Ref{GroupKind: trace.Kustomization, Name: "app"}
+	n.landing = 0
+	patches := 0
+	patch := func(context.Context, trace.Ref, map[string]any) error {
+		patches++
+		return nil
+	}
+	for want := 1; want <= 2; want++ {
+		if err := n.send(t.Context(), patch, nil, []trace.Due{{Ref: ref, Unasked: n.unasked(ref, "")}}); err != nil {
+			t.Fatal(err)
+		}
+		select {
+		case <-n.sent:
+		case <-time.After(time.Minute):
+		}
+		if patches != want {
+			t.Fatalf("it was asked %d times, want %d", patches, want)
+		}
+	}
+	if n.unasked(ref, n.request) {
+		t.Error("a request that shows late does not count")
 	}
 }
 

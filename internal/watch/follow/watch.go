@@ -55,19 +55,13 @@ func Watch(ctx context.Context, sink Sink, opts Options) (err error) {
 		return err
 	}
 	sink(event.Event{Type: event.Follow})
-	defer func() {
-		leave := event.Event{Type: event.Leave}
-		if err != nil {
-			leave.Message = err.Error()
-		}
-		sink(leave)
-	}()
+	defer func() { err = f.leave(err) }()
 
 	// confirming is the verdict that the mirror has been refreshed for.
 	var confirming string
 	refusedSince := time.Now()
 	for {
-		result, settled := f.look()
+		result, settled := f.look(ctx)
 		if settled {
 			verdict, failure := judge(result, opts.Exits)
 			if verdict != "" && verdict == confirming {
@@ -75,7 +69,7 @@ func Watch(ctx context.Context, sink Sink, opts Options) (err error) {
 			}
 			if confirming = verdict; verdict != "" {
 				f.mirror.Refresh()
-			} else if err := nudges.send(ctx, f.api, sink, result.Due); err != nil {
+			} else if err := nudges.send(ctx, f.patch, sink, result.Due); err != nil {
 				return err
 			}
 		}
@@ -102,7 +96,7 @@ func (f *follower) greet(ctx context.Context, opts Options) error {
 		// Discovery takes no context.
 		answer := make(chan error, 1)
 		go func() {
-			_, err := f.api.RESTMapper().RESTMapping(kind)
+			_, err := f.mirror.Mapping(kind)
 			answer <- err
 		}()
 		select {

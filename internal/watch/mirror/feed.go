@@ -67,6 +67,9 @@ func (f *feed[T]) run(life context.Context) {
 			longest = absentPause
 			f.mirror.update(ctx, func() { f.objects, f.err, f.settled = nil, nil, true })
 		case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+		case apierrors.IsNotFound(err):
+			// The kind has gone, or only this version of it: discovery will tell.
+			f.mirror.update(ctx, func() { f.err, f.settled, f.mirror.mapper = err, true, nil })
 		default:
 			f.mirror.update(ctx, func() {
 				if f.err, f.settled = err, true; f.objects == nil && apierrors.IsForbidden(err) {
@@ -84,7 +87,7 @@ func (f *feed[T]) run(life context.Context) {
 
 // follow lists, then watches until that fails.
 func (f *feed[T]) follow(ctx context.Context) error {
-	mapping, err := f.mirror.opts.Mapper.RESTMapping(f.kind)
+	mapping, err := f.mirror.Mapping(f.kind)
 	if err != nil {
 		return err
 	}

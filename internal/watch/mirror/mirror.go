@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 // ErrPending says that a kind has been asked about, and not read yet.
@@ -27,7 +28,6 @@ var ErrPending = errors.New("not read yet")
 // Options describes a mirror.
 type Options[T any] struct {
 	Config *rest.Config
-	Mapper meta.RESTMapper
 	// Digest turns an object into the little that is kept of it.
 	Digest func(*unstructured.Unstructured) *T
 	// Everywhere says which kinds to watch in all namespaces at once. It may be nil.
@@ -39,11 +39,14 @@ type Mirror[T any] struct {
 	opts     Options[T]
 	objects  dynamic.Interface
 	metadata metadata.Interface
-	life     context.Context
-	changed  chan struct{}
+	// newMapper starts discovery afresh. A mapper learns of new kinds, and never forgets one.
+	newMapper func() (meta.RESTMapper, error)
+	life      context.Context
+	changed   chan struct{}
 
-	mu    sync.Mutex
-	feeds map[feedKey]*feed[T]
+	mu     sync.Mutex
+	feeds  map[feedKey]*feed[T]
+	mapper meta.RESTMapper
 }
 
 // New returns an empty mirror, whose watches end with ctx.
@@ -51,6 +54,15 @@ func New[T any](ctx context.Context, opts Options[T]) (*Mirror[T], error) {
 	config := rest.CopyConfig(opts.Config)
 	config.QPS, config.Timeout, config.WarningHandlerWithContext = -1, 0, rest.NoWarnings{}
 	m := &Mirror[T]{opts: opts, life: ctx, changed: make(chan struct{}, 1), feeds: map[feedKey]*feed[T]{}}
+	discovery := rest.CopyConfig(config)
+	discovery.Timeout = pageTimeout
+	m.newMapper = func() (meta.RESTMapper, error) {
+		httpClient, err := rest.HTTPClientFor(discovery)
+		if err != nil {
+			return nil, err
+		}
+		return apiutil.NewDynamicRESTMapper(discovery, httpClient)
+	}
 	var err error
 	if m.objects, err = dynamic.NewForConfig(config); err == nil {
 		m.metadata, err = metadata.NewForConfig(config)
@@ -59,6 +71,19 @@ func New[T any](ctx context.Context, opts Options[T]) (*Mirror[T], error) {
 		return nil, fmt.Errorf("cannot use the kubeconfig of %s: %w", config.Host, err)
 	}
 	return m, nil
+}
+
+// Mapping says how a kind is served now.
+func (m *Mirror[T]) Mapping(kind schema.GroupKind) (_ *meta.RESTMapping, err error) {
+	m.mu.Lock()
+	if m.mapper == nil {
+		m.mapper, err = m.newMapper()
+	}
+	mapper := m.mapper
+	if m.mu.Unlock(); err != nil {
+		return nil, err
+	}
+	return mapper.RESTMapping(kind)
 }
 
 // Changed receives after any number of changes.

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"coppice.dev/coppice/internal/kube"
-	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/mirror"
+	"coppice.dev/coppice/internal/watch/secrets"
 	"coppice.dev/coppice/internal/watch/trace"
 )
 
@@ -48,7 +48,7 @@ func Read(ctx context.Context, config *rest.Config, namespace string) (*Fleet, e
 	if err != nil {
 		return nil, err
 	}
-	opts := mirror.Options[trace.Object]{Config: config, Mapper: api.RESTMapper(), Digest: trace.Digest}
+	opts := mirror.Options[trace.Object]{Config: config, Digest: trace.Digest}
 	if namespace == "" {
 		opts.Everywhere = trace.Fleetwide
 	}
@@ -56,10 +56,11 @@ func Read(ctx context.Context, config *rest.Config, namespace string) (*Fleet, e
 	if err != nil {
 		return nil, err
 	}
+	known := secrets.From(api)
 	// Each round may lead to kinds that the one before did not know it needed.
 	for {
 		var fleet *Fleet
-		if objects.Study(func() { fleet, err = sum(objects, namespace) }) {
+		if objects.Study(func() { fleet, err = sum(ctx, objects, known, namespace) }) {
 			if err != nil {
 				return nil, fmt.Errorf("cannot read the cluster at %s: %w\nCheck the kubeconfig. If its user may read one namespace only, give -n", config.Host, err)
 			}
@@ -75,7 +76,7 @@ func Read(ctx context.Context, config *rest.Config, namespace string) (*Fleet, e
 	}
 }
 
-func sum(objects trace.Objects, only string) (*Fleet, error) {
+func sum(ctx context.Context, objects trace.Objects, known *secrets.Known, only string) (*Fleet, error) {
 	units, clusters := map[string][]trace.Ref{}, map[string][]trace.Ref{}
 	var unreadable error
 	for _, kind := range []schema.GroupKind{trace.Kustomization, trace.HelmRelease, trace.Cluster} {
@@ -96,14 +97,14 @@ func sum(objects trace.Objects, only string) (*Fleet, error) {
 			refs = []trace.Ref{{Namespace: namespace}}
 		}
 		for _, ref := range refs {
-			cluster, err := sumCluster(objects, ref, units[namespace])
+			cluster, err := sumCluster(ctx, objects, known, ref, units[namespace])
 			fleet.Clusters, unreadable = append(fleet.Clusters, cluster), cmp.Or(unreadable, err)
 		}
 	}
 	return fleet, unreadable
 }
 
-func sumCluster(objects trace.Objects, ref trace.Ref, units []trace.Ref) (Cluster, error) {
+func sumCluster(ctx context.Context, objects trace.Objects, known *secrets.Known, ref trace.Ref, units []trace.Ref) (Cluster, error) {
 	c := Cluster{Name: ref.Name, Namespace: ref.Namespace, Versions: []string{}, Images: []string{}, Blockers: []event.Blocker{}}
 	targets := slices.Clone(units)
 	if ref.Name != "" {
@@ -115,7 +116,7 @@ func sumCluster(objects trace.Objects, ref trace.Ref, units []trace.Ref) (Cluste
 			c.Versions = with(c.Versions, m.Version)
 			// A provider that cannot be read only leaves the image out.
 			if infrastructure, _ := objects.Get(m.Infrastructure.GroupKind, m.Infrastructure.Namespace, m.Infrastructure.Name); infrastructure != nil {
-				c.Images = with(c.Images, redact.Redactor{}.Text(infrastructure.Image))
+				c.Images = with(c.Images, known.Text(infrastructure.Image))
 			}
 		}
 	}
@@ -127,7 +128,8 @@ func sumCluster(objects trace.Objects, ref trace.Ref, units []trace.Ref) (Cluste
 			}
 		}
 	}
-	summary := event.Event{Summary: &result.Summary}.Redacted(redact.Redactor{}).Summary
+	known.Learn(ctx, result.Objects)
+	summary := event.Event{Summary: &result.Summary}.Redacted(known.Redactor).Summary
 	c.Ready, c.Blockers = result.Ready, append(c.Blockers, summary.Blockers...)
 	return c, result.Unreadable
 }

@@ -30,6 +30,14 @@ func URL(tag, rest string) string {
 	return "http://" + url.UserPassword("operator", Text(tag)).String() + "@" + rest
 }
 
+// Plant fills a YAML text with secrets that differ by tag: $TEXT, $URL, $WORD and $NUMBER. It puts the salt for $SALT.
+func Plant(text, tag, salt string) string {
+	return strings.NewReplacer(
+		"$TEXT", strconv.Quote(Text(tag)), "$URL", strconv.Quote(URL(tag, "proxy.example.net:3128")),
+		"$WORD", Word+tag, "$NUMBER", Number+strconv.Itoa(int(tag[0])), "$SALT", strconv.Quote(salt),
+	).Replace(text)
+}
+
 // layers is how many encodings may lie over each other.
 const layers = 5
 

@@ -1,4 +1,4 @@
-# A secret on every route that all providers have. See plant in harness_test.go for the $ signs.
+# A secret on every route that all providers have. marker.Plant fills it in.
 secret_salt: $SALT
 proxies:
   http_proxy: $URL

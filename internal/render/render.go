@@ -57,6 +57,8 @@ type Cluster struct {
 	Values *values.Node
 	// Release is for the management or the workload context.
 	Release *release.Release
+	// Unbootable says why no real machine would boot from Release, if only the sandbox's do.
+	Unbootable error
 
 	// Bootstrap is the release for kind. It and the rest are only set on the management cluster.
 	Bootstrap *release.Release
@@ -72,6 +74,7 @@ type Cluster struct {
 	site     *Site
 	input    *site.Cluster
 	workload bool
+	claims   []cluster.Claim
 }
 
 // Proxy is the content of the proxy variables. It may hold a password.
@@ -109,7 +112,7 @@ func renderSite(input *site.Site, deferred bool, problems *values.Problems) (*Si
 		problems.Add(found[i].All()...)
 	}
 	s.checkFleet(problems)
-	s.checkServers(problems)
+	s.checkClaims(problems)
 	return s, err
 }
 
@@ -156,6 +159,7 @@ func (c *Cluster) render(problems *values.Problems) {
 	units := c.catalog(c.Values, problems)
 	spec := units.Cluster.Spec
 	c.Name, c.KubernetesVersion, c.Providers = spec.Name, spec.KubernetesVersion, spec.Providers
+	c.Unbootable, c.claims = units.Cluster.Unbootable, units.Claims()
 	if c.workload {
 		c.Release = units.Release(release.Workload)
 		return

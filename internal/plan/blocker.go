@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 
@@ -21,6 +20,7 @@ func (p *planner) blockers() {
 	}
 	p.immutableFields()
 	p.hostBlockers()
+	p.imageUsers()
 	p.providerBlockers()
 	// The server's words add little to a blocker that already explains them.
 	if len(p.out.Blockers) == 0 {
@@ -46,17 +46,6 @@ func (p *planner) holds() {
 	}
 }
 
-func kindOf(objects []*unstructured.Unstructured, kind string) *unstructured.Unstructured {
-	if i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind }); i >= 0 {
-		return objects[i]
-	}
-	return nil
-}
-
-func allOfKind(objects []*unstructured.Unstructured, kind string) []*unstructured.Unstructured {
-	return slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
-}
-
 // identity blocks the changes that would make it another cluster. No webhook guards them.
 func (p *planner) identity() {
 	before, after := kindOf(p.before.Objects, clusterv1.ClusterKind), kindOf(clusterObjects(p.after.Units), clusterv1.ClusterKind)
@@ -70,7 +59,7 @@ func (p *planner) identity() {
 		{"network-ranges", "pod ranges", "spec.clusterNetwork.pods.cidrBlocks", "cluster.cluster_pods_cidrs"},
 		{"network-ranges", "service ranges", "spec.clusterNetwork.services.cidrBlocks", "cluster.cluster_services_cidrs"},
 	} {
-		if from, to := rollout.Field(before, rule.path), rollout.Field(after, rule.path); !reflect.DeepEqual(from, to) {
+		if from, to := rollout.Field(before, rule.path), rollout.Field(after, rule.path); !rollout.Equal(from, to) {
 			p.block(rule.code, p.where(rule.value), "a cluster's %s cannot change, from %v to %v: set %s back, or create another cluster", rule.what, from, to, rule.value)
 		}
 	}
@@ -110,7 +99,7 @@ func (p *planner) immutableFields() {
 			under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }
 			setLater := before[path] == nil && o.GetKind() != "OpenStackCluster"
 			if slices.ContainsFunc(rule[0], under) && !slices.ContainsFunc(rule[1], under) && !setLater {
-				p.block("immutable", values.Position{}, "%s of %s cannot change once it is set: undo the edit that changes it", path, RefOf(o))
+				p.block("immutable", p.blame(edit(RefOf(o), path)), "%s of %s cannot change once it is set: undo the edit that changes it", path, RefOf(o))
 			}
 		}
 	}

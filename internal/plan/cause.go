@@ -6,17 +6,25 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
 )
 
+// rendering is a cluster's Cluster API objects for some values.
+type rendering struct {
+	objects []*unstructured.Unstructured
+	pools   []*rollout.Pool
+}
+
 // effect compares one aspect of two renderings, and returns the fields in which it differs.
-type effect func(a, b []*rollout.Pool) []string
+type effect func(a, b rendering) []string
 
 // replacement is the effect of replacing a pool's machines.
 func replacement(pool string) effect {
-	return func(a, b []*rollout.Pool) []string {
-		from, to := rollout.Find(a, pool).Recipe(), rollout.Find(b, pool).Recipe()
+	return func(a, b rendering) []string {
+		from, to := rollout.Find(a.pools, pool).Recipe(), rollout.Find(b.pools, pool).Recipe()
 		if from.Same(to) {
 			return nil
 		}
@@ -26,8 +34,8 @@ func replacement(pool string) effect {
 
 // size is the effect of changing how many machines a pool has.
 func size(pool string) effect {
-	return func(a, b []*rollout.Pool) []string {
-		from, to := rollout.Find(a, pool), rollout.Find(b, pool)
+	return func(a, b rendering) []string {
+		from, to := rollout.Find(a.pools, pool), rollout.Find(b.pools, pool)
 		replicas := func(p *rollout.Pool) int {
 			if p == nil {
 				return 0
@@ -41,6 +49,38 @@ func size(pool string) effect {
 	}
 }
 
+// edit is the effect of changing one field of an object, or of removing the object.
+func edit(ref Ref, path string) effect {
+	of := func(r rendering) any {
+		if o := find(r.objects, ref); o != nil {
+			return rollout.Field(o, path)
+		}
+		return nil
+	}
+	return func(a, b rendering) []string {
+		if rollout.Equal(of(a), of(b)) {
+			return nil
+		}
+		return []string{ref.Kind + "." + path}
+	}
+}
+
+// mostBlamed bounds the experiments for blockers: a report shows no more of them.
+const mostBlamed = 12
+
+// blame returns the line of an edit since the last apply that has a blocker's effect, if there is one.
+func (p *planner) blame(effect effect) values.Position {
+	last := len(p.before.History) - 1
+	if last < 0 || len(p.out.Blockers) >= mostBlamed {
+		return values.Position{}
+	}
+	e, all := p.experiment(last, effect)
+	if len(e.compare(nil, all)) == 0 {
+		return values.Position{}
+	}
+	return e.changes[e.minimal(all)[0]].Where()
+}
+
 // experiment finds out which edits have an effect, by rendering with some of
 // them only. It knows nothing of how values reach objects.
 type experiment struct {
@@ -52,13 +92,18 @@ type experiment struct {
 	effect  effect
 }
 
-// causes returns the edits since an apply that have an effect.
-func (p *planner) causes(entry int, from *values.Node, effect effect) []Cause {
-	e := experiment{planner: p, entry: entry, from: from, changes: values.Diff(from, p.after.Values), effect: effect}
-	all := make([]int, len(e.changes))
-	for i := range all {
-		all[i] = i
+// experiment returns one on the edits since an apply, and all of them.
+func (p *planner) experiment(entry int, effect effect) (e experiment, all []int) {
+	from := p.before.History[entry].Values
+	e = experiment{planner: p, entry: entry, from: from, changes: values.Diff(from, p.after.Values), effect: effect}
+	for i := range e.changes {
+		all = append(all, i)
 	}
+	return e, all
+}
+
+// causes returns those of all the edits that have the effect.
+func (e experiment) causes(all []int) []Cause {
 	total := e.compare(nil, all)
 	if len(total) == 0 {
 		return nil
@@ -89,7 +134,7 @@ func (p *planner) causes(entry int, from *values.Node, effect effect) []Cause {
 		}
 		c := e.changes[i]
 		after := c.After.Masked()
-		causes = append(causes, Cause{Value: asWritten(c.Path), Before: p.hideMoved(c.Before.Masked(), after), After: after, Source: c.Where().String(), Fields: reached})
+		causes = append(causes, Cause{Value: asWritten(c.Path), Before: e.hideMoved(c.Before.Masked(), after), After: after, Source: c.Where().String(), Fields: reached})
 	}
 	return causes
 }
@@ -126,16 +171,16 @@ func (e experiment) minimal(all []int) []int {
 func (e experiment) compare(a, b []int) []string { return e.effect(e.try(a), e.try(b)) }
 
 // try renders with some of the edits. All pools share the result.
-func (e experiment) try(edits []int) []*rollout.Pool {
+func (e experiment) try(edits []int) rendering {
 	key, tree := fmt.Sprint(e.entry, edits), e.after.Values
-	if pools, ok := e.variants[key]; ok {
-		return pools
+	if known, ok := e.variants[key]; ok {
+		return known
 	}
 	switch {
 	case !e.before.Live && len(edits) == 0:
-		return e.old
+		return rendering{e.before.Objects, e.old}
 	case !e.before.Live && len(edits) == len(e.changes):
-		return e.new
+		return rendering{clusterObjects(e.after.Units), e.new}
 	case len(edits) < len(e.changes):
 		some := make([]values.Change, len(edits))
 		for n, i := range edits {
@@ -143,7 +188,8 @@ func (e experiment) try(edits []int) []*rollout.Pool {
 		}
 		tree = values.Patch(e.from, e.after.Values, some)
 	}
-	e.variants[key] = rollout.Pools(e.after.Variant(tree))
+	objects := e.after.Variant(tree)
+	e.variants[key] = rendering{objects, rollout.Pools(objects)}
 	return e.variants[key]
 }
 

@@ -26,11 +26,12 @@ type Fleet struct {
 	management *After
 	// upgrades are the management cluster's changes of providers, which reach every cluster.
 	upgrades []upgrade
+	offer    offer
 }
 
 // NewFleet returns a planner for the clusters that this management cluster runs.
 func NewFleet(management Pair, opts Options) *Fleet {
-	return &Fleet{opts: opts, management: management.After, upgrades: upgrades(management)}
+	return &Fleet{opts: opts, management: management.After, upgrades: upgrades(management), offer: offerOf(management)}
 }
 
 // planner works out the plan of one cluster.
@@ -41,15 +42,17 @@ type planner struct {
 	out    Cluster
 	// old and new are the pools on each side.
 	old, new []*rollout.Pool
-	// variants holds the pools of each tree of values that was tried.
-	variants map[string][]*rollout.Pool
+	// variants holds what each tree of values that was tried gives.
+	variants map[string]rendering
+	// doubts are the changes that the pools do not show.
+	doubts []Doubt
 	// secrets are those of the new values, once they are needed.
 	secrets []string
 }
 
 // Cluster plans one cluster.
 func (f *Fleet) Cluster(pair Pair) Cluster {
-	p := &planner{Fleet: f, before: pair.Before, after: pair.After, variants: map[string][]*rollout.Pool{}}
+	p := &planner{Fleet: f, before: pair.Before, after: pair.After, variants: map[string]rendering{}}
 	p.out = Cluster{Pools: []Pool{}, Units: []Unit{}, Blockers: []Blocker{}}
 	if p.before == nil {
 		p.before = &Before{Name: p.after.Name, Namespace: p.after.Namespace}
@@ -66,6 +69,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.new = rollout.Pools(clusterObjects(p.after.Units))
 	p.out.Name, p.out.Namespace, p.out.Notes = p.after.Name, p.after.Namespace, slices.Clone(p.before.Notes)
 	p.units()
+	p.doubts = slices.Concat(p.after.Doubts, p.strayDoubts())
 	var names []string
 	for _, pool := range slices.Concat(p.old, p.new) {
 		names = append(names, pool.Name)

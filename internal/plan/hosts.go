@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"coppice.dev/coppice/internal/rollout"
-	"coppice.dev/coppice/internal/values"
 )
 
 const (
@@ -118,9 +117,9 @@ func (p *planner) removedHosts(removed []*unstructured.Unstructured, short map[s
 	for _, host := range removed {
 		switch {
 		case rollout.Field(host, "spec.consumerRef") != nil:
-			p.block("host-in-use", values.Position{}, "the host %s is in use, and the site no longer has it. %s", host.GetName(), advice)
+			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "the host %s is in use, and the site no longer has it. %s", host.GetName(), advice)
 		case !p.before.Live && tooFew:
-			p.block("host-in-use", values.Position{}, "without the host %s there are too few for the machines, so a host in use would be removed. %s", host.GetName(), advice)
+			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "without the host %s there are too few for the machines, so a host in use would be removed. %s", host.GetName(), advice)
 		case !p.before.Live:
 			p.note("the host %s is removed. Only a live plan can tell whether it is in use, which would block the change", host.GetName())
 		}

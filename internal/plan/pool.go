@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -27,8 +26,8 @@ func (p *planner) judge(pool *rollout.Pool, machines []rollout.Machine) verdict 
 	var v verdict
 	var fields []string
 	for i, m := range machines {
-		// Assumed machines are mostly alike, and a comparison is not cheap.
-		if i == 0 || m.Name != "" || !reflect.DeepEqual(m, machines[i-1]) {
+		// Assumed machines differ in their settings at most, and a comparison is not cheap.
+		if i == 0 || m.Object != nil || !rollout.Equal(m.Config, machines[i-1].Config) {
 			var err error
 			if fields, err = pool.Outdated(m, p.opts.Now); err != nil {
 				v.err = err
@@ -39,6 +38,10 @@ func (p *planner) judge(pool *rollout.Pool, machines []rollout.Machine) verdict 
 		} else {
 			v.outdated, v.fields = append(v.outdated, m), append(v.fields, fields...)
 		}
+	}
+	var superseded []rollout.Machine
+	if v.current, superseded = rollout.Superseded(v.current); len(superseded) > 0 {
+		v.outdated, v.fields = append(v.outdated, superseded...), append(v.fields, "MachineSet.metadata.name")
 	}
 	slices.Sort(v.fields)
 	v.fields = slices.Compact(v.fields)
@@ -78,6 +81,7 @@ func (p *planner) pool(name string) Pool {
 		out.Action = Scale
 	case changedInPlace(before, after):
 		out.Action = Update
+		p.noteBootstrapEdit(before, after)
 	}
 	underWay := p.underWay(before, machines)
 	if out.Replace > 0 {
@@ -93,7 +97,7 @@ func (p *planner) pool(name string) Pool {
 		out.uncertain(staying, v.err.Error())
 	}
 	p.expose(&out, staying, p.after.Providers)
-	for _, d := range p.after.Doubts {
+	for _, d := range p.doubts {
 		if staying > 0 && (d.Pools == nil || slices.Contains(d.Pools, name)) {
 			if out.uncertain(staying, d.Reason); d.Cause != nil {
 				out.addCauses([]Cause{*d.Cause})
@@ -122,6 +126,14 @@ func changedInPlace(before, after *rollout.Pool) bool {
 	})
 }
 
+// noteBootstrapEdit warns of a bootstrap template that changes under the same name.
+func (p *planner) noteBootstrapEdit(before, after *rollout.Pool) {
+	was, will := before.Template(before.Bootstrap.Kind), after.Template(after.Bootstrap.Kind)
+	if was != nil && will != nil && was.GetName() == will.GetName() && !rollout.Equal(was.Object["spec"], will.Object["spec"]) {
+		p.note("the %s of pool %s is edited in place, which replaces nothing and reaches only new machines", will.GetKind(), after.Name)
+	}
+}
+
 // uncertain records that it cannot be told whether the machines that would stay do.
 func (out *Pool) uncertain(staying int, reason string) {
 	if staying <= 0 {
@@ -134,9 +146,11 @@ func (out *Pool) uncertain(staying int, reason string) {
 }
 
 func (p *planner) explainReplacement(out *Pool, before, after *rollout.Pool, v verdict, rolling bool) {
-	for i, applied := range p.before.History {
+	for i := range p.before.History {
 		if slices.ContainsFunc(v.outdated, func(m rollout.Machine) bool { return p.madeAt(m) == i }) {
-			out.addCauses(p.causes(i, applied.Values, replacement(out.Name)))
+			e, all := p.experiment(i, replacement(out.Name))
+			out.addCauses(e.causes(all))
+			p.noteImage(rollout.Find(e.try(nil).pools, out.Name), after)
 		}
 	}
 	fields := listFields(v.fields)
@@ -164,7 +178,8 @@ func (p *planner) madeAt(m rollout.Machine) int {
 
 func (p *planner) explainSize(out *Pool) {
 	for i := len(p.before.History) - 1; i >= 0 && len(out.Causes) == 0; i-- {
-		out.addCauses(p.causes(i, p.before.History[i].Values, size(out.Name)))
+		e, all := p.experiment(i, size(out.Name))
+		out.addCauses(e.causes(all))
 	}
 	if len(out.Causes) == 0 {
 		out.Reasons = append(out.Reasons, "no value has changed, but the live pool has more machines than the site describes")

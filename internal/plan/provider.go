@@ -38,20 +38,32 @@ func upgrades(management Pair) []upgrade {
 	var found []upgrade
 	for _, after := range management.After.Units {
 		before := FindUnit(management.Before.Units, after.Name)
-		if before == nil || !slices.ContainsFunc(after.Objects, isProvider) || len(behaviour(*before).Diff(behaviour(after))) == 0 {
+		// Of a unit with patches, a live plan has no objects, so the values tell too.
+		declared := management.After.Values.At("units", after.Name, "providers").Keys()
+		if before == nil || len(declared) == 0 && !slices.ContainsFunc(after.Objects, isProvider) || len(behaviour(*before).Diff(behaviour(after))) == 0 {
 			continue
 		}
 		u := upgrade{unit: after.Name, from: providerVersion(*before), to: providerVersion(after)}
-		u.core = slices.ContainsFunc(after.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "CoreProvider" })
+		u.core = slices.Contains(declared, "CoreProvider") || slices.ContainsFunc(after.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "CoreProvider" })
 		if history := management.Before.History; len(history) > 0 {
 			path := values.Path{"units", u.unit, "version"}
 			for _, c := range values.Diff(history[len(history)-1].Values.At(path...), management.After.Values.At(path...)) {
+				u.from, u.to = cmp.Or(u.from, literal(c.Before)), cmp.Or(u.to, literal(c.After))
 				u.cause = &Cause{Value: path.String(), Before: u.from, After: u.to, Source: c.Where().String(), Fields: versionFields(after)}
 			}
 		}
 		found = append(found, u)
 	}
 	return found
+}
+
+// literal returns a value that is a version as it stands, or "".
+func literal(n *values.Node) string {
+	text, _ := n.Masked().(string)
+	if _, err := version.ParseSemantic(text); err != nil {
+		return ""
+	}
+	return text
 }
 
 // behaviour is what decides which code a unit's providers run, and how. Their proxy does not.
@@ -61,9 +73,9 @@ func behaviour(u Content) rollout.Fields {
 		v, _, _ := unstructured.NestedFieldNoCopy(u.Objects[0].Object, "spec", key)
 		fields.Add(key, v)
 	}
-	if len(fields) > 0 {
+	if content := u.Objects[0].GetAnnotations()[release.ContentAnnotation]; len(fields) > 0 || content != "" {
 		// The live objects are not the rendered ones, and were not read.
-		return fields.Add("content", u.Objects[0].GetAnnotations()[release.ContentAnnotation])
+		return fields.Add("content", content)
 	}
 	for _, o := range u.Objects {
 		if !isProvider(o) {
@@ -97,7 +109,7 @@ func providerVersion(u Content) string {
 }
 
 func versionFields(u Content) []string {
-	var fields []string
+	fields := []string{}
 	for _, o := range u.Objects {
 		if isProvider(o) {
 			fields = append(fields, o.GetKind()+".spec.version")
@@ -112,8 +124,8 @@ func (p *planner) expose(out *Pool, staying int, providers []string) {
 		if staying <= 0 || !u.core && providers != nil && !slices.Contains(providers, u.unit) {
 			continue
 		}
-		what := fmt.Sprintf("goes from %s to %s", cmp.Or(u.from, "none"), u.to)
-		if u.from == u.to || u.from == "" {
+		what := fmt.Sprintf("goes from %s to %s", u.from, u.to)
+		if u.from == u.to || u.from == "" || u.to == "" {
 			what = "is reconfigured"
 		}
 		out.uncertain(staying, fmt.Sprintf("the provider %s %s, and may then judge the same machines outdated", u.unit, what))

@@ -209,3 +209,21 @@ func Ignored(o *unstructured.Unstructured) bool {
 func Spared(o *unstructured.Unstructured) bool {
 	return Ignored(o) || Marked(o, "prune", kustomizev1.DisabledValue)
 }
+
+func kindOf(objects []*unstructured.Unstructured, kind string) *unstructured.Unstructured {
+	if i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind }); i >= 0 {
+		return objects[i]
+	}
+	return nil
+}
+
+func allOfKind(objects []*unstructured.Unstructured, kind string) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
+}
+
+func find(objects []*unstructured.Unstructured, ref Ref) *unstructured.Unstructured {
+	if i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetName() == ref.Name && RefOf(o) == ref }); i >= 0 {
+		return objects[i]
+	}
+	return nil
+}

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -125,7 +124,7 @@ func asYAML(fields any) []byte {
 }
 
 func same(a, b *unstructured.Unstructured) bool {
-	return a == b || reflect.DeepEqual(essence(a), essence(b))
+	return rollout.Equal(a.Object, b.Object) || rollout.Equal(essence(a), essence(b))
 }
 
 // essence returns what an object says, without what controllers and the API server note on it.

@@ -29,16 +29,34 @@ func (f Fields) Add(path string, v any) Fields {
 }
 
 // Diff returns the paths at which f and other differ, sorted.
-func (f Fields) Diff(other Fields) []string {
-	differ := map[string]bool{}
-	for _, side := range []Fields{f, other} {
-		for path := range side {
-			if !reflect.DeepEqual(f[path], other[path]) {
-				differ[path] = true
-			}
+func (f Fields) Diff(other Fields) (differ []string) {
+	for path, v := range f {
+		if !Equal(v, other[path]) {
+			differ = append(differ, path)
 		}
 	}
-	return slices.Sorted(maps.Keys(differ))
+	for path := range other {
+		if _, both := f[path]; !both {
+			differ = append(differ, path)
+		}
+	}
+	slices.Sort(differ)
+	return differ
+}
+
+// Equal is reflect.DeepEqual for the content of objects, at a tenth of the cost.
+func Equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, Equal)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, Equal)
+	case nil, string, bool, int64, float64:
+		return a == b
+	}
+	return reflect.DeepEqual(a, b)
 }
 
 // Recipe is what a pool makes its machines from. Machines are replaced when it changes.
@@ -57,13 +75,14 @@ func (p *Pool) Recipe() Recipe {
 	if p.recipe.compared != nil {
 		return p.recipe
 	}
-	r := Recipe{Fields{}, Fields{}}
+	r := Recipe{p.identity(), Fields{}}
 	p.recipe = r
 	kind := p.Owner.GetKind()
 	paths := []string{p.layout.version, p.layout.infrastructure, "spec.template.spec.bootstrap", "spec.template.spec.failureDomain", "spec.rollout.after", "spec.rolloutAfter"}
 	for _, path := range append(paths, p.layout.settings...) {
 		r.compared.Add(kind+"."+path, at(p.Owner.Object, path))
 	}
+	p.markEmpty(r.compared, p.configOf(false))
 	for _, t := range p.Templates {
 		r.content.Add(t.GetKind()+".spec", t.Object["spec"])
 	}
@@ -71,7 +90,7 @@ func (p *Pool) Recipe() Recipe {
 }
 
 // Same reports whether machines made from one recipe satisfy the other.
-func (r Recipe) Same(other Recipe) bool { return reflect.DeepEqual(r.compared, other.compared) }
+func (r Recipe) Same(other Recipe) bool { return maps.EqualFunc(r.compared, other.compared, Equal) }
 
 // Diff returns the fields that make two recipes differ. For a renamed template
 // these are the fields inside it, since its name only follows them.

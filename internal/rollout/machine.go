@@ -1,12 +1,11 @@
 package rollout
 
 import (
-	"fmt"
+	"cmp"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
@@ -30,6 +29,11 @@ type Machine struct {
 
 	// configKind is the kind of object that Config is from.
 	configKind string
+	// dataSecret is a worker's ready-made bootstrap data, in place of a template.
+	dataSecret string
+	set        set
+	// settledIn is the pool that an assumed machine was made from.
+	settledIn *Pool
 }
 
 // Assumed returns the machines that a pool has once it has settled.
@@ -38,7 +42,7 @@ func (p *Pool) Assumed() []Machine {
 	for i := range machines {
 		machines[i] = Machine{
 			Pool: p.Name, Version: p.Version, Infrastructure: p.Infrastructure, Bootstrap: p.Bootstrap,
-			FailureDomain: p.FailureDomain, Config: p.configOf(i == 0), configKind: p.configKind(),
+			FailureDomain: p.FailureDomain, Config: p.configOf(i == 0), configKind: p.configKind(), dataSecret: p.dataSecret, settledIn: p,
 		}
 	}
 	return machines
@@ -67,9 +71,11 @@ func (p *Pool) configOf(first bool) map[string]any {
 }
 
 // WorkerOf describes a live machine of a deployment, which is judged by its MachineSet.
-func WorkerOf(pool string, m *clusterv1.Machine, set *clusterv1.MachineSet) Machine {
-	spec, machine := set.Spec.Template.Spec, liveMachine(pool, m)
-	machine.Version, machine.FailureDomain, machine.Created = spec.Version, spec.FailureDomain, set.CreationTimestamp.Time
+func WorkerOf(pool string, m *clusterv1.Machine, owner *clusterv1.MachineSet) Machine {
+	spec, machine := owner.Spec.Template.Spec, liveMachine(pool, m)
+	machine.Version, machine.FailureDomain, machine.Created = spec.Version, spec.FailureDomain, owner.CreationTimestamp.Time
+	machine.set = set{owner.Name, *cmp.Or(owner.Spec.Replicas, new(int32))}
+	machine.dataSecret = *cmp.Or(spec.Bootstrap.DataSecretName, new(string))
 	machine.Infrastructure = Ref{spec.InfrastructureRef.APIGroup, spec.InfrastructureRef.Kind, spec.InfrastructureRef.Name}
 	machine.Bootstrap = Ref{spec.Bootstrap.ConfigRef.APIGroup, spec.Bootstrap.ConfigRef.Kind, spec.Bootstrap.ConfigRef.Name}
 	return machine
@@ -99,87 +105,4 @@ func liveMachine(pool string, m *clusterv1.Machine) Machine {
 		Name: m.Name, UID: string(m.UID), Pool: pool, Leaving: m.DeletionTimestamp != nil,
 		Version: m.Spec.Version, Created: m.CreationTimestamp.Time, Object: m,
 	}
-}
-
-// Outdated returns the fields for which the pool's controller would replace a
-// machine, or none. An error means that it cannot be told.
-func (p *Pool) Outdated(m Machine, now time.Time) ([]string, error) {
-	kind := p.Owner.GetKind()
-	if _, known := layoutOf(kind); !known {
-		return nil, fmt.Errorf("coppice does not know when a %s replaces machines", kind)
-	}
-	var fields []string
-	check := func(differs bool, path string) {
-		if differs {
-			fields = append(fields, kind+"."+path)
-		}
-	}
-	check(!p.hasVersion(m.Version), p.layout.version)
-	check(m.Infrastructure.Name != "" && m.Infrastructure != p.Infrastructure, p.layout.infrastructure+".name")
-	for _, path := range []string{"spec.rollout.after", "spec.rolloutAfter"} {
-		after, err := time.Parse(time.RFC3339, text(p.Owner.Object, path))
-		check(err == nil && after.Before(now) && m.Created.Before(after), path)
-	}
-	if kind == deploymentKind {
-		check(m.Bootstrap != p.Bootstrap, "spec.template.spec.bootstrap.configRef.name")
-		check(m.FailureDomain != p.FailureDomain, "spec.template.spec.failureDomain")
-		return fields, nil
-	}
-	if m.configKind != "" && m.configKind != p.configKind() {
-		return append(fields, "Cluster.spec.controlPlaneRef"), nil
-	}
-	var settings []string
-	var err error
-	switch kind {
-	case kubeadmKind:
-		settings, err = kubeadmOutdated(p, m, now)
-	case rke2Kind:
-		settings = rke2Outdated(p, m)
-	case ck8sKind:
-		settings = ck8sOutdated(p, m)
-	}
-	return append(fields, settings...), err
-}
-
-func (p *Pool) hasVersion(version string) bool {
-	switch p.Owner.GetKind() {
-	case ck8sKind:
-		return strings.TrimPrefix(version, "v") == strings.TrimPrefix(p.Version, "v")
-	case rke2Kind:
-		// A machine from an early release of the provider has the version without its suffix.
-		plain, _, _ := strings.Cut(p.Version, "+")
-		return version == p.Version || version == plain
-	}
-	return version == p.Version
-}
-
-func rke2Outdated(p *Pool, m Machine) []string {
-	want, have := p.configOf(false), map[string]any{}
-	for key, value := range want {
-		if have[key] = value; m.Config != nil {
-			have[key] = m.Config[key]
-		}
-	}
-	if m.Object != nil {
-		have["serverConfig"] = want["serverConfig"]
-		if recorded, ok := m.Object.Annotations[rke2ServerAnnotation]; ok {
-			var server map[string]any
-			if json.Unmarshal([]byte(recorded), &server) != nil {
-				return []string{rke2Kind + ".spec.serverConfig"}
-			}
-			have["serverConfig"] = server
-		}
-	}
-	return Fields{}.Add(rke2Kind+".spec", want).Diff(Fields{}.Add(rke2Kind+".spec", have))
-}
-
-func ck8sOutdated(p *Pool, m Machine) []string {
-	if m.Config == nil {
-		return nil
-	}
-	const path = ck8sKind + ".spec.spec"
-	want, have := Fields{}.Add(path, p.configOf(false)), Fields{}.Add(path, m.Config)
-	delete(want, path+".version")
-	delete(have, path+".version")
-	return want.Diff(have)
 }

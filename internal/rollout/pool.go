@@ -42,6 +42,7 @@ type Pool struct {
 	Templates []*unstructured.Unstructured
 
 	strategy           string
+	dataSecret         string
 	surge, unavailable *intstr.IntOrString
 	layout             layout
 	// recipe is filled in on first use.
@@ -128,6 +129,7 @@ func newPool(o *unstructured.Unstructured) *Pool {
 		Version: text(o.Object, l.version), Infrastructure: ref(o.Object, l.infrastructure),
 		Bootstrap:     ref(o.Object, "spec.template.spec.bootstrap.configRef"),
 		FailureDomain: text(o.Object, "spec.template.spec.failureDomain"),
+		dataSecret:    text(o.Object, "spec.template.spec.bootstrap.dataSecretName"),
 		strategy:      text(o.Object, l.strategy+".type"),
 		surge:         amount(o.Object, l.strategy+".rollingUpdate.maxSurge"),
 		unavailable:   amount(o.Object, l.strategy+".rollingUpdate.maxUnavailable"),

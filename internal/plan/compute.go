@@ -44,9 +44,7 @@ type planner struct {
 	old, new []*rollout.Pool
 	// variants holds what each tree of values that was tried gives.
 	variants map[string]rendering
-	// doubts are the changes that the pools do not show.
-	doubts []Doubt
-	// secrets are those of the new values, once they are needed.
+	// secrets are those of the new values and what they replace, once they are needed.
 	secrets []string
 }
 
@@ -69,7 +67,6 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.new = rollout.Pools(clusterObjects(p.after.Units))
 	p.out.Name, p.out.Namespace, p.out.Notes = p.after.Name, p.after.Namespace, slices.Clone(p.before.Notes)
 	p.units()
-	p.doubts = slices.Concat(p.after.Doubts, p.strayDoubts())
 	var names []string
 	for _, pool := range slices.Concat(p.old, p.new) {
 		names = append(names, pool.Name)

@@ -97,7 +97,7 @@ func (p *planner) pool(name string) Pool {
 		out.uncertain(staying, v.err.Error())
 	}
 	p.expose(&out, staying, p.after.Providers)
-	for _, d := range p.doubts {
+	for _, d := range p.after.Doubts {
 		if staying > 0 && (d.Pools == nil || slices.Contains(d.Pools, name)) {
 			if out.uncertain(staying, d.Reason); d.Cause != nil {
 				out.addCauses([]Cause{*d.Cause})

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,12 +25,14 @@ type Basis struct {
 
 // ParseSaved reads a saved plan.
 func ParseSaved(content []byte) (*Saved, error) {
+	// Another format may give its other fields other types.
+	var head struct{ Format int }
 	var s Saved
-	if err := json.NewDecoder(bytes.NewReader(content)).Decode(&s); err != nil || s.Format == 0 {
-		return nil, errors.New("it is no saved plan: make one with `coppice plan --out`")
+	if json.Unmarshal(content, &head) == nil && head.Format != 0 && head.Format != Format {
+		return nil, fmt.Errorf("it has format %d, and this coppice knows only %d: plan again", head.Format, Format)
 	}
-	if s.Format != Format {
-		return nil, fmt.Errorf("it has format %d, and this coppice knows only %d: plan again", s.Format, Format)
+	if err := json.Unmarshal(content, &s); err != nil || s.Format == 0 {
+		return nil, errors.New("it is no saved plan: make one with `coppice plan --out`")
 	}
 	if s.Basis.Site == "" {
 		return nil, errors.New("it was printed, not saved: make one with `coppice plan --out`")

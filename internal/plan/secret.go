@@ -15,12 +15,10 @@ const shortSecret = 8
 func (p *planner) hideMoved(old, shown any) any {
 	if p.secrets == nil {
 		p.secrets = []string{}
-		p.after.Values.Convert(func(n *values.Node) any {
-			if text, _ := n.Value.(string); n.Secret && strings.TrimSpace(text) != "" {
-				p.secrets = append(p.secrets, strings.TrimSpace(text))
-			}
-			return nil
-		})
+		p.collectSecrets(p.after.Values, nil)
+		for _, applied := range p.before.History {
+			p.collectSecrets(applied.Values, p.after.Values)
+		}
 	}
 	public := map[string]bool{}
 	mapStrings(shown, func(text string) string {
@@ -35,6 +33,26 @@ func (p *planner) hideMoved(old, shown any) any {
 		}
 		return text
 	})
+}
+
+// collectSecrets gathers the texts of n that are secret, or whose place a secret has in the later values.
+func (p *planner) collectSecrets(n, later *values.Node) {
+	if n == nil {
+		return
+	}
+	if text, _ := n.Value.(string); strings.TrimSpace(text) != "" && (n.Secret || later.HasSecret()) {
+		p.secrets = append(p.secrets, strings.TrimSpace(text))
+	}
+	for _, item := range n.Items {
+		p.collectSecrets(item, later)
+	}
+	for key, field := range n.Fields {
+		if later != nil && later.Kind == values.Map {
+			p.collectSecrets(field, later.Fields[key])
+		} else {
+			p.collectSecrets(field, later)
+		}
+	}
 }
 
 // mapStrings returns a copy of v with each string passed through f.

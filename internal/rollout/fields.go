@@ -92,6 +92,11 @@ func (p *Pool) Recipe() Recipe {
 // Same reports whether machines made from one recipe satisfy the other.
 func (r Recipe) Same(other Recipe) bool { return maps.EqualFunc(r.compared, other.compared, Equal) }
 
+// SameContent reports whether two recipes' templates hold the same, whatever they are called.
+func (r Recipe) SameContent(other Recipe) bool {
+	return maps.EqualFunc(r.content, other.content, Equal)
+}
+
 // Diff returns the fields that make two recipes differ. For a renamed template
 // these are the fields inside it, since its name only follows them.
 func (r Recipe) Diff(other Recipe) []string {

@@ -58,6 +58,12 @@ func TestSettledPools(t *testing.T) {
 		{"Canonical's inner version", ck8sKind, version + ", spec: {version: a}", version + ", spec: {version: b}", " "},
 		{"Canonical's settings", ck8sKind, version + ", spec: {}", version + ", spec: {httpProxy: a}", "spec.httpProxy spec.httpProxy"},
 		{"a deployment's labels", deploymentKind, "replicas: 2", "replicas: 2, template: {metadata: {labels: {a: b}}, spec: {minReadySeconds: 1}}", " "},
+		{"a rollout that is over", kubeadmKind, version + `, rolloutAfter: "2029-01-01T00:00:00Z"`, version + `, rollout: {after: "2029-01-01T00:00:00Z"}`, " "},
+		{"RKE2's default format", rke2Kind, version + ", agentConfig: {format: cloud-config}", version, " "},
+		{"an empty section that RKE2 tells from none", rke2Kind, version, version + ", agentConfig: {kubelet: {extraArgs: []}}", "agentConfig.kubelet agentConfig.kubelet"},
+		{"one that it does not", rke2Kind, version, version + ", agentConfig: {additionalUserData: {}}", " "},
+		{"an empty section of Canonical's", ck8sKind, version + ", spec: {bootstrapConfig: {}}", version + ", spec: {}", "spec.bootstrapConfig spec.bootstrapConfig"},
+		{"ready-made bootstrap data", deploymentKind, "replicas: 1", "replicas: 1, template: {spec: {bootstrap: {dataSecretName: a}}}", "template.spec.bootstrap.dataSecretName"},
 		{"its failure domain", deploymentKind, "replicas: 2", "replicas: 2, template: {spec: {failureDomain: a}}", "template.spec.failureDomain template.spec.failureDomain"},
 	} {
 		if got := outdated(t, object(t, tc.kind, tc.after), newPool(object(t, tc.kind, tc.before)).Assumed()...); got != tc.want {
@@ -76,6 +82,33 @@ func TestALiveRKE2MachineIsJudgedByItsAnnotation(t *testing.T) {
 		}
 		if got := outdated(t, plane, ControlPlaneMachineOf(m, nil, config)); got != want {
 			t.Errorf("with %s: got %q, want %q", recorded, got, want)
+		}
+	}
+}
+
+func TestANewMarginForCertificatesGivesNoVerdictOffline(t *testing.T) {
+	pool := func(days string) *Pool {
+		return newPool(object(t, kubeadmKind, "rollout: {before: {certificatesExpiryDays: "+days+"}}"))
+	}
+	for days, certain := range map[string]bool{"7": true, "300": false} {
+		if _, err := pool(days).Outdated(pool("7").Assumed()[0], time.Time{}); (err == nil) != certain {
+			t.Errorf("from 7 days to %s: got %v", days, err)
+		}
+	}
+}
+
+func TestOfTwoMatchingSetsOneIsEmptied(t *testing.T) {
+	worker := func(name string, replicas int32, year int) Machine {
+		set := &clusterv1.MachineSet{Spec: clusterv1.MachineSetSpec{Replicas: &replicas}}
+		set.Name, set.CreationTimestamp.Time = name, time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)
+		return WorkerOf("md0", &clusterv1.Machine{ObjectMeta: set.ObjectMeta}, set)
+	}
+	for want, machines := range map[string][]Machine{
+		"smaller": {worker("smaller", 1, 2028), worker("larger", 2, 2029), worker("larger", 2, 2029)},
+		"newer":   {worker("newer", 1, 2029), worker("older", 1, 2028)},
+	} {
+		if kept, going := Superseded(machines); len(kept) != len(machines)-1 || len(going) != 1 || going[0].Name != want {
+			t.Errorf("%v go, want the %s set's", going, want)
 		}
 	}
 }

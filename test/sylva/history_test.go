@@ -105,6 +105,11 @@ func TestAManagementImageUpgradeAndAMetal3WorkloadCluster(t *testing.T) {
 		p := planOf(t, args...)
 		expect(t, revision, p.Clusters[0], "4 replaced, 0 unknown, for [sylva_diskimagebuilder_version]")
 		expect(t, revision, p.Clusters[1], want)
+		notes := fmt.Sprint(p.Clusters[1].Notes)
+		chain := strings.Contains(notes, "kyverno-cloned-os-images-info-capm3") && strings.Contains(notes, "from aaaaaaaaaaaa to bbbbbbbbbbbb")
+		if chain != (want != untouched) || !strings.Contains(notes, "uses the OS image aaaaaaaaaaaa, which the management cluster drops") {
+			t.Errorf("at %s the notes are %s", revision, notes)
+		}
 	}
 }
 
@@ -162,7 +167,7 @@ func TestTwoPlansOfTheSameInputAreEmptyAndIdentical(t *testing.T) {
 }
 
 func TestTyposThatTheSchemaLetsThrough(t *testing.T) {
-	typos := map[string]string{"proxies.no_proxyy": "no_proxy", "metal3.bootstrap_ipp": "bootstrap_ip", "units.monitoring.helmrelease_spec.values.grafanna": "grafana"}
+	typos := map[string]string{"proxies.no_proxyy": "no_proxy", "metal3.bootstrap_ipp": "bootstrap_ip", "openstack.floating_ipp": "floating_ip", "units.monitoring.helmrelease_spec.values.grafanna": "grafana"}
 	args := []string{"lint", shared(t, "sites/openstack"), "--catalog", checkout(t, "fd968edcf")}
 	if _, warnings := coppice(t, args...); warnings != "" {
 		t.Errorf("a sound site gets:\n%s", warnings)

@@ -27,7 +27,7 @@ func testRestart(t *testing.T, c *cluster) {
 	r.says("ConfigMap/restart/gate")
 	// The sandbox's supervisor starts it again, on the same etcd.
 	c.signal(t, "kube-apiserver", syscall.SIGKILL)
-	r.says("waiting for the API server")
+	r.says("waiting for the API server: ")
 	r.says("the API server answers again")
 	s.put(configMap("gate", "key"))
 	r.exits(0, "Kustomization/restart/app is ready")
@@ -116,7 +116,8 @@ func testExpiredWatch(t *testing.T, c *cluster) {
 	s.put(unit("app", "empty", "suspend: false"))
 	s.reaches("app", watch.Ready)
 	close(a.resume)
-	if output := r.exits(0, "app is ready"); !a.expired.Load() || strings.Contains(output, "API server") {
+	// A slow first list is a wait for the API server too, but only an outage has a cause after it.
+	if output := r.exits(0, "app is ready"); !a.expired.Load() || strings.Contains(output, "API server: ") {
 		t.Errorf("the API server said that the watch had expired: %t. That should be so, and no news", a.expired.Load())
 	}
 }

@@ -1,10 +1,8 @@
 package watch
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,6 +39,22 @@ func machine(name, version string, set types.UID, status string) string {
     infrastructureRef: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: Metal3Machine, name: %[2]s}}, status: %[5]s}`, capi, name, version, set, status, providerID)
 }
 
+// summaries returns those of a recording that is still being written.
+func summaries(t *testing.T, record string) (all []*event.Summary) {
+	t.Helper()
+	if err := event.Read(strings.NewReader(read(t, record)), func(events []event.Event) error {
+		for _, e := range events {
+			if e.Summary != nil {
+				all = append(all, e.Summary)
+			}
+		}
+		return nil
+	}); !errors.Is(err, event.ErrCut) {
+		t.Fatalf("reading the recording so far gives %v", err)
+	}
+	return all
+}
+
 func testRollout(t *testing.T, c *cluster) {
 	s := c.space(t, "rollout")
 	s.publish(map[string]string{"cluster": clusterObject})
@@ -74,11 +88,21 @@ func testRollout(t *testing.T, c *cluster) {
 	record := filepath.Join(t.TempDir(), "events")
 	r := s.watch("Kustomization/status", "--record", record)
 	r.says("machine 1 of 2, BareMetalHost/rollout/host-new-0 of machine new-0: provisioning")
+	// On a slow machine, the first looks are shown before every kind has been read.
+	var settled int
+	eventually(t, "a look has seen everything", func() bool {
+		seen := summaries(t, record)
+		settled = slices.IndexFunc(seen, func(s *event.Summary) bool {
+			return len(s.Blockers) > 0 && strings.HasPrefix(s.Blockers[0].Text, "machine 1 of 2, BareMetalHost")
+		})
+		return settled >= 0
+	})
 
 	// Calico's health check fails at its next reconciliation, as when a node drains.
 	s.remove(configMap("network", "key"))
 	s.patch(unit("calico", "empty", ""), `{"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": "again"}}}`)
 	r.says("meanwhile, unready again: ConfigMap/rollout/network of unit calico")
+	beforeFlap := len(r.output())
 	start(t, "status", "--kubeconfig", c.KubeconfigFile).exits(0, "rollout/edge", "0/2", "v1.31.8", "v1.32.0", "old.raw", "new.raw", "waiting for machine 1 of 2")
 	s.put(machine("new-0", now, sets[now], running))
 	provision("new-1")
@@ -87,24 +111,21 @@ func testRollout(t *testing.T, c *cluster) {
 	s.put(configMap("network", "key"))
 	s.reaches("calico", watch.Ready)
 
-	recording, err := os.ReadFile(record)
-	check(t, err)
 	asides := 0
-	if err := event.Read(bytes.NewReader(recording), func(events []event.Event) error {
-		for _, e := range events {
-			if e.Summary == nil {
-				continue
-			}
-			if first := e.Summary.Blockers[0].Text; !strings.HasPrefix(first, "machine ") {
-				t.Errorf("the eye went to %s", first)
-			}
-			if slices.ContainsFunc(e.Summary.Blockers, func(b event.Blocker) bool { return b.Aside }) {
-				asides++
-			}
+	for _, summary := range summaries(t, record)[settled:] {
+		// A look that leads to a new kind waits for the API server, which is no object.
+		if len(summary.Blockers) > 0 && summary.Blockers[0].Object == "" {
+			summary.Blockers = summary.Blockers[1:]
 		}
-		return nil
-	}); !errors.Is(err, event.ErrCut) || asides == 0 {
-		t.Errorf("the recording so far has %d asides: %v", asides, err)
+		if len(summary.Blockers) == 0 || !strings.HasPrefix(summary.Blockers[0].Text, "machine ") {
+			t.Errorf("the eye went to %v", summary.Blockers)
+		}
+		if slices.ContainsFunc(summary.Blockers, func(b event.Blocker) bool { return b.Aside }) {
+			asides++
+		}
+	}
+	if asides == 0 {
+		t.Error("the flap is no side note in the recording")
 	}
 
 	s.patch(clusterObject, `{"spec": {"paused": true}}`)
@@ -114,7 +135,7 @@ func testRollout(t *testing.T, c *cluster) {
 	s.remove(machine("old-1", before, sets[before], running))
 	s.put(deployment("{observedGeneration: 1, replicas: 2, availableReplicas: 2}"))
 	s.put(configMap("rolled", "key"))
-	if output := r.exits(0, "Machine/rollout/old-0 is gone", "4 of 4 units and 2 of 2 machines ready"); strings.Contains(output, "calico is ready") {
+	if output := r.exits(0, "Machine/rollout/old-0 is gone", "4 of 4 units and 2 of 2 machines ready"); strings.Contains(output[beforeFlap:], "calico is ready") {
 		t.Error("a unit that was through came back as news")
 	}
 }

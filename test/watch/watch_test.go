@@ -22,6 +22,7 @@ func TestAgainstFlux(t *testing.T) {
 		"a rollout keeps the eye while a unit flaps":  testRollout,
 		"a suspension is said, and lifted when asked": testSuspended,
 		"a failed release gets its retries back":      testFailedRelease,
+		"a release is judged at its new generation":   testNewGeneration,
 		"a recording cut by SIGKILL plays to the cut": testKilledRecording,
 		"an expired watch loses no change":            testExpiredWatch,
 	} {
@@ -171,6 +172,37 @@ func testFailedRelease(t *testing.T, c *cluster) {
 	r.says("HelmRelease/helm/app: Flux has not reconciled it yet")
 	s.put(release("{observedGeneration: 1, lastHandledReconcileAt: '" + request + "', conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}"))
 	r.exits(0)
+}
+
+// testNewGeneration plays a helm-controller that is slow to look at a release's second generation.
+func testNewGeneration(t *testing.T, c *cluster) {
+	s := c.space(t, "generation")
+	s.publish(nil)
+	release := func(name string, generation int, status string) string {
+		return fmt.Sprintf("{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s}, "+
+			"spec: {chartRef: {kind: OCIRepository, name: source}, values: {edit: %d}}, status: %s}", name, generation, status)
+	}
+	const (
+		ready  = "{observedGeneration: %d, conditions: [{type: Ready, status: 'True', observedGeneration: %[1]d}]}"
+		failed = "{observedGeneration: %d, conditions: [{type: Stalled, status: 'True', observedGeneration: %[1]d, reason: RetriesExceeded}, " +
+			"{type: Ready, status: 'False', observedGeneration: %[1]d, reason: UpgradeFailed, message: 'execution error in generation %[1]d'}]}"
+	)
+	for _, tc := range []struct {
+		name, first, second string
+		status              int
+		says                string
+	}{
+		{"repaired", failed, ready, 0, "is ready"},
+		{"failing", failed, failed, 1, "execution error in generation 2"},
+		{"broken", ready, failed, 1, "execution error in generation 2"},
+	} {
+		s.put(release(tc.name, 1, fmt.Sprintf(tc.first, 1)))
+		s.put(release(tc.name, 2, fmt.Sprintf(tc.first, 1)))
+		r := s.watch("HelmRelease/"+tc.name, "--exit-condition", "reason=UpgradeFailed")
+		r.says("HelmRelease/generation/" + tc.name + ": Flux has not reconciled it yet")
+		s.put(release(tc.name, 2, fmt.Sprintf(tc.second, 2)))
+		r.exits(tc.status, tc.says)
+	}
 }
 
 func testKilledRecording(t *testing.T, c *cluster) {

@@ -3,14 +3,10 @@
 package deployment
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"coppice.dev/coppice/internal/helm"
@@ -109,39 +105,4 @@ func (c *Catalog) layers(files []string) (layers []*values.Node) {
 		}))
 	}
 	return layers
-}
-
-// Folder is what a checkout holds for a unit.
-type Folder struct {
-	// Digest is empty if the checkout lacks the folder.
-	Digest string
-	// Text is all of its files, one after another.
-	Text string
-}
-
-// Folder returns the folder below kustomize-units that a path is in, since a unit may use all of that.
-func (c *Catalog) Folder(unitPath string) Folder {
-	parts := strings.Split(path.Clean(unitPath), "/")
-	if len(parts) < 2 || !fs.ValidPath(path.Join(parts[:2]...)) {
-		return Folder{}
-	}
-	dir := path.Join(parts[:2]...)
-	return cached(c, "folder "+dir, func() Folder {
-		var text strings.Builder
-		files := os.DirFS(c.root)
-		err := fs.WalkDir(files, dir, func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || path.Ext(name) == ".md" {
-				return err
-			}
-			// A link to a folder has only its name to count.
-			content, _ := fs.ReadFile(files, name)
-			fmt.Fprintf(&text, "%s\n%s\n", name, content)
-			return nil
-		})
-		if err != nil {
-			return Folder{}
-		}
-		sum := sha256.Sum256([]byte(text.String()))
-		return Folder{hex.EncodeToString(sum[:8]), text.String()}
-	})
 }

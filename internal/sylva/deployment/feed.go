@@ -28,6 +28,10 @@ type Feed struct {
 	Delivery map[string]string
 	// Jobs names the units that give it values which only running them would tell.
 	Jobs []string
+	// Unread identifies the entries of valuesFrom whose content is not at hand.
+	Unread []string
+	// Suspended is set when Flux does not install it for now.
+	Suspended bool
 	// ClonesImages is set when it gets the management cluster's OS images.
 	ClonesImages bool
 	// Facts are for its lookups.
@@ -52,10 +56,21 @@ func (r *Release) Feed() (*Feed, error) {
 	for _, key := range []string{"releaseName", "targetNamespace", "storageNamespace", "kubeConfig", "chart.spec.chart", "chart.spec.valuesFiles"} {
 		f.Delivery[key] = codec.ToJSON(release.At(u.HelmRelease, strings.Split(key, ".")...))
 	}
+	spec := release.Map(u.Kustomization.Object, "spec")
+	// Under another name it is another release, and the old one is uninstalled.
+	f.Delivery["name"] = fmt.Sprint(u.Kustomization.GetName(), "/", release.Text(spec, "targetNamespace"), "/", release.Text(spec, "namePrefix"), "/", release.Text(spec, "nameSuffix"))
+	substituted, text := map[string]string{}, codec.ToJSON([]any{u.Patches, u.HelmRelease})
+	for name, value := range u.Variables {
+		if strings.Contains(text, "${"+name) {
+			substituted[name] = value
+		}
+	}
+	f.Delivery["set of variables for its values"] = release.Hash(substituted)
+	f.Suspended = spec["suspend"] == true || u.HelmRelease["suspend"] == true
 	f.PostRenderers, _ = u.HelmRelease["postRenderers"].([]any)
 	if f.Chart = release.Text(u.HelmRelease, "chart", "spec", "version"); f.Chart == "" && len(effect.Source) > 1 {
 		ref, _ := effect.Source[1].(map[string]any)
-		f.Chart = cmp.Or(release.Text(ref, "commit"), release.Text(ref, "name"), release.Text(ref, "semver"), release.Text(ref, "tag"), release.Text(ref, "branch"))
+		f.Chart = revisionOf(ref)
 	}
 	for _, ref := range release.Maps(u.HelmRelease, "valuesFrom") {
 		name := release.Text(ref, "name")
@@ -76,12 +91,41 @@ func (r *Release) Feed() (*Feed, error) {
 			continue
 		}
 		f.Jobs = append(f.Jobs, name)
+		if o, err := r.find("v1", release.Text(ref, "kind"), name); err != nil {
+			return nil, err
+		} else if o == nil {
+			f.Unread = append(f.Unread, codec.ToJSON([]any{ref["kind"], name, ref["valuesKey"], ref["targetPath"]}))
+		}
 		if f.Values, err = r.addReference(f.Values, ref); err != nil {
 			return nil, err
 		}
 	}
 	f.Values = helm.Merge(f.Values, release.Map(u.HelmRelease, "values"))
 	return f, nil
+}
+
+// revisionOf returns what a source's ref comes to, by Flux's precedence.
+func revisionOf(ref map[string]any) string {
+	for _, key := range []string{"digest", "commit", "name", "semver", "tag", "branch"} {
+		if revision := release.Text(ref, key); revision != "" {
+			return revision
+		}
+	}
+	return ""
+}
+
+// CoreRevision returns the revision of sylva-core that Flux takes the units from, or "" if that source is not at hand.
+func (r *Release) CoreRevision() (string, error) {
+	for _, o := range r.Objects {
+		if ref := release.Map(o.Object, "spec", "sourceRef"); ref["name"] == coreSource {
+			source, err := r.find(sourceAPI, release.Text(ref, "kind"), coreSource)
+			if source == nil {
+				return "", err
+			}
+			return revisionOf(release.Map(source.Object, "spec", "ref")), nil
+		}
+	}
+	return "", nil
 }
 
 // addReference returns values with an entry of valuesFrom, if the facts have it.

@@ -25,6 +25,8 @@ const (
 
 const (
 	unitLabel = "sylva-units.unit"
+	// coreSource names the source of Sylva's own folders.
+	coreSource = "sylva-core"
 	// statusUnit is the Kustomization that depends on all others.
 	statusUnit = "sylva-units-status"
 	// valuesObject names the ConfigMap of the user's values, and the Secret of the final ones.

@@ -2,7 +2,6 @@ package deployment
 
 import (
 	"cmp"
-	"encoding/base64"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
@@ -21,24 +21,23 @@ type Secrets []string
 // A shorter secret is only found where it is a whole value, since it may well occur in other text by chance.
 const shortSecret = 6
 
-var (
-	secretName  = regexp.MustCompile(`(?i)(passw(or)?d(hash)?|secret|token|credential|private_?key|secret_?key|access_?key)$`)
-	urlPassword = regexp.MustCompile(`://[^\s/:]*:(\S+)@`)
-)
+var secretName = regexp.MustCompile(`(?i)(passw(or)?d(hash)?|secret|token|credential|private_?key|secret_?key|access_?key)$`)
 
 // SecretsOf returns the secrets among some values, and what their keys' names say is one.
 func SecretsOf(trees ...*values.Node) Secrets {
 	found := map[string]bool{}
 	add := func(text string) {
-		for _, form := range append(strings.Split(text, "\n"), text, base64.StdEncoding.EncodeToString([]byte(text))) {
+		for _, form := range slices.Concat(strings.Split(text, "\n"), []string{text}, redact.Spellings(text)) {
 			found[strings.TrimSpace(form)] = true
 		}
 	}
 	var walk func(key string, n *values.Node)
 	walk = func(key string, n *values.Node) {
 		text, isText := n.Value.(string)
-		if m := urlPassword.FindStringSubmatch(text); m != nil && n.Secret {
-			add(m[1])
+		if n.Secret {
+			for _, password := range redact.Passwords(text) {
+				add(password)
+			}
 		}
 		if n.Secret && (isText || len(n.Text) >= shortSecret) || secretName.MatchString(key) && len(text) >= 16 && !strings.ContainsAny(text, "{-") {
 			add(n.Text)

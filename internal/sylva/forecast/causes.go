@@ -141,34 +141,36 @@ var certainBlockers = []string{"locked", "cluster-name", "provider", "network-ra
 
 // finish turns the planner's words into the user's.
 func (c *comparison) finish(planned *plan.Cluster) {
-	note := func(text string) {
-		if !slices.Contains(planned.Notes, text) {
-			planned.Notes = append(planned.Notes, text)
-		}
-	}
-	for _, text := range c.notes {
-		note(text)
-	}
+	c.notes = slices.Concat(planned.Notes, c.notes)
 	planned.Blockers = slices.DeleteFunc(planned.Blockers, func(b plan.Blocker) bool {
 		guessed := !c.exact && !slices.Contains(certainBlockers, b.Code)
 		if guessed {
-			note("by this estimate, " + c.secrets().Hide(b.Message))
+			c.note("by this estimate, %s", c.secrets().Hide(b.Message))
 		}
 		return guessed
 	})
 	if planned.Orphan = c.cluster == nil; planned.Orphan {
-		note("the site does not describe this cluster, so only the management cluster's effect on it is planned")
+		c.note("the site does not describe this cluster, so only the management cluster's effect on it is planned")
 	}
 	for _, pool := range planned.Pools {
 		for i := range pool.Causes {
 			if c.locate(&pool.Causes[i]) {
-				note("a change of the management cluster reaches this one when Flux next reconciles it, which may be a day after the apply")
+				c.note("a change of the management cluster reaches this one when Flux next reconciles it, which may be a day after the apply")
+				if c.newFeed.ClonesImages && slices.ContainsFunc(pool.Causes[i].Fields, func(field string) bool { return strings.Contains(field, ".image.") }) {
+					c.note("its OS image is the management cluster's, which Kyverno copies into the ConfigMap %s", osimage.InheritedConfigMap)
+				}
 			}
 		}
 		if pool.Replace > 0 && !c.pivot && c.guess.ThawsAddOns() {
-			note("no fact says that its installation has finished. Once it has, Sylva freezes the files with Calico's and MetalLB's settings: give --facts or --kubeconfig to plan for that")
+			c.note("no fact says that its installation has finished. Once it has, Sylva freezes the files with Calico's and MetalLB's settings: give --facts or --kubeconfig to plan for that")
 		}
 	}
+	for i, b := range planned.Blockers {
+		if b.Source == machines.TreeSource {
+			planned.Blockers[i].Source = ""
+		}
+	}
+	planned.Notes = c.notes
 	for _, u := range planned.Units {
 		for i := range u.Objects {
 			if u.Objects[i].Diff != "" {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/plan"
@@ -103,16 +104,19 @@ const coreProvider = "capi"
 func (f *forecast) findProviders() error {
 	f.providers = map[string]bool{}
 	management := f.Site.Management()
-	units, err := management.Release.Units()
-	for _, u := range units {
-		if len(u.Name) < 3 || u.Name[:3] != "cap" && u.Name[:3] != "cab" {
+	units, err := f.old[management.Namespace].Units()
+	for _, was := range units {
+		if !strings.HasPrefix(was.Name, "cap") && !strings.HasPrefix(was.Name, "cab") {
 			continue
 		}
-		was, err := f.old[management.Namespace].Unit(u.Name)
+		will, err := management.Release.Unit(was.Name)
 		if err != nil {
 			return err
 		}
-		f.providers[u.Name] = was != nil && behaviour(was) != behaviour(u)
+		// One that is pruned takes its CRDs along, and so its machines.
+		if will == nil && plan.Prunes(was.Kustomization, nil) || will != nil && behaviour(was) != behaviour(will) {
+			f.providers[was.Name] = true
+		}
 	}
 	return err
 }

@@ -1,15 +1,14 @@
 package forecast
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/cli-utils/pkg/object"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -27,19 +26,17 @@ func (c *comparison) observe(before *plan.Before, after []plan.Content) error {
 		if plan.FindUnit(after, u.Name) != nil || !plan.Prunes(u.Kustomization, nil) {
 			continue
 		}
-		entries, _, _ := unstructured.NestedSlice(u.Kustomization.Object, "status", "inventory", "entries")
-		for _, entry := range entries {
-			fields, _ := entry.(map[string]any)
-			id, err := object.ParseObjMetadata(fmt.Sprint(fields["id"]))
-			if err != nil {
-				return fmt.Errorf("the inventory of the unit %s: %w", u.Name, err)
-			}
-			before.Pruned[u.Name] = append(before.Pruned[u.Name], plan.Ref{Group: id.GroupKind.Group, Kind: id.GroupKind.Kind, Namespace: id.Namespace, Name: id.Name})
+		inventory, err := release.Inventory(u.Kustomization)
+		if err != nil {
+			return err
+		}
+		for _, o := range inventory {
+			before.Pruned[u.Name] = append(before.Pruned[u.Name], plan.RefOf(o))
 		}
 	}
 	cluster, err := c.Site.Facts(clusterAPI, "Cluster", before.Namespace, before.Name)
 	if paused, _, _ := unstructured.NestedBool(cluster, "spec", "paused"); paused {
-		c.notes = append(c.notes, "the cluster is paused: no machine changes until that is lifted, and then all that is pending happens")
+		c.note("the cluster is paused: no machine changes until that is lifted, and then all that is pending happens")
 	}
 	if err != nil {
 		return err
@@ -67,7 +64,7 @@ func (c *comparison) nameMachines(before *plan.Before) error {
 		live := slices.Sorted(slices.Values(names[pool.Name]))
 		if len(live) != pool.Replicas {
 			if len(items) > 0 {
-				c.notes = append(c.notes, fmt.Sprintf("pool %s has %d machines and its values say %d: it is rolling, or was scaled by hand. The plan counts those of the values", pool.Name, len(live), pool.Replicas))
+				c.note("pool %s has %d machines and its values say %d: it is rolling, or was scaled by hand. The plan counts those of the values", pool.Name, len(live), pool.Replicas)
 			}
 			continue
 		}

@@ -39,8 +39,9 @@ func (e *Estimate) Doubts() (doubts []Doubt) {
 		pools := e.poolsOf(c.Path)
 		if e.judged(c, &problems) {
 			// The compiler makes every pool on the cluster's own infrastructure.
+			edited := e.editsInPlace(c)
 			pools = slices.DeleteFunc(slices.Clone(pools), func(pool string) bool {
-				return poolProvider(e.new, pool) == provider(e.new, "infra_provider") || e.inert(c) && c.Path[0] != "os_images"
+				return poolProvider(e.new, pool) == provider(e.new, "infra_provider") && !slices.Contains(edited, pool) || e.inert(c) && c.Path[0] != "os_images"
 			})
 		}
 		if len(pools) > 0 {
@@ -97,6 +98,10 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 	if !declared(reflect.TypeFor[cluster.Spec](), c.Path) || rejectedInside(c.Before, problems) || rejectedInside(c.After, problems) {
 		return false
 	}
+	if reordered(c) {
+		// The compiler sorts some lists, which Sylva's chart need not do.
+		return e.reaches(c) || slices.Contains(selfContained, top)
+	}
 	// That a value reaches no object only says something if the compiler had all that it needs, and did not pass it over.
 	name := append(values.Path{"cluster"}, c.Path...).String() + "."
 	return slices.Contains(selfContained, top) || slices.Contains(c.Path, "os_image_selector") || e.reaches(c) ||
@@ -111,9 +116,43 @@ var selfContained = []string{"ntp", "proxies", "registry_mirrors"}
 
 // reaches reports whether a change alters any object or Secret that the compiler makes.
 func (e *Estimate) reaches(c values.Change) bool {
-	undone := values.Patch(e.new, e.old, []values.Change{{Path: c.Path, After: c.Before}})
-	with, without := e.compile(e.new, &values.Problems{}), e.compile(undone, &values.Problems{})
+	with, without := e.compileBoth(c)
 	return !reflect.DeepEqual(with.Objects, without.Objects) || !reflect.DeepEqual(with.Secrets, without.Secrets)
+}
+
+func (e *Estimate) compileBoth(c values.Change) (with, without *cluster.Compiled) {
+	undone := values.Patch(e.new, e.old, []values.Change{{Path: c.Path, After: c.Before}})
+	return e.compile(e.new, &values.Problems{}), e.compile(undone, &values.Problems{})
+}
+
+// editsInPlace names the pools in whose templates a change is made under the same
+// name. That is the compiler's own care to spare machines, which Sylva's chart need not take.
+func (e *Estimate) editsInPlace(c values.Change) (pools []string) {
+	if e.inert(c) {
+		return nil
+	}
+	with, without := e.compileBoth(c)
+	before := rollout.Pools(without.Objects)
+	for _, pool := range rollout.Pools(with.Objects) {
+		if was := rollout.Find(before, pool.Name); was != nil && was.Recipe().Same(pool.Recipe()) && !was.Recipe().SameContent(pool.Recipe()) {
+			pools = append(pools, pool.Name)
+		}
+	}
+	return pools
+}
+
+// reordered reports whether a list keeps its items, in another order or number.
+func reordered(c values.Change) bool {
+	items := func(n *values.Node) (all []string) {
+		list, _ := n.Plain().([]any)
+		for _, item := range list {
+			all = append(all, fmt.Sprint(item))
+		}
+		slices.Sort(all)
+		return slices.Compact(all)
+	}
+	before := items(c.Before)
+	return len(before) > 0 && slices.Equal(before, items(c.After))
 }
 
 func isEmpty(n *values.Node) bool {

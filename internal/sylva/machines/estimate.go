@@ -18,9 +18,12 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
+// TreeSource is the source of every value in a Tree. It is no file.
+const TreeSource = "cluster"
+
 // Tree returns a feed's values.
 func Tree(f *deployment.Feed) *values.Node {
-	return values.From(helm.WholeNumbers(codec.Copy(f.Values)), values.Position{Source: &values.Source{Name: "cluster"}}, false)
+	return values.From(helm.WholeNumbers(codec.Copy(f.Values)), values.Position{Source: &values.Source{Name: TreeSource}}, false)
 }
 
 // Estimate compares two feeds of one cluster without their chart.
@@ -52,6 +55,14 @@ func (e *Estimate) KnowsImages() bool { return len(e.blind) == 0 }
 // ThawsAddOns reports whether the settings of the first node's add-ons change, in a chart that would freeze them after the installation.
 func (e *Estimate) ThawsAddOns() bool {
 	return e.new.At(freezeKey) != nil && !e.frozen && len(values.Diff(e.old.Pick(firstNodeKeys...), e.new.Pick(firstNodeKeys...))) > 0
+}
+
+// Thaws returns a doubt if the first node's files stop being frozen, since they may be from any earlier settings.
+func (e *Estimate) Thaws() []Doubt {
+	if e.old.At(freezeKey).Plain() != true || e.frozen || provider(e.new, "bootstrap_provider") != "cabpr" {
+		return nil
+	}
+	return []Doubt{{Pools: []string{rollout.ControlPlane}, Reason: "the first node's files are no longer frozen, so every change since the installation reaches them now"}}
 }
 
 const freezeKey = "freeze_first_node_files"

@@ -19,6 +19,7 @@ import (
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/helm/engine"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
@@ -147,6 +148,10 @@ func modernise(o *unstructured.Unstructured) error {
 	return nil
 }
 
+// droppedSettings are those that v1beta2 lacks or no longer compares, and for which Sylva's Cluster API replaces machines.
+var droppedSettings = strings.Fields(`useExperimentalRetryJoin clusterConfiguration.networking clusterConfiguration.kubernetesVersion
+	clusterConfiguration.clusterName clusterConfiguration.apiServer.timeoutForControlPlane`)
+
 func moderniseKubeadm(o *unstructured.Unstructured) error {
 	spec, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "kubeadmConfigSpec")
 	var before oldbootstrap.KubeadmConfigSpec
@@ -160,6 +165,14 @@ func moderniseKubeadm(o *unstructured.Unstructured) error {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&after)
 	if err != nil {
 		return err
+	}
+	settings, _ := spec.(map[string]any)
+	for _, path := range droppedSettings {
+		if v := release.At(settings, strings.Split(path, ".")...); v != nil {
+			if err := unstructured.SetNestedField(o.Object, v, strings.Split(rollout.OlderSettings+"."+path, ".")...); err != nil {
+				return err
+			}
+		}
 	}
 	return unstructured.SetNestedMap(o.Object, fields, "spec", "kubeadmConfigSpec")
 }

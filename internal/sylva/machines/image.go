@@ -23,6 +23,8 @@ type choice struct {
 	candidates osimage.Set
 	// image is nil if it cannot be told.
 	image osimage.Image
+	// mismatch says why none fits, if all that could are locked.
+	mismatch string
 }
 
 func (c choice) asked() bool { return c.query.Key != "" || len(c.query.Selector) > 0 }
@@ -60,8 +62,34 @@ func chooseImage(tree *values.Node, pool string) choice {
 	}
 	if chosen, err := (osimage.Sources{Own: c.candidates}).Select(c.query); err == nil {
 		c.image = chosen.Image
+	} else if len(c.candidates) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(c.candidates)), osimage.Image.Unlocked) {
+		c.mismatch = err.Error()
 	}
 	return c
+}
+
+// Images returns the images that the pools use on either side. For a key that is not locked, that is only its URI.
+func (e *Estimate) Images() (used []osimage.Image) {
+	for _, tree := range []*values.Node{e.old, e.new} {
+		for _, pool := range poolNames(tree) {
+			if c := chooseImage(tree, pool); c.image != nil {
+				used = append(used, c.image)
+			} else if named := c.candidates[c.query.Key]; named != nil {
+				used = append(used, named)
+			}
+		}
+	}
+	return used
+}
+
+// Mismatches says, for each pool whose new selector picks no one image, which are the nearest.
+func (e *Estimate) Mismatches() (all []string) {
+	for _, pool := range poolNames(e.new) {
+		if c := chooseImage(e.new, pool); c.mismatch != "" {
+			all = append(all, c.mismatch)
+		}
+	}
+	return all
 }
 
 func texts(n *values.Node) map[string]string {

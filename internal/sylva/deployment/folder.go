@@ -1,0 +1,64 @@
+package deployment
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Folder is what a checkout holds for a unit.
+type Folder struct {
+	// Digest is empty if the checkout lacks the folder.
+	Digest string
+	// Text is all of its files, one after another.
+	Text string
+}
+
+// upwards matches a path by which a kustomization leaves its directory.
+var upwards = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[^#\n]*?(\.\./[\w./-]+)`) })
+
+// Folder returns the folder below kustomize-units that a path is in, since a
+// unit may use all of that, with what its kustomizations take from elsewhere.
+func (c *Catalog) Folder(unitPath string) Folder {
+	parts := strings.Split(path.Clean(unitPath), "/")
+	if len(parts) < 2 || !fs.ValidPath(path.Join(parts[:2]...)) {
+		return Folder{}
+	}
+	dir := path.Join(parts[:2]...)
+	return cached(c, "folder "+dir, func() Folder {
+		var text strings.Builder
+		files, roots := os.DirFS(c.root), []string{dir}
+		read := func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || path.Ext(name) == ".md" {
+				return err
+			}
+			// A link to a folder has only its name to count.
+			content, _ := fs.ReadFile(files, name)
+			if fmt.Fprintf(&text, "%s\n%s\n", name, content); !strings.HasPrefix(entry.Name(), "kustomization.") {
+				return nil
+			}
+			for _, m := range upwards().FindAllSubmatch(content, -1) {
+				other := path.Join(path.Dir(name), string(m[1]))
+				known := slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(other+"/", root+"/") })
+				if _, err := fs.Stat(files, other); err == nil && !known {
+					roots = append(roots, other)
+				}
+			}
+			return nil
+		}
+		for i := 0; i < len(roots); i++ {
+			if err := fs.WalkDir(files, roots[i], read); err != nil {
+				return Folder{}
+			}
+		}
+		sum := sha256.Sum256([]byte(text.String()))
+		return Folder{hex.EncodeToString(sum[:8]), text.String()}
+	})
+}

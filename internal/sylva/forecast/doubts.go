@@ -1,0 +1,177 @@
+package forecast
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/sylva/deployment"
+	"coppice.dev/coppice/internal/sylva/machines"
+)
+
+// hostsUnit has the bare-metal hosts, from the same values as the unit cluster.
+const hostsUnit = "cluster-bmh"
+
+// doubt records a change that may replace any of the cluster's machines.
+func (c *comparison) doubt(format string, args ...any) {
+	c.doubts = append(c.doubts, plan.Doubt{Reason: fmt.Sprintf(format, args...)})
+}
+
+// findDoubts records the changes that may replace machines and that the objects do not show.
+func (c *comparison) findDoubts() error {
+	c.doubtProviders()
+	steps := []func() error{c.doubtSource, c.doubtDelivery, c.doubtUnits, c.doubtHosts}
+	if c.cluster == nil {
+		steps = []func() error{c.doubtSource, c.doubtInheritance}
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if c.cluster == nil {
+		return nil
+	}
+	found := c.guess.Thaws()
+	if !c.exact {
+		found = append(found, c.guess.Doubts()...)
+	}
+	for _, d := range found {
+		c.doubts = append(c.doubts, plan.Doubt{Pools: d.Pools, Reason: c.secrets().Hide(d.Reason), Cause: c.causeOf(d.Change)})
+	}
+	return nil
+}
+
+func (c *comparison) doubtProviders() {
+	tree := machines.Tree(c.newFeed)
+	for _, name := range slices.Sorted(maps.Keys(c.providers)) {
+		d := plan.Doubt{Reason: fmt.Sprintf("the provider %s changes, and may then judge the same machines outdated", name)}
+		if name != coreProvider {
+			d.Pools = machines.PoolsOf(tree, name)
+		}
+		if name == coreProvider || len(d.Pools) > 0 {
+			c.doubts = append(c.doubts, d)
+		}
+	}
+}
+
+// doubtSource catches an upgrade of Sylva that is made in the values, which one checkout cannot stand for.
+func (c *comparison) doubtSource() error {
+	if c.pivot || c.old.Catalog != c.new.Catalog {
+		return nil
+	}
+	management := c.Site.Management()
+	for _, sides := range [][2]*deployment.Release{{c.old, c.new}, {c.forecast.old[management.Namespace], management.Release}} {
+		from, err := sides[0].CoreRevision()
+		if err != nil {
+			return err
+		}
+		to, err := sides[1].CoreRevision()
+		if err != nil {
+			return err
+		}
+		if from != to && from != "" && to != "" {
+			c.doubt("the source sylva-core goes from %s to %s, and one checkout stands for both. --from-catalog would tell what that does", c.secrets().Hide(from), c.secrets().Hide(to))
+			break
+		}
+	}
+	return nil
+}
+
+// doubtDelivery judges how the cluster chart is installed.
+func (c *comparison) doubtDelivery() error {
+	was, will := c.oldFeed, c.newFeed
+	if was.Chart != will.Chart && (!c.exact || c.OldClusterChart == nil) {
+		c.doubt("sylva-capi-cluster goes from %s to %s. --from-cluster-chart and --cluster-chart would tell what that does", was.Chart, will.Chart)
+	}
+	for _, what := range slices.Sorted(maps.Keys(will.Delivery)) {
+		if was.Delivery[what] != will.Delivery[what] {
+			c.doubt("the unit cluster gets another %s", what)
+		}
+	}
+	if !c.exact && len(was.PostRenderers)+len(will.PostRenderers) > 0 && codec.ToJSON(was.PostRenderers) != codec.ToJSON(will.PostRenderers) {
+		c.doubt("the post-renderers of the unit cluster change. --cluster-chart would tell what that does")
+	}
+	if c.pivot {
+		return nil
+	}
+	if !slices.Equal(was.Unread, will.Unread) {
+		c.doubt("the unit cluster takes its values from other objects, and not all of them are at hand. --facts or --kubeconfig would bring those that exist")
+	}
+	if was.Suspended && !will.Suspended {
+		c.doubt("the unit cluster is suspended, so the machines may not have its present values yet")
+	}
+	return nil
+}
+
+// doubtUnits judges the units beside cluster that the machines rest on.
+func (c *comparison) doubtUnits() error {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.newFeed.Jobs, []string{hostsUnit})))) {
+		was, err := c.old.Unit(name)
+		if err != nil {
+			return err
+		}
+		will, err := c.new.Unit(name)
+		switch {
+		case err != nil:
+			return err
+		case was == nil, c.pivot:
+		case will == nil && plan.Prunes(was.Kustomization, nil):
+			c.doubt("the unit %s is pruned, and the machines rest on what it has made", name)
+		case will != nil && name != hostsUnit && behaviour(was) != behaviour(will):
+			c.doubt("the unit %s changes, and only running it would tell the values that it gives the machines", name)
+		}
+	}
+	return nil
+}
+
+// doubtHosts judges the hosts that go. Sylva deletes one whether or not it carries a machine.
+func (c *comparison) doubtHosts() error {
+	if release.Text(c.oldFeed.Values, "capi_providers", "infra_provider") != "capm3" {
+		return nil
+	}
+	for _, key := range codec.SortedKeys(release.Map(c.oldFeed.Values, "baremetal_hosts")) {
+		if release.At(c.oldFeed.Values, "baremetal_hosts", key) == nil || release.At(c.newFeed.Values, "baremetal_hosts", key) != nil {
+			continue
+		}
+		list, err := c.Site.Facts("metal3.io/v1alpha1", "BareMetalHost", c.old.Namespace, "")
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(release.Maps(list, "items"), func(host map[string]any) bool {
+			name := release.Text(host, "metadata", "name")
+			return (name == key || name == c.old.Name()+"-"+key) && release.At(host, "spec", "consumerRef") == nil
+		}) {
+			c.doubt("the host %s is removed, which wipes it, and no fact says that it is free", key)
+		}
+	}
+	return nil
+}
+
+// doubtInheritance judges a cluster that the site does not describe, by what the management cluster hands it.
+func (c *comparison) doubtInheritance() error {
+	management := c.Site.Management()
+	var sides []string
+	for _, r := range []*deployment.Release{c.forecast.old[management.Namespace], management.Release} {
+		images, err := r.Images()
+		if err != nil {
+			return err
+		}
+		// A list of the management cluster's units, and addresses of its services, never reach a node.
+		inherited := r.Inheritance()
+		for _, key := range []string{"_internal", "units", "monitoring", "logging"} {
+			delete(inherited, key)
+		}
+		if !c.newFeed.ClonesImages {
+			images = nil
+		}
+		sides = append(sides, codec.ToJSON([]any{inherited, images}))
+	}
+	if sides[0] != sides[1] {
+		c.doubt("what it inherits from the management cluster changes. Give its directory with --workload to see what that does")
+	}
+	return nil
+}

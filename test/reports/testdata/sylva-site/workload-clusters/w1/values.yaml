@@ -1,0 +1,1 @@
+cluster: {control_plane_replicas: 3}

@@ -151,7 +151,7 @@ func TestAManagementProxyThatWorkloadClustersInherit(t *testing.T) {
 }
 
 func TestTwoPlansOfTheSameInputAreEmptyAndIdentical(t *testing.T) {
-	catalog := checkout(t, "fd968edcf")
+	catalog := checkout(t, latest)
 	for _, name := range []string{"docker", "metal", "openstack"} {
 		site := shared(t, "sites/"+name)
 		for _, args := range [][]string{
@@ -168,7 +168,8 @@ func TestTwoPlansOfTheSameInputAreEmptyAndIdentical(t *testing.T) {
 
 func TestTyposThatTheSchemaLetsThrough(t *testing.T) {
 	typos := map[string]string{"proxies.no_proxyy": "no_proxy", "metal3.bootstrap_ipp": "bootstrap_ip", "openstack.floating_ipp": "floating_ip", "units.monitoring.helmrelease_spec.values.grafanna": "grafana"}
-	args := []string{"lint", shared(t, "sites/openstack"), "--catalog", checkout(t, "fd968edcf")}
+	// On OpenStack, the schema itself refuses an unknown key of openstack.
+	args := []string{"lint", shared(t, "sites/docker"), "--catalog", checkout(t, latest)}
 	if _, warnings := coppice(t, args...); warnings != "" {
 		t.Errorf("a sound site gets:\n%s", warnings)
 	}
@@ -188,7 +189,7 @@ func TestTyposThatTheSchemaLetsThrough(t *testing.T) {
 
 func TestSecretsStayOutOfWhatIsPrinted(t *testing.T) {
 	const marker = "marker-8f1c"
-	catalog, site := checkout(t, "fd968edcf"), t.TempDir()
+	catalog, site := checkout(t, latest), t.TempDir()
 	write(t, filepath.Join(site, "values.yaml"), "cluster_virtual_ip: 192.0.2.2\nproxies: {https_proxy: 'http://user:"+marker+"-a@proxy.example.net:3128'}\n")
 	write(t, filepath.Join(site, "secrets.yaml"), "_internal: {default_password: "+marker+"-b}\n")
 	more := write(t, filepath.Join(t.TempDir(), "secrets.yaml"), "_internal: {default_password: "+marker+"-c}\nproxies: {https_proxy: 'http://user:"+marker+"-d@proxy.example.net:3128'}\n")

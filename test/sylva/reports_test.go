@@ -47,17 +47,40 @@ func TestANewProviderIsUnknownAndLeavesClustersPaused(t *testing.T) {
 
 func TestAnotherRevisionInTheValuesIsUnknown(t *testing.T) {
 	site := withWorkload(t)
-	p := planOf(t, site, "--from", site, "--catalog", checkout(t, latest), "--set", "source_templates.sylva-core.spec.ref.tag=1.5.0")
+	p := planOf(t, site, "--from", site, "--catalog", checkout(t, latest), "--set", "source_templates.sylva-core.spec.ref.commit=another")
 	if p.Summary.MachinesUnknown != 6 {
 		t.Errorf("got %+v", p.Summary)
 	}
 }
 
+const bareMetal = `
+cluster_virtual_ip: 192.0.2.2
+cluster:
+  capi_providers: {infra_provider: capm3, bootstrap_provider: cabpr}
+  capm3:
+    os_image_selector: {os: ubuntu}
+    networks:
+      primary: {subnet: 192.0.2.0/24, gateway: 192.0.2.1, start: 192.0.2.10, end: 192.0.2.29, interface: eth0}
+  control_plane:
+    capm3: {hostSelector: {matchLabels: {cluster-role: control-plane}}}
+    network_interfaces: {eth0: {type: phy}}
+  machine_deployment_default:
+    network_interfaces: {eth0: {type: phy}}
+  baremetal_host_default:
+    credentials: {username: admin, password: a-password}
+`
+
 func TestThreeBareMetalPoolsLoseAMachineEach(t *testing.T) {
-	catalog := checkout(t, latest)
-	site := filepath.Join(catalog, "environment-values/rke2-capm3-virt")
-	write(t, filepath.Join(site, "values.yaml"), "cluster:\n  capi_providers: {bootstrap_provider: cabpr}\n"+
-		"  machine_deployments: {md0: {replicas: 2}, md1: {replicas: 2}, md2: {replicas: 2}}\n")
+	catalog, site := checkout(t, latest), t.TempDir()
+	pools, hosts := "", ""
+	for i := range 3 {
+		pools += fmt.Sprintf("    md%d: {replicas: 2, capm3: {hostSelector: {matchLabels: {cluster-role: worker}}}}\n", i)
+	}
+	for i := range 9 {
+		hosts += fmt.Sprintf("    host%d: {bmh_metadata: {labels: {cluster-role: %s}}, bmh_spec: {bootMACAddress: '52:54:00:00:00:0%[1]d', bmc: {address: 'redfish://203.0.113.%[1]d/1'}}}\n",
+			i, []string{"control-plane", "worker", "worker"}[i/3])
+	}
+	write(t, filepath.Join(site, "values.yaml"), bareMetal+"  machine_deployments:\n"+pools+"  baremetal_hosts:\n"+hosts)
 	out, _ := coppice(t, "plan", site, "--from", site, "--catalog", catalog, "--set", "cluster.machine_deployment_default.kubelet_extra_args.v=2")
 	if !strings.HasPrefix(out, "6 machines will be replaced") || !strings.Contains(out, "up to 3 machines are down together") {
 		t.Errorf("got:\n%s", out)
@@ -80,8 +103,8 @@ func TestRemovedUnits(t *testing.T) {
 func TestOneMistakeIsOneMessage(t *testing.T) {
 	args := []string{"lint", shared(t, "sites/metal"), "--catalog", checkout(t, latest), "-f"}
 	for text, want := range map[string]string{
-		"cluster:\n  capm3:\n    networks:\n      primary:\n        interface: 7\n": `wrong.yaml:5:9: cluster.capm3.networks.primary.interface, which is 7, .*string`,
-		"units:\n  monitorig: {enabled: false}\n":                                   `wrong.yaml:2:\d+: .*monitorig(.*\n)+.*Did you mean monitoring\?`,
+		"cluster:\n  capm3:\n    networks:\n      primary:\n        interface: far-too-long-for-linux\n": `wrong.yaml:5:9: cluster.capm3.networks.primary.interface, which is "far-too-long-for-linux", .*15`,
+		"units:\n  monitorig: {enabled: false}\n":                                                        `wrong.yaml:2:\d+: .*monitorig(.*\n)+.*Did you mean monitoring\?`,
 	} {
 		var out bytes.Buffer
 		status := cli.Run(t.Context(), append(args, write(t, filepath.Join(t.TempDir(), "wrong.yaml"), text)), cli.Streams{Out: &out, Err: &out})

@@ -29,9 +29,17 @@ func (c *Cluster) Where(bootstrap bool, path ...string) values.Position {
 // report records a failure of the chart at the value that caused it. It returns any other error.
 func (c *Cluster) report(err error, bootstrap bool, problems *values.Problems) error {
 	if invalid, ok := errors.AsType[*helm.Invalid](err); ok {
-		marked := SecretsOf(c.Values).Mark(c.Values)
+		marked, misspelt := SecretsOf(c.Values).Mark(c.Values), map[string]bool{}
 		for _, v := range invalid.Violations {
 			hint, path := "", values.Path(v.Path)
+			if nearest, ok := c.misspeltUnit(path); ok {
+				// The schema would list all that a new unit lacks.
+				if !misspelt[path[1]] {
+					problems.Errorf(c.Where(bootstrap, path...), "Did you mean "+nearest+"?", "the chart has no unit %s", path[1])
+				}
+				misspelt[path[1]] = true
+				continue
+			}
 			if v.Known != nil {
 				hint = values.Suggest(path[len(path)-1], v.Known)
 			}
@@ -59,6 +67,18 @@ func (c *Cluster) report(err error, bootstrap bool, problems *values.Problems) e
 	}
 	problems.Errorf(at, hint, "%s", failure.Summary())
 	return nil
+}
+
+// misspeltUnit returns the chart's unit that is near the one at a path, if that has no content of its own.
+func (c *Cluster) misspeltUnit(path values.Path) (nearest string, ok bool) {
+	if len(path) != 2 || path[0] != "units" || len(c.Values.At(path...).Pick("repo", "helm_repo_url", "unit_templates").Keys()) > 0 {
+		return "", false
+	}
+	defaults, _ := c.site.Catalog.defaults(c.files(false)) // the chart has been rendered with them
+	if release.At(defaults, path...) != nil {
+		return "", false
+	}
+	return values.Nearest(path[1], codec.SortedKeys(release.Map(defaults, "units")))
 }
 
 // checkKeys warns of the keys that the schema lets through, though the chart has never heard of them.

@@ -160,6 +160,21 @@ func TestOpenStacksControllersGetTheirCredentialsOnTheirOwnCluster(t *testing.T)
 	}
 }
 
+func TestCalicoUsesTheNodesOwnAddressUnlessToldOtherwise(t *testing.T) {
+	const own = "{installation: {calicoNetwork: {nodeAddressAutodetectionV4: {interface: eth1}}}}"
+	for text, want := range map[string]string{
+		"":                           `"nodeAddressAutodetectionV4":{"kubernetes":"NodeInternalIP"}}`,
+		"calico_helm_values: " + own: `"nodeAddressAutodetectionV4":{"interface":"eth1"}}`,
+		"units: {calico: {helmrelease_spec: {values: " + own + "}}}":                           `"nodeAddressAutodetectionV4":{"interface":"eth1"}}`,
+		"cluster: {cluster_pods_cidrs: ['fd00::/56'], cluster_services_cidrs: ['fd01::/112']}": `"natOutgoing":"Enabled"}]}`,
+	} {
+		calico := unit(t, mustLoad(t, files{"values.yaml": text}).Management().Release, "calico")
+		if got := field(t, calico, "HelmRelease", "spec.values.installation.calicoNetwork"); !strings.HasSuffix(got, want) {
+			t.Errorf("%s\ngot %s\nwant it to end in %s", text, got, want)
+		}
+	}
+}
+
 func TestExamplesRenderClean(t *testing.T) {
 	examples, err := filepath.Glob("../../examples/*/values.yaml")
 	if len(examples) == 0 {

@@ -55,7 +55,8 @@ type Catalog struct {
 }
 
 func newCatalog(in Input) *Catalog {
-	c := &Catalog{in: in, enabled: map[string]bool{}, secrets: map[resolve.Scope][]*unstructured.Unstructured{}}
+	// Until New has compiled it, a helper that a value calls sees a cluster of nothing.
+	c := &Catalog{Cluster: &cluster.Compiled{}, in: in, enabled: map[string]bool{}, secrets: map[resolve.Scope][]*unstructured.Unstructured{}}
 	helpers := c.helpers()
 	helpers["coppice.os-images-info"], helpers["coppice.image-server"], helpers["coppice.await-images"] = c.imagesInfo, c.imageServerPart, c.awaitImages
 	c.resolver = resolve.New(in.Values, resolve.Options{Engine: in.Engine, Namespace: in.Namespace, Helpers: helpers, Problems: in.Problems})

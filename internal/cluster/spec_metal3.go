@@ -66,7 +66,7 @@ type RouteServices struct {
 
 // LinkSettings are an interface's settings that have a default.
 type LinkSettings struct {
-	MTU        int    `json:"mtu"`
+	MTU        int    `json:"mtu" doc:"From 1280 to 9000, which is all that Metal3 takes."`
 	BondMode   string `json:"bond_mode" doc:"By default 802.3ad."`
 	HashPolicy string `json:"bondXmitHashPolicy" doc:"By default layer2."`
 }
@@ -107,7 +107,7 @@ type HostSpec struct {
 		Credentials string `json:"credentialsName" doc:"A Secret of your own, in place of credentials."`
 		Insecure    bool   `json:"disableCertificateVerification,omitempty"`
 	} `json:"bmc"`
-	BootMAC               string `json:"bootMACAddress,omitempty" doc:"It cannot change."`
+	BootMAC               string `json:"bootMACAddress,omitempty" doc:"Every driver but ipmi needs it. It cannot change."`
 	BootMode              string `json:"bootMode,omitempty" doc:"UEFI, UEFISecureBoot or legacy."`
 	Architecture          string `json:"architecture,omitempty"`
 	Cleaning              string `json:"automatedCleaningMode,omitempty" doc:"metadata wipes every disk's partition table between machines. disabled keeps data."`

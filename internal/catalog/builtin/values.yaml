@@ -67,6 +67,14 @@ calico_helm_values:
           {{- $pools = append $pools (dict "cidr" . "encapsulation" "VXLAN" "natOutgoing" "Enabled") }}
         {{- end }}
         {{- include "preserve-type" $pools }}
+      # By itself Calico takes a node's last interface, which may be on a network that other nodes lack. It allows one method.
+      nodeAddressAutodetectionV4: |
+        {{- $wanted := false }}
+        {{- range .Values.cluster.cluster_pods_cidrs }}
+          {{- $wanted = or $wanted (not (contains ":" .)) }}
+        {{- end }}
+        {{- $own := dig "units" "calico" "helmrelease_spec" "values" "installation" "calicoNetwork" "nodeAddressAutodetectionV4" "" .Values }}
+        {{- tuple (dict "kubernetes" "NodeInternalIP") (and $wanted (not $own)) | include "set-only-if" }}
   apiServer: {enabled: false}
   goldmane: {enabled: false}
   whisker: {enabled: false}

@@ -229,7 +229,7 @@ func (d *delivery) liveUnits(ctx context.Context) (map[string]*unstructured.Unst
 // holdsPool reports whether the release describes a pool.
 func (d *delivery) holdsPool(pool string) bool {
 	unit, _ := d.release.Unit(release.ClusterUnit)
-	return pool == watch.ControlPlanePool || slices.ContainsFunc(unit.Objects, func(o *unstructured.Unstructured) bool {
+	return pool == release.ControlPlanePool || slices.ContainsFunc(unit.Objects, func(o *unstructured.Unstructured) bool {
 		return o.GetKind() == "MachineDeployment" && watch.PoolName(o) == pool
 	})
 }

@@ -97,6 +97,15 @@ func List(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, 
 	return objects, nil
 }
 
+// FindAll is List, but finds nothing when the API server says that there is no such kind.
+func FindAll(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, opts ...client.ListOption) ([]*unstructured.Unstructured, error) {
+	objects, err := List(ctx, api, kind, opts...)
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	}
+	return objects, err
+}
+
 // Describe names an object in a message.
 func Describe(o *unstructured.Unstructured) string {
 	return o.GetKind() + " " + client.ObjectKeyFromObject(o).String()
@@ -114,11 +123,7 @@ func EnsureNamespace(ctx context.Context, api client.Client, name string) error 
 	return nil
 }
 
-// Hosts lists the BareMetalHosts in a namespace. There are none where the kind is not installed.
+// Hosts lists the BareMetalHosts in a namespace.
 func Hosts(ctx context.Context, api client.Reader, namespace string) ([]*unstructured.Unstructured, error) {
-	hosts, err := List(ctx, api, schema.GroupVersionKind{Group: "metal3.io", Version: "v1alpha1", Kind: "BareMetalHost"}, client.InNamespace(namespace))
-	if meta.IsNoMatchError(err) {
-		return nil, nil
-	}
-	return hosts, err
+	return FindAll(ctx, api, schema.GroupVersionKind{Group: "metal3.io", Version: "v1alpha1", Kind: "BareMetalHost"}, client.InNamespace(namespace))
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +18,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/watch"
 )
 
@@ -33,13 +34,8 @@ func heldByPivot(o metav1.Object) bool {
 // Started reports whether a pivot has begun to stop the source's Flux. From
 // then on nothing may be delivered to the source.
 func Started(ctx context.Context, source client.Reader) (bool, error) {
-	units, err := listFlux(ctx, source, kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind))
-	for i := range units {
-		if heldByPivot(&units[i]) {
-			return true, nil
-		}
-	}
-	return false, err
+	units, err := kube.FindAll(ctx, source, kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind))
+	return slices.ContainsFunc(units, func(o *unstructured.Unstructured) bool { return heldByPivot(o) }), err
 }
 
 // freeze brings the source to rest, and returns the objects to move.
@@ -123,8 +119,8 @@ func (m *mover) checkTarget(objects []*unstructured.Unstructured) error {
 // does not stop a reconciliation under way, so it waits for a request to be answered.
 func (m *mover) suspendUnits(ctx context.Context) (string, error) {
 	units, err := m.suspend(ctx, kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind))
-	for i := range units {
-		if !watch.Answered(&units[i]) {
+	for _, unit := range units {
+		if !watch.Answered(unit) {
 			return "Flux to stop on the bootstrap cluster", nil
 		}
 	}
@@ -137,13 +133,12 @@ func (m *mover) suspendCharts(ctx context.Context) (string, error) {
 	return "", err
 }
 
-func (m *mover) suspend(ctx context.Context, kind schema.GroupVersionKind) ([]unstructured.Unstructured, error) {
-	objects, err := listFlux(ctx, m.Source, kind)
+func (m *mover) suspend(ctx context.Context, kind schema.GroupVersionKind) ([]*unstructured.Unstructured, error) {
+	objects, err := kube.FindAll(ctx, m.Source, kind)
 	if err != nil {
 		return nil, err
 	}
-	for i := range objects {
-		o := &objects[i]
+	for _, o := range objects {
 		if heldByPivot(o) && watch.Flux(o).Phase == watch.Suspended {
 			continue
 		}
@@ -194,16 +189,6 @@ func notAtRest(objects []*unstructured.Unstructured) string {
 		}
 	}
 	return ""
-}
-
-// listFlux lists a kind in all namespaces. A cluster that lacks the kind has none.
-func listFlux(ctx context.Context, api client.Reader, kind schema.GroupVersionKind) ([]unstructured.Unstructured, error) {
-	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := api.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("cannot list %s objects: %w", kind.Kind, err)
-	}
-	return list.Items, nil
 }
 
 // fields is a level of a JSON merge patch.

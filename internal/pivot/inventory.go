@@ -13,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/release"
 )
 
@@ -60,13 +61,12 @@ func movableKinds(ctx context.Context, api client.Reader) ([]movableKind, error)
 func takeInventory(ctx context.Context, api client.Reader, kinds []movableKind, cluster client.ObjectKey) ([]*unstructured.Unstructured, error) {
 	var all []candidate
 	for _, kind := range kinds {
-		var list unstructured.UnstructuredList
-		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := api.List(ctx, &list, client.InNamespace(cluster.Namespace)); err != nil {
-			return nil, fmt.Errorf("cannot list %s objects: %w", kind.Kind, err)
+		found, err := kube.List(ctx, api, kind.GroupVersionKind, client.InNamespace(cluster.Namespace))
+		if err != nil {
+			return nil, err
 		}
-		for i := range list.Items {
-			all = append(all, candidate{&list.Items[i], kind.labels})
+		for _, o := range found {
+			all = append(all, candidate{o, kind.labels})
 		}
 	}
 	objects, err := ownersFirst(selectObjects(all, cluster.Name))

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/kube"
 )
 
 // HostProvisioned is the state of a host that runs its image.
@@ -36,36 +37,23 @@ func (h Host) String() string {
 	return state
 }
 
-func hostKind() schema.GroupVersionKind {
-	return schema.GroupVersionKind{Group: "metal3.io", Version: "v1alpha1", Kind: "BareMetalHost"}
-}
-
 // AsHost interprets an object, and reports whether it is a host.
 func AsHost(o *unstructured.Unstructured) (Host, bool) {
 	h := Host{Unstructured: o, State: Text(o, "status", "provisioning", "state"), Error: Text(o, "status", "errorMessage")}
 	if Text(o, "spec", "consumerRef", "kind") == metal3Machine {
 		h.Machine = Text(o, "spec", "consumerRef", "name")
 	}
-	return h, o.GroupVersionKind().GroupKind() == hostKind().GroupKind()
+	return h, o.GroupVersionKind().GroupKind() == schema.GroupKind{Group: "metal3.io", Kind: "BareMetalHost"}
 }
 
 // ReadHosts returns the hosts of a namespace. A cluster that lacks the kind has none.
 func ReadHosts(ctx context.Context, api client.Reader, namespace string) ([]Host, error) {
-	objects, err := listOptional(ctx, api, hostKind(), namespace)
+	objects, err := kube.Hosts(ctx, api, namespace)
 	hosts := make([]Host, len(objects))
 	for i := range objects {
-		hosts[i], _ = AsHost(&objects[i])
+		hosts[i], _ = AsHost(objects[i])
 	}
 	return hosts, err
-}
-
-func listOptional(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
-	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := api.List(ctx, &list, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("cannot list %s objects: %w", kind.Kind, err)
-	}
-	return list.Items, nil
 }
 
 // AwaitsHost reports whether all that a Machine lacks is a provisioned host.
@@ -81,7 +69,10 @@ func (c *Cluster) readMetal(ctx context.Context, api client.Reader) (err error) 
 	if c.Hosts, err = ReadHosts(ctx, api, c.Object.Namespace); err != nil {
 		return err
 	}
-	c.Claims, err = listOptional(ctx, api, schema.GroupVersionKind{Group: "ipam.metal3.io", Version: "v1alpha1", Kind: "IPClaim"}, c.Object.Namespace)
+	claims, err := kube.FindAll(ctx, api, schema.GroupVersionKind{Group: "ipam.metal3.io", Version: "v1alpha1", Kind: "IPClaim"}, client.InNamespace(c.Object.Namespace))
+	for _, claim := range claims {
+		c.Claims = append(c.Claims, *claim)
+	}
 	return err
 }
 

@@ -15,9 +15,6 @@ import (
 	"coppice.dev/coppice/internal/release"
 )
 
-// ControlPlanePool is the name of the control plane's pool.
-const ControlPlanePool = "control-plane"
-
 // Pool is the state of a control plane or a machine deployment.
 type Pool struct {
 	Name    string
@@ -100,7 +97,7 @@ func Plural(noun string, names []string) string {
 }
 
 func (c *Cluster) controlPlanePool() Pool {
-	p, cp := Pool{Name: ControlPlanePool}, c.ControlPlane
+	p, cp := Pool{Name: release.ControlPlanePool}, c.ControlPlane
 	if cp == nil {
 		return p
 	}

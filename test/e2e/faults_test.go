@@ -239,6 +239,7 @@ cluster: {machine_deployments: {workers: {kubelet_extra_args: {v: 3}}}}
 units:
   cluster: {depends_on: {gate: true}}
   gate:
+    bootstrap: local
     enabled: true
     kustomization_spec:
       wait: false

@@ -58,7 +58,7 @@ func (s section) markdown(verdict bool) string {
 	}
 	if s.diff != "" {
 		fence := fenceFor(s.diff, 3)
-		out.WriteString("\n" + fence + "diff\n" + s.diff + fence + "\n")
+		out.WriteString("\n" + fence + "diff\n" + harmless.Lines(s.diff) + fence + "\n")
 	}
 	return out.String()
 }

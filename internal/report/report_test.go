@@ -58,3 +58,11 @@ func TestADiffCannotCloseItsFence(t *testing.T) {
 		t.Errorf("got %d bytes", len(got))
 	}
 }
+
+func TestADiffCannotReorderWhatIsRead(t *testing.T) {
+	p := fleetOf(1, "new")
+	p.Clusters[0].Units[0].Objects = []plan.Object{{Action: plan.Update, Diff: "-a\n+\u202eb\u009b\n"}}
+	if got := Markdown(p); !strings.Contains(got, "diff\n-a\n+ b \n```") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -4,7 +4,6 @@ package explain
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,14 +32,9 @@ type Setting struct {
 	Value any `json:"value"`
 }
 
-var keyPart = regexp.MustCompile(`\[\d+\]|(?:\\.|[^.\[\\])+`)
-
 // Value explains a key, written as for --set. resolve evaluates a path.
 func Value(key string, layers []*values.Node, resolve func(path ...string) *values.Node) (*Explanation, error) {
-	var path values.Path
-	for _, part := range keyPart.FindAllString(key, -1) {
-		path = append(path, strings.ReplaceAll(part, `\.`, "."))
-	}
+	path := values.ParsePath(key)
 	if len(path) == 0 {
 		return nil, fmt.Errorf("%q is no key: write one such as cluster.k8s_version", key)
 	}

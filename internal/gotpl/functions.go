@@ -3,6 +3,7 @@ package gotpl
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ func FunctionNames() []string {
 }
 
 func isBuiltIn(name string) bool {
-	return slices.Contains(strings.Fields("and or not len print printf println eq ne lt le gt ge html js urlquery"), name)
+	return slices.Contains(strings.Fields("and or not len eq ne lt le gt ge"), name)
 }
 
 // isImpure reports whether a function of Helm's depends on more than its arguments.
@@ -41,7 +42,6 @@ func isImpure(name string) bool {
 var functions = sync.OnceValue(func() template.FuncMap {
 	f := sprig.TxtFuncMap()
 	maps.DeleteFunc(f, func(name string, _ any) bool { return isImpure(name) })
-	maps.Copy(f, bounded(f))
 	maps.Copy(f, template.FuncMap{
 		turnFunction:    turn,
 		measureFunction: measured,
@@ -62,7 +62,13 @@ var functions = sync.OnceValue(func() template.FuncMap {
 		"fromYamlArray": fromYAML[[]any],
 		"fromJson":      fromJSON[any],
 		"fromJsonArray": fromJSON[[]any],
+		// Go's own are here to be guarded.
+		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
+		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 	})
+	for name, function := range f {
+		f[name] = guarded(name, function)
+	}
 	return f
 })
 

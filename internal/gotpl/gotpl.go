@@ -4,12 +4,15 @@
 package gotpl
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
 	"sync"
 	"text/template"
 	"text/template/parse"
+
+	"coppice.dev/coppice/internal/limit"
 )
 
 // Lazy is a map whose values are computed as they are read.
@@ -32,19 +35,33 @@ type Data interface {
 // Engine parses each text once. The zero value is ready, and safe for concurrent use.
 type Engine struct {
 	parsed sync.Map // text to *template.Template
+	halted limit.Signal
 }
+
+// Halt makes every later run fail with err. A fleet's clusters share their
+// templates, and each would otherwise take its own time to pass the same limit.
+func (e *Engine) Halt(err error) { e.halted.Stop(err) }
 
 // IsTemplate reports whether text has anything to run.
 func IsTemplate(text string) bool { return strings.Contains(text, "{{") }
 
-// Run executes a template.
-func (e *Engine) Run(text string, data Data) (string, error) {
+// Run executes a template, out of a budget.
+func (e *Engine) Run(text string, data Data, budget *Budget) (string, error) {
+	if err := e.halted.Err(); err != nil {
+		return "", err
+	}
+	budget.enter()
+	output, err := e.execute(text, &run{Data: data, budget: budget})
+	return output, cmp.Or(err, budget.leave())
+}
+
+func (e *Engine) execute(text string, r *run) (string, error) {
 	t, err := e.parse(text)
 	if err != nil {
 		return "", err
 	}
 	var out boundedBuilder
-	if err := t.Execute(&out, &run{Data: data}); err != nil {
+	if err := t.Execute(&out, r); err != nil {
 		return "", cause(err)
 	}
 	return out.text.String(), nil
@@ -53,6 +70,9 @@ func (e *Engine) Run(text string, data Data) (string, error) {
 func (e *Engine) parse(text string) (*template.Template, error) {
 	if t, ok := e.parsed.Load(text); ok {
 		return t.(*template.Template), nil
+	}
+	if err := limit.Template(text); err != nil {
+		return nil, err
 	}
 	tree, defined := parse.New("value"), map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck

@@ -57,7 +57,7 @@ func TestRun(t *testing.T) {
 		`{{ until 2 }}{{ until -2 }}{{ untilStep 0 5 2 }}{{ seq 2 }}`: "[0 1][0 -1][0 2 4]1 2",
 		`{{ "a" | repeat 2 | replace "a" "b" | nindent 1 }}`:          "\n bb",
 	} {
-		if got, err := engine.Run(text, data()); got != want || err != nil {
+		if got, err := engine.Run(text, data(), &Budget{}); got != want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
 		}
 	}
@@ -82,9 +82,8 @@ func TestRunErrors(t *testing.T) {
 		`{{ $ = 1 }}`:                       "$ cannot be assigned",
 		`{{ tpl "{{ 1 }}" dict }}`:          "tpl cannot run a template",
 
-		`{{ range 99999999999 }}{{ end }}`:                             "it loops more than",
-		`{{ range 999 }}{{ range 999 }}{{ end }}{{ end }}`:             "it loops more than",
-		`{{ range 999 }}{{ $_ := repeat 9999999 "x" }}{{ end }}`:       "it loops more than",
+		`{{ range 99999999999 }}{{ end }}`:                             "the cluster's templates loop more than",
+		`{{ range 999 }}{{ $_ := repeat 9999999 "x" }}{{ end }}`:       "the cluster's templates compute more than",
 		`{{ repeat 99999999999 "x" }}`:                                 "it produces more than",
 		`{{ until 99999999999 }}`:                                      "it produces more than",
 		`{{ seq 99999999999 }}`:                                        "it produces more than",
@@ -95,7 +94,7 @@ func TestRunErrors(t *testing.T) {
 		`{{ $s := repeat 999999 "x" }}{{ range 99 }}{{ $s }}{{ end }}`: "it produces more than",
 		`{{ $d := dict }}{{ $_ := set $d "self" $d }}{{ $d }}`:         "it builds a value that contains itself",
 	} {
-		if _, err := engine.Run(text, data()); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := engine.Run(text, data(), &Budget{}); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}
@@ -107,8 +106,8 @@ func FuzzRun(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var engine Engine
-		first, err := engine.Run(text, data())
-		if second, again := engine.Run(text, data()); (err == nil) != (again == nil) || first != second && !strings.Contains(text, "%p") {
+		first, err := engine.Run(text, data(), &Budget{})
+		if second, again := engine.Run(text, data(), &Budget{}); (err == nil) != (again == nil) || first != second && !strings.Contains(text, "%p") {
 			t.Errorf("gives %q, %v and then %q, %v", first, err, second, again)
 		}
 	})

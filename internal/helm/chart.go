@@ -2,12 +2,9 @@
 package helm
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -17,11 +14,11 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/ignore"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/helm/engine"
 	"coppice.dev/coppice/internal/helm/valueschema"
+	"coppice.dev/coppice/internal/limit"
 )
 
 // Chart is a loaded chart. Any number of renderings may share it.
@@ -35,6 +32,8 @@ type Chart struct {
 	values  []byte
 	loaded  *chart.Chart
 	schemas sync.Map
+	// overrun is set once a rendering has run out of time or memory.
+	overrun limit.Signal
 }
 
 // Load reads a chart from a directory or an archive.
@@ -116,61 +115,6 @@ func (c *Chart) load() (*chart.Chart, error) {
 		}
 	}
 	return loaded, nil
-}
-
-func readChart(name string) ([]*loader.BufferedFile, error) {
-	if info, err := os.Stat(name); err != nil {
-		return nil, errors.Unwrap(err)
-	} else if !info.IsDir() {
-		archive, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer archive.Close()
-		return loader.LoadArchiveFiles(archive)
-	}
-	if _, err := os.Stat(filepath.Join(name, chartutil.ChartfileName)); err != nil {
-		return nil, errors.New("it has no Chart.yaml")
-	}
-	rules, err := ignore.ParseFile(filepath.Join(name, ignore.HelmIgnore))
-	if errors.Is(err, fs.ErrNotExist) {
-		rules = ignore.Empty()
-	} else if err != nil {
-		return nil, err
-	}
-	rules.AddDefaults()
-	return readDir(name, "", rules)
-}
-
-// readDir follows symbolic links, as Helm does. The system ends a circle of them.
-func readDir(root, dir string, rules *ignore.Rules) (files []*loader.BufferedFile, err error) {
-	entries, err := os.ReadDir(filepath.Join(root, dir))
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		name := path.Join(dir, entry.Name())
-		switch info, err := os.Stat(filepath.Join(root, name)); {
-		case err != nil:
-			return nil, err
-		case rules.Ignore(name, info):
-		case info.IsDir():
-			inside, err := readDir(root, name, rules)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, inside...)
-		case !info.Mode().IsRegular() || info.Size() > loader.MaxDecompressedFileSize:
-			return nil, fmt.Errorf("%s is no regular file of at most %d MiB", name, loader.MaxDecompressedFileSize>>20)
-		default:
-			content, err := os.ReadFile(filepath.Join(root, name))
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, &loader.BufferedFile{Name: name, Data: bytes.TrimPrefix(content, []byte("\ufeff"))})
-		}
-	}
-	return files, nil
 }
 
 // source is a file under templates/.

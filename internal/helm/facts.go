@@ -3,29 +3,37 @@ package helm
 import (
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"go.yaml.in/yaml/v3"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/limit"
+	"coppice.dev/coppice/internal/textfile"
 )
 
 // Facts are objects of a cluster, for lookup to find.
 type Facts []map[string]any
 
+// maxFacts is in bytes.
+const maxFacts = 32 << 20
+
 // ReadFacts reads a file of objects or lists of them, as `kubectl get -o yaml` or `-o json` prints.
 func ReadFacts(name string) (facts Facts, err error) {
-	content, err := os.ReadFile(name)
+	content, err := textfile.Read(name, maxFacts)
 	if err != nil {
-		return nil, fmt.Errorf("%s: cannot read the facts: %w", name, errors.Unwrap(err))
+		return nil, fmt.Errorf("%s: cannot read the facts: %w", name, err)
 	}
-	// PowerShell saves a command's output as UTF-16.
-	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
-		return nil, fmt.Errorf("%s: its encoding is broken: %w", name, err)
+	text, err := plainText(name, content)
+	if err != nil {
+		return nil, err
 	}
-	texts := documents(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)))
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	if err := checkFacts(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	texts := documents(text)
 	if len(texts) == 0 {
 		return nil, fmt.Errorf("%s is empty. Check the command that wrote it, or leave out --facts", name)
 	}
@@ -47,6 +55,43 @@ func ReadFacts(name string) (facts Facts, err error) {
 		}
 	}
 	return facts, nil
+}
+
+// checkFacts finds what Helm's reader lets through. It keeps the last of two equal keys, so two outputs in one file would lose the first.
+func checkFacts(text string) error {
+	if err := limit.Marks(text); err != nil {
+		return err
+	}
+	var expansion limit.Expansion
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("%w. Give objects as `kubectl get -o yaml` prints them, with --- between two outputs", err)
+		}
+		if line, err := expansion.Add(&doc); err != nil {
+			return fmt.Errorf("line %d: %w", line, err)
+		} else if key := duplicateKey(&doc); key != nil {
+			return fmt.Errorf("line %d: duplicate key %s. Put --- between two outputs", key.Line, key.Value)
+		}
+	}
+}
+
+func duplicateKey(n *yaml.Node) *yaml.Node {
+	seen := map[string]bool{}
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 && child.Tag != "!!merge" {
+			if seen[child.Value] {
+				return child
+			}
+			seen[child.Value] = true
+		}
+		if key := duplicateKey(child); key != nil {
+			return key
+		}
+	}
+	return nil
 }
 
 // WholeNumbers gives the numbers in v, in place, the type that they have when a client of an API server reads them.

@@ -30,7 +30,7 @@ func TestFactsAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%q gives %v, %v", content, facts, err)
 		}
 	}
-	for content, want := range map[string]string{"": "is empty", "a: [": "document 1", "kind: Node\n": "without apiVersion"} {
+	for content, want := range map[string]string{"": "is empty", "a: [": "line 1", "kind: List\nitems: []\nkind: List": "line 3: duplicate key kind", "kind: Node\n": "without apiVersion"} {
 		if _, err := readFacts(t, content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %s", content, err, want)
 		}

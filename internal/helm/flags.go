@@ -1,15 +1,17 @@
 package helm
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/strvals"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/limit"
+	"coppice.dev/coppice/internal/sops"
+	"coppice.dev/coppice/internal/textfile"
 )
 
 // ValueFlags are Helm's flags for values, in the order that it applies them.
@@ -19,13 +21,14 @@ type ValueFlags struct {
 
 // Read merges the flags' values. The file "-" is stdin.
 func (f ValueFlags) Read(stdin io.Reader) (map[string]any, error) {
-	read := func(name string) ([]byte, error) {
+	read := func(name string) (content []byte, err error) {
 		if name == "-" {
-			return io.ReadAll(stdin)
+			content, err = textfile.ReadAll(stdin, textfile.MaxSize)
+		} else {
+			content, err = textfile.Read(name, textfile.MaxSize)
 		}
-		content, err := os.ReadFile(name)
 		if err != nil {
-			return nil, fmt.Errorf("%s: cannot read it: %w", name, errors.Unwrap(err))
+			return nil, fmt.Errorf("%s: cannot read it: %w", name, err)
 		}
 		return content, nil
 	}
@@ -35,7 +38,11 @@ func (f ValueFlags) Read(stdin io.Reader) (map[string]any, error) {
 		if err != nil {
 			return nil, err
 		}
-		layer, err := codec.ReadYAML(string(content))
+		text, err := plainText(name, content)
+		if err != nil {
+			return nil, err
+		}
+		layer, err := codec.ReadYAML(text)
 		if err != nil {
 			return nil, fmt.Errorf("failed to parse %s: %w", name, err)
 		}
@@ -58,14 +65,29 @@ func (f ValueFlags) Read(stdin io.Reader) (map[string]any, error) {
 		{"--set-file", f.SetFile, fromFile}, {"--set-literal", f.SetLiteral, strvals.ParseLiteralInto},
 	} {
 		for _, expression := range flag.expressions {
+			key, _, _ := strings.Cut(expression, "=")
+			if err := limit.Set(expression); err != nil {
+				return nil, fmt.Errorf("failed parsing %s data for %s: %w", flag.name, key, err)
+			}
 			if err := flag.parse(expression, values); readErr != nil {
 				return nil, readErr
 			} else if err != nil {
 				// Helm's message may quote any part of the value, which may be a password.
-				key, _, _ := strings.Cut(expression, "=")
 				return nil, fmt.Errorf("failed parsing %s data for %s. Write KEY=VALUE; a comma in a value or a dot in a key needs a backslash", flag.name, key)
 			}
 		}
 	}
 	return values, nil
+}
+
+// plainText returns the content of a user's file as UTF-8, and decrypted if sops has encrypted it.
+func plainText(name string, content []byte) (string, error) {
+	text, err := textfile.Decode(content)
+	if err == nil && sops.Encrypted(text) {
+		text, err = sops.Decrypt(context.Background(), name, text)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	return string(text), nil
 }

@@ -237,7 +237,7 @@ func TestFailuresAreOneLine(t *testing.T) {
 		`{{ env "HOME" }}`:                                                      `function "env" not defined`,
 		`a: [`:                                                                  "YAML parse error on small/templates/out.yaml",
 		`metadata: [a]`:                                                         "YAML parse error on small/templates/out.yaml",
-		`{{ range 1000 }}{{ repeat 1000000 "x" }}{{ end }}`:          "the output is larger than 256 MiB",
+		`{{ range 1000 }}{{ repeat 1000000 "x" }}{{ end }}`:          "it produces more than 32 MiB",
 		`{{ $_ := set .Values "a" .Values }}{{ toYaml .Values }}`:    "holds itself",
 		`{{ $a := dict }}{{ $_ := merge $a (dict "a" $a) }}{{ $a }}`: "holds itself",
 	} {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/limit"
 )
 
 // Manifest is one document of a rendered chart.
@@ -71,6 +72,9 @@ func documents(text string) (found []string) {
 
 func (m *Manifest) read() (err error) {
 	m.Object, err = codec.ReadYAML(m.Text)
+	if limit.Passed(err) {
+		return err
+	}
 	var head releaseutil.SimpleHead
 	// Helm judges a document by reading its head alone, which is slow unless it is given no more than that.
 	text := []byte(m.Text)

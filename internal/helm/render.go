@@ -2,15 +2,19 @@ package helm
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/helm/engine"
+	"coppice.dev/coppice/internal/limit"
 )
 
 // Request is what to render a chart with.
@@ -42,6 +46,30 @@ type Result struct {
 
 // Render renders the chart. An error may be an *Invalid or an *engine.Error.
 func (c *Chart) Render(req Request) (*Result, error) {
+	if err := c.overrun.Err(); err != nil {
+		return nil, &engine.Error{Location: c.loaded.Name(), Origin: c.loaded.Name(), Cause: "not rendered, since the chart has passed a limit: " + err.Error()}
+	}
+	var stop limit.Signal
+	var file atomic.Value
+	req.Engine.Stop = &stop
+	file.Store(path.Join(c.loaded.Name(), chartutil.ValuesfileName))
+	result, err := limit.Watch(maxTime, &stop, func() (*Result, error) { return c.render(req, &file) })
+	if err != nil && stop.Err() != nil {
+		if _, placed := errors.AsType[*engine.Error](err); !placed {
+			name := file.Load().(string)
+			err = &engine.Error{Location: name, Origin: name, Cause: stop.Err().Error()}
+		}
+		// A fleet's other clusters would each take as long to get here.
+		c.overrun.Stop(stop.Err())
+	}
+	return result, err
+}
+
+// maxTime is the processor time of one rendering.
+const maxTime = 8 * time.Second
+
+// render keeps the name of the file that it is working on in file.
+func (c *Chart) render(req Request, file *atomic.Value) (*Result, error) {
 	loaded, templates, values, err := c.prepare(req)
 	if err != nil {
 		return nil, err
@@ -53,7 +81,12 @@ func (c *Chart) Render(req Request) (*Result, error) {
 		// The templates change the values, so the check that runs beside them gets a copy.
 		go func(values any) { checked <- c.check(loaded, values.(map[string]any)) }(codec.Copy(values))
 	}
-	result, err := execute(loaded, templates, values, req)
+	result, err := execute(loaded, templates, values, req, file)
+	if err == nil {
+		file.Store(path.Join(loaded.Name(), chartutil.SchemafileName))
+	} else if req.Engine.Stop.Err() != nil {
+		return nil, err
+	}
 	if err := cmp.Or(<-checked, err); err != nil {
 		return nil, err
 	}
@@ -93,7 +126,7 @@ func (c *Chart) prepare(req Request) (*chart.Chart, *engine.Set, map[string]any,
 	return loaded, templates, values, err
 }
 
-func execute(loaded *chart.Chart, templates *engine.Set, values map[string]any, req Request) (*Result, error) {
+func execute(loaded *chart.Chart, templates *engine.Set, values map[string]any, req Request, file *atomic.Value) (*Result, error) {
 	capabilities, err := req.capabilities(loaded)
 	if err != nil {
 		return nil, err
@@ -113,6 +146,7 @@ func execute(loaded *chart.Chart, templates *engine.Set, values map[string]any, 
 			continue
 		}
 		tops[s.chart]["Template"] = map[string]any{"Name": s.name, "BasePath": path.Join(s.chart.ChartFullPath(), "templates")}
+		file.Store(s.name)
 		text, err := run.Execute(s.name, tops[s.chart])
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"fmt"
 	"os"
 	"runtime/metrics"
 	"sync/atomic"
@@ -23,31 +24,32 @@ var watched atomic.Int64
 
 // Clock adds up the time that some work has had a processor for, so that a busy machine refuses nothing.
 type Clock struct {
-	// Most is the limit.
-	Most time.Duration
-	// The processor is only asked once the work has taken long.
+	most time.Duration
+	// wall has gone by since the process had used this much of the processor.
 	wall, spent, processor time.Duration
+	err                    error
 }
+
+// NewClock starts a clock with a limit.
+func NewClock(most time.Duration) *Clock { return &Clock{most: most, processor: processorTime()} }
 
 // Add counts time that has gone by, and returns an error past the limit.
 func (c *Clock) Add(elapsed time.Duration) error {
 	const stride = 100 * time.Millisecond
 	if c.wall += elapsed; c.wall < stride {
-		return nil
+		return c.err
 	}
 	now := processorTime()
-	if c.processor > 0 {
-		c.spent += min(c.wall, (now-c.processor)/time.Duration(max(1, watched.Load())))
-	}
+	c.spent += min(c.wall, (now-c.processor)/time.Duration(max(1, watched.Load())))
 	c.wall, c.processor = 0, now
 	most, err := time.ParseDuration(os.Getenv(TimeVariable))
 	if err != nil {
-		most = c.Most
+		most = c.most
 	}
 	if c.spent > most {
-		return Errorf("it runs for more than %s, which %s=1m would raise", most, TimeVariable)
+		c.err = Errorf("it runs for more than %s, a limit that %s=1m would raise", most, TimeVariable)
 	}
-	return nil
+	return c.err
 }
 
 func processorTime() time.Duration {
@@ -72,7 +74,8 @@ func (s *Signal) Stop(err error) { s.err.CompareAndSwap(nil, &err) }
 
 // Watch returns the result of some work, which should end when signal has an
 // error. Work that does not, being inside a library, is left behind, and Watch
-// returns that error. So it must change nothing that the caller goes on to read.
+// returns that error, so the work must change nothing that the caller goes on
+// to read. A panic becomes an error.
 func Watch[T any](most time.Duration, signal *Signal, work func() (T, error)) (T, error) {
 	var result, none T
 	done := make(chan error, 1)
@@ -80,12 +83,17 @@ func Watch[T any](most time.Duration, signal *Signal, work func() (T, error)) (T
 	defer watched.Add(-1)
 	go func() {
 		var err error
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%v", cause)
+			}
+			done <- err
+		}()
 		result, err = work()
-		done <- err
 	}()
 	ticker := time.NewTicker(pulse)
 	defer ticker.Stop()
-	clock, last := Clock{Most: most}, time.Now()
+	clock, last := NewClock(most), time.Now()
 	heldBefore, inUseBefore := memory()
 	for giveUp := last.Add(grace); ; {
 		select {

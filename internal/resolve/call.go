@@ -3,6 +3,7 @@ package resolve
 import (
 	"fmt"
 
+	"coppice.dev/coppice/internal/limit"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -15,36 +16,54 @@ type Call struct {
 	secret bool
 	// typed holds the values that preserve-type and its kin were given.
 	typed []any
+	// unmarked is the size of the result so far.
+	unmarked int
 }
 
 // Read returns a resolved value, and makes the call's result a secret if that is one.
 func (c *Call) Read(path ...string) (*values.Node, error) { return c.read(c.resolver.find(path)) }
 
 func (c *Call) read(at ref) (*values.Node, error) {
-	n, err := whole(c.resolver.deep(at))
-	c.reads = append(c.reads, n)
-	c.secret = c.secret || n.HasSecret()
-	return n, err
-}
-
-func whole(n *values.Node) (*values.Node, error) {
-	if n == nil {
-		return nil, nil
-	}
-	if n.Broken {
+	n := c.resolver.deep(at)
+	size, whole := weigh(n)
+	if !whole {
 		return nil, ErrReported
 	}
-	for _, f := range n.Fields {
-		if _, err := whole(f); err != nil {
-			return nil, err
-		}
+	c.reads = append(c.reads, n)
+	c.secret = c.secret || n.HasSecret()
+	return n, c.resolver.budget.Spend(size)
+}
+
+// weigh returns a value's size as limit.Measure counts it, and whether all of it could be computed.
+func weigh(n *values.Node) (size int, whole bool) {
+	if n == nil {
+		return 0, true
+	}
+	size, whole = limit.ItemSize+len(n.Text), !n.Broken
+	if n.Kind == values.Map {
+		size += limit.MapSize
+	}
+	for key, f := range n.Fields {
+		inner, ok := weigh(f)
+		size, whole = size+len(key)+inner, whole && ok
 	}
 	for _, item := range n.Items {
-		if _, err := whole(item); err != nil {
-			return nil, err
+		inner, ok := weigh(item)
+		size, whole = size+inner, whole && ok
+	}
+	return size, whole
+}
+
+// hasKeys reports whether n is a map that holds something.
+func hasKeys(n *values.Node) bool {
+	if n != nil {
+		for _, f := range n.Fields {
+			if !f.Absent() {
+				return true
+			}
 		}
 	}
-	return n, nil
+	return false
 }
 
 // Get implements gotpl.Lazy.
@@ -90,7 +109,7 @@ func (m *lazyMap) Get(key string) (any, bool, error) {
 		return unit, true, nil
 	}
 	child := m.call.resolver.shallow(m.at.child(key))
-	if len(child.node.Keys()) > 0 {
+	if hasKeys(child.node) {
 		return &lazyMap{call: m.call, at: child}, true, nil
 	}
 	n, err := m.call.read(child)

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"coppice.dev/coppice/internal/gotpl"
+	"coppice.dev/coppice/internal/limit"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -43,9 +44,6 @@ func (c *Call) result(output string, pos values.Position) (*values.Node, error) 
 	if err != nil {
 		return nil, err
 	}
-	if _, isText := v.(string); !isText && len(content) > gotpl.MaxSize {
-		return nil, gotpl.ErrTooLarge
-	}
 	// A mere copy of another value is that value: its lines, and which parts are secret, stay known.
 	if len(c.reads) == 1 && !c.reads[0].Absent() && c.secret == c.reads[0].HasSecret() {
 		if read, err := json.Marshal(c.reads[0].Convert((*values.Node).Exact)); err == nil && bytes.Equal(read, content) {
@@ -66,6 +64,11 @@ func (c *Call) result(output string, pos values.Position) (*values.Node, error) 
 // unmark puts typed values in place of their marks, at any depth. A typed value
 // can only hold the marks of those that came before it.
 func (c *Call) unmark(v any, before int) (result any, set bool, err error) {
+	// Typed values that each hold the one before twice are small until here.
+	text, _ := v.(string)
+	if c.unmarked += limit.ItemSize + len(text); c.unmarked > 2*gotpl.MaxSize {
+		return nil, false, limit.TooLarge(gotpl.MaxSize)
+	}
 	switch v := v.(type) {
 	case string:
 		text := strings.TrimSpace(v)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"coppice.dev/coppice/internal/gotpl"
+	"coppice.dev/coppice/internal/limit"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -38,6 +39,10 @@ type Resolver struct {
 	// done holds each template's result, and each map with its keys resolved.
 	done    map[task]*values.Node
 	running []ref
+	budget  gotpl.Budget
+	// kept is the size of all results, and last is the user's template that was started last.
+	kept int
+	last ref
 }
 
 type task struct {
@@ -56,8 +61,12 @@ type ref struct {
 // ErrReported is returned for a value whose problem is already recorded.
 var ErrReported = errors.New("a value that it reads is wrong")
 
-// maxChain is how many templates may be waiting for one another.
-const maxChain = 200
+const (
+	// maxChain is how many templates may be waiting for one another.
+	maxChain = 200
+	// maxKept is the most bytes of all templates' results together.
+	maxKept = 2 * gotpl.MaxSize
+)
 
 var errChain = fmt.Errorf("it ends a chain of more than %d templates that each read the next", maxChain)
 
@@ -227,13 +236,19 @@ func (r *Resolver) keys(at ref) *values.Node {
 
 func (r *Resolver) evaluate(at ref) *values.Node {
 	call := &Call{resolver: r, Scope: at.scope, secret: at.node.Secret}
+	if !at.node.Pos.BuiltIn() {
+		r.last = at
+	}
 	output, err := "", errChain
 	if len(r.running) <= maxChain {
-		output, err = r.Engine.Run(at.node.Text, call)
+		output, err = r.Engine.Run(at.node.Text, call, &r.budget)
 	}
 	var result *values.Node
 	if err == nil {
 		result, err = call.result(output, at.node.Pos)
+	}
+	if err == nil {
+		err = r.keep(result)
 	}
 	if err != nil {
 		r.report(at, call, err)
@@ -242,12 +257,40 @@ func (r *Resolver) evaluate(at ref) *values.Node {
 	return result
 }
 
+func (r *Resolver) keep(result *values.Node) error {
+	size, _ := weigh(result)
+	if r.kept += size; r.kept > maxKept {
+		return limit.Errorf("the cluster's templates give more than %d MiB in all", maxKept>>20)
+	}
+	return nil
+}
+
+// overrun is the problem of a template that passed a limit. It ends all of an engine's work.
+type overrun struct{ problem *values.Problem }
+
+func (o overrun) Error() string { return o.problem.Error() }
+
+// halt blames a limit on one of the user's templates, though one of the catalog's may have been the last straw.
+func (r *Resolver) halt(at ref, err error) {
+	if at.node.Pos.BuiltIn() && r.last.node != nil {
+		at = r.last
+	}
+	problem := &values.Problem{Pos: at.node.Pos, Message: fmt.Sprintf("%s: %v", at.path, err), Hint: "Look for a loop or a count that has run away, or for values that each repeat the one before."}
+	r.Problems.Add(problem)
+	r.Engine.Halt(overrun{problem})
+}
+
 func (r *Resolver) report(at ref, call *Call, err error) {
 	const literal = `For text that is no template, write {(raw): "…"} in its place.`
 	problem, isProblem := errors.AsType[*values.Problem](err)
 	unknown, isUnknown := errors.AsType[*gotpl.UnknownFunctionError](err)
+	earlier, isHalted := errors.AsType[overrun](err)
 	switch {
 	case errors.Is(err, ErrReported):
+	case isHalted:
+		r.Problems.Add(earlier.problem)
+	case limit.Passed(err):
+		r.halt(at, err)
 	case at.node.Secret, call.secret && !isProblem:
 		// The message could quote any part of the secret.
 		r.Problems.Reject(at.node, literal, "%s: its template fails; the cause is not shown because it involves a secret", at.path)

@@ -34,6 +34,9 @@ func Open(ctx context.Context, rev, dir string, others ...string) (_ *Checkout, 
 	if err != nil || rev == "" {
 		return nil, fmt.Errorf("git has no revision %q here. In a shallow clone, fetch it first", rev)
 	}
+	if err := checkSize(ctx, c.top, strings.TrimSpace(commit), nil, false); err != nil {
+		return nil, fmt.Errorf("the revision %s: %w", rev, err)
+	}
 	if c.temp, err = os.MkdirTemp("", "coppice-revision-"); err != nil {
 		return nil, err
 	}
@@ -68,6 +71,9 @@ func Open(ctx context.Context, rev, dir string, others ...string) (_ *Checkout, 
 	}
 	if slices.ContainsFunc(split(staged), reachesOut) {
 		scope = nil
+	}
+	if err := checkSize(ctx, c.top, strings.TrimSpace(commit), scope, true); err != nil {
+		return nil, fmt.Errorf("the revision %s: %w", rev, err)
 	}
 	files, err := git(ctx, c.top, index, "", append([]string{"ls-files", "-z", "--"}, scope...)...)
 	if err != nil {

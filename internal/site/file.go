@@ -3,13 +3,13 @@ package site
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"coppice.dev/coppice/internal/sops"
+	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -18,6 +18,10 @@ type reader struct {
 	ctx      context.Context
 	root     string
 	problems *values.Problems
+	// decrypted holds what sops made of each encrypted text.
+	decrypted map[string]decryption
+	// overrun is set once kustomize has passed a limit, which the site's other environments would likely pass too.
+	overrun bool
 }
 
 // name returns a path relative to the site.
@@ -48,44 +52,81 @@ func (r *reader) misnamed(path string) bool {
 	return true
 }
 
-// file reads one layer, or returns nil.
+// file reads a layer that was found in the site, or returns nil.
 func (r *reader) file(path string, source values.Source) *values.Node {
-	content, err := readLimited(path)
+	return r.read(textfile.ReadRegular, path, source)
+}
+
+func (r *reader) read(read func(string, int) ([]byte, error), path string, source values.Source) *values.Node {
+	content, err := read(path, textfile.MaxSize)
 	if err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
+		hint := "Check its name and its permissions."
+		if _, tooLarge := errors.AsType[textfile.TooLargeError](err); tooLarge {
+			hint = "Split it, or keep large data out of the values."
 		}
-		r.problems.Errorf(values.Position{Source: &source}, "Check its name and its permissions.", "cannot read it: %v", err)
+		r.problems.Errorf(values.Position{Source: &source}, hint, "cannot read it: %v", err)
 		return nil
 	}
-	return r.parse(source, path, content)
-}
-
-func readLimited(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	content, decrypted, ok := r.decrypt(source, path, content)
+	if !ok {
+		return nil
 	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, values.MaxFileSize+1))
+	source.Secret = source.Secret || decrypted
+	return r.parse(source, content)
 }
 
-// parse reads a layer, through the user's sops if it is encrypted.
-func (r *reader) parse(source values.Source, path string, content []byte) *values.Node {
+// decrypt passes content through the user's sops if it is encrypted. A fleet may share a file, which is then decrypted once.
+func (r *reader) decrypt(source values.Source, path string, content []byte) (plain []byte, decrypted, ok bool) {
+	text, err := textfile.Decode(content)
+	if err != nil || !sops.Encrypted(text) {
+		return content, false, true // parsing it reports its encoding
+	}
+	known, tried := r.decrypted[string(text)]
+	if !tried {
+		known.plain, known.err = sops.Decrypt(r.ctx, path, text)
+		if r.decrypted == nil {
+			r.decrypted = map[string]decryption{}
+		}
+		r.decrypted[string(text)] = known
+	}
+	if known.err != nil {
+		r.problems.Errorf(values.Position{Source: &source}, "Check that `sops --decrypt` works on this file.", "%v", known.err)
+	}
+	return known.plain, true, known.err == nil
+}
+
+type decryption struct {
+	plain []byte
+	err   error
+}
+
+// parse reads a layer that is not encrypted, or no longer.
+func (r *reader) parse(source values.Source, content []byte) *values.Node {
 	layer := values.Parse(source, content, r.problems)
-	if layer.At("sops", "mac") == nil {
-		return layer
-	}
-	at := layer.Where("sops")
-	plain, err := exec.CommandContext(r.ctx, "sops", "--decrypt", "--input-type", "yaml", "--output-type", "yaml", path).Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		first, _, _ := strings.Cut(strings.TrimSpace(string(exit.Stderr)), "\n")
-		r.problems.Errorf(at, "Check that `sops --decrypt` works on this file.", "sops could not decrypt the file: %s", first)
-		return nil
-	} else if err != nil {
-		r.problems.Errorf(at, "Install sops and put it on PATH.", "the file is encrypted, and sops cannot be run: %v", err)
+	if n := ciphertext(layer, true); n != nil {
+		r.problems.Errorf(n.Pos, "Encrypt a whole file of YAML with sops, and keep the `sops:` key that it adds.", "this value is encrypted, and its file has nothing to decrypt it by")
 		return nil
 	}
-	source.Secret = true
-	return values.Parse(source, plain, r.problems)
+	return layer
+}
+
+// ciphertext finds an encrypted value. An object with metadata of its own is for Flux to decrypt.
+func ciphertext(n *values.Node, top bool) *values.Node {
+	switch {
+	case n == nil || !top && n.Fields["sops"] != nil:
+		return nil
+	case sops.IsCiphertext(n.Text):
+		return n
+	}
+	for _, key := range n.AllKeys() {
+		if found := ciphertext(n.Fields[key], false); found != nil {
+			return found
+		}
+	}
+	for _, item := range n.Items {
+		if found := ciphertext(item, false); found != nil {
+			return found
+		}
+	}
+	return nil
 }

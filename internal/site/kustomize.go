@@ -3,8 +3,6 @@ package site
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"reflect"
@@ -12,11 +10,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
-	"sigs.k8s.io/yaml"
 
+	"coppice.dev/coppice/internal/sops"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -59,28 +54,6 @@ type valuesReference struct {
 	Optional                          bool
 }
 
-// recordingFS remembers what kustomize read, since its output does not say which file a value is from.
-type recordingFS struct {
-	filesys.FileSystem
-	files []readFile
-}
-
-type readFile struct {
-	path    string
-	content []byte
-}
-
-func (fs *recordingFS) ReadFile(path string) ([]byte, error) {
-	content, err := readLimited(path)
-	if len(content) > values.MaxFileSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, values.MaxFileSize>>20)
-	}
-	if err == nil {
-		fs.files = append(fs.files, readFile{path, content})
-	}
-	return content, err
-}
-
 // environment adds the layers of a Sylva environment, in the order that Flux gives them to Helm.
 func (r *reader) environment(c *Cluster, file string, workload bool) {
 	at := r.position(file)
@@ -92,10 +65,9 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		r.problems.Errorf(at, hint, format, args...)
 		c.Incomplete = true
 	}
-	disk := &recordingFS{FileSystem: filesys.MakeFsOnDisk()}
-	objects, err := build(disk, filepath.Dir(file))
-	if err != nil {
-		fail("Check that `kustomize build --load-restrictor LoadRestrictionsNone` works on this directory.", "kustomize cannot build it: %s", safeCause(err))
+	objects, disk := r.build(file)
+	if disk == nil {
+		c.Incomplete = true
 		return
 	}
 	find := func(kind, name string) *built {
@@ -143,48 +115,6 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 	}
 }
 
-func build(disk filesys.FileSystem, dir string) (objects []built, err error) {
-	// kustomize panics on some patches that it cannot apply.
-	defer func() {
-		if recover() != nil {
-			objects, err = nil, errors.New("it crashed, most likely on a malformed patch")
-		}
-	}()
-	options := krusty.MakeDefaultOptions()
-	options.LoadRestrictions = types.LoadRestrictionsNone
-	resources, err := krusty.MakeKustomizer(options).Run(disk, dir)
-	if err != nil {
-		return nil, err
-	}
-	objects = make([]built, resources.Size())
-	for i, resource := range resources.Resources() {
-		o := &objects[i]
-		o.Kind, o.Metadata.Name = resource.GetKind(), resource.GetName()
-		if !slices.Contains([]string{"HelmRelease", "ConfigMap", "Secret"}, o.Kind) {
-			continue
-		}
-		content, err := resource.AsYAML()
-		if err != nil || yaml.Unmarshal(content, o, useNumber) != nil {
-			return nil, errors.New(o.Kind + " " + o.Metadata.Name + " is malformed")
-		}
-	}
-	return objects, nil
-}
-
-func useNumber(d *json.Decoder) *json.Decoder {
-	d.UseNumber()
-	return d
-}
-
-// safeCause cuts kustomize's message before the resources that it may dump, Secrets among them.
-func safeCause(err error) string {
-	text, _, _ := strings.Cut(err.Error(), "\n")
-	for _, dump := range []string{"{", "map[", "[]byte", "literal source"} {
-		text, _, _ = strings.Cut(text, dump)
-	}
-	return text
-}
-
 func (o *built) key(key string) ([]byte, bool) {
 	if o == nil {
 		return nil, false
@@ -205,21 +135,33 @@ func (o *built) key(key string) ([]byte, bool) {
 
 func (r *reader) referenced(from valuesReference, content []byte, disk *recordingFS, c *Cluster) *values.Node {
 	source := values.Source{Name: fmt.Sprintf("%s %s, key %s", from.Kind, from.Name, from.ValuesKey), Secret: from.Kind == "Secret"}
-	var path string
 	for _, f := range disk.files {
 		if bytes.Equal(f.content, content) {
-			path, source.Name = f.path, r.name(f.path)
+			source.Name, source.Secret = r.name(f.path), source.Secret || f.decrypted
 		}
 	}
 	if from.TargetPath != "" {
+		if sops.IsCiphertext(string(content)) || sops.Encrypted(content) {
+			r.problems.Errorf(values.Position{Source: &source}, "Put it in a file of YAML, and encrypt that with sops.", "this value is encrypted in a way that coppice cannot undo")
+			return nil
+		}
 		return values.ParseSet(source, from.TargetPath+"="+string(content), values.Merge(c.Layers...), r.problems)
 	}
-	return r.parse(source, path, bytes.ReplaceAll(content, []byte(namespacePlaceholder), []byte(c.Namespace)))
+	// The text may have been written inside an object, and not in a file of its own.
+	content, decrypted, ok := r.decrypt(source, "", content)
+	if !ok {
+		return nil
+	}
+	source.Secret = source.Secret || decrypted
+	return r.parse(source, bytes.ReplaceAll(content, []byte(namespacePlaceholder), []byte(c.Namespace)))
 }
 
 // locate gives the HelmRelease's inline values the lines of the files and patches that wrote them.
 func (r *reader) locate(inline *values.Node, disk *recordingFS) *values.Node {
 	for _, f := range disk.files {
+		if f.decrypted || !bytes.Contains(f.content, []byte("spec")) {
+			continue
+		}
 		docs, _ := values.ParseDocuments(values.Source{Name: r.name(f.path)}, f.content, &values.Problems{})
 		for _, doc := range docs {
 			doc.At("spec", "values").Leaves(func(path values.Path, leaf *values.Node) {

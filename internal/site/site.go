@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"coppice.dev/coppice/internal/settings"
+	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -186,7 +187,7 @@ func (c *Cluster) Override(ctx context.Context, dir string, files, sets []string
 			name = r.name(abs)
 		}
 		secret := strings.Contains(strings.ToLower(filepath.Base(path)), "secret")
-		c.add(r.file(path, values.Source{Name: filepath.ToSlash(name), Secret: secret}))
+		c.add(r.read(textfile.Read, path, values.Source{Name: filepath.ToSlash(name), Secret: secret}))
 	}
 	for _, expression := range sets {
 		c.add(values.ParseSet(values.Source{Name: "--set"}, expression, values.Merge(c.Layers...), problems))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -35,8 +36,8 @@ func (r *reader) strays(dir string, read ...string) {
 func (r *reader) unread(dir string, disk *recordingFS) {
 	for _, name := range []string{valuesFile, secretsFile} {
 		path := filepath.Join(dir, name)
-		content, err := readLimited(path)
-		if err == nil && len(content) > 0 && !slices.ContainsFunc(disk.files, func(f readFile) bool { return slices.Equal(f.content, content) }) {
+		content, err := textfile.ReadRegular(path, textfile.MaxSize)
+		if err == nil && len(content) > 0 && !slices.ContainsFunc(disk.files, func(f readFile) bool { return slices.Equal(f.stored, content) }) {
 			r.problems.Warnf(r.position(path), "Give it to a generator, and name that in the HelmRelease's valuesFrom.", "the kustomization does not use this file")
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"coppice.dev/coppice/internal/redact"
 )
 
 // Text is a string that may be a secret. A field has this type only if its
@@ -98,6 +100,9 @@ func (d Decoder) structure(path Path, n *Node, v reflect.Value) {
 			d.decode(path.Child(key), value, v.FieldByIndex(f.Index))
 			continue
 		}
+		if d.Problems.full() {
+			continue
+		}
 		var others []string
 		if d.Unknown != nil {
 			var handled bool
@@ -106,7 +111,7 @@ func (d Decoder) structure(path Path, n *Node, v reflect.Value) {
 			}
 		}
 		known := slices.AppendSeq(slices.Clone(others), maps.Keys(fields))
-		d.Problems.Reject(value, Suggest(key, known), "unknown key %s", maskPasswords(path.Child(key).String()))
+		d.Problems.Reject(value, Suggest(key, known), "unknown key %s", redact.Addresses(path.Child(key).String()))
 	}
 }
 

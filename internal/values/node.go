@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"coppice.dev/coppice/internal/redact"
 )
 
 // Kind is the shape of a Node.
@@ -45,27 +47,6 @@ type Node struct {
 	Fields map[string]*Node
 	// Pos is where the value's key is, or the value itself in a list.
 	Pos Position
-}
-
-// Path names a value by its keys. A list index is a key in square brackets.
-type Path []string
-
-// Child returns the path of a key below p.
-func (p Path) Child(key string) Path { return append(slices.Clip(p), key) }
-
-// Index returns the path of an item of the list at p.
-func (p Path) Index(i int) Path { return p.Child("[" + strconv.Itoa(i) + "]") }
-
-// String writes the path as --set reads it.
-func (p Path) String() string {
-	var b strings.Builder
-	for i, key := range p {
-		if i > 0 && !strings.HasPrefix(key, "[") {
-			b.WriteByte('.')
-		}
-		b.WriteString(strings.ReplaceAll(key, ".", `\.`))
-	}
-	return b.String()
 }
 
 // Absent reports whether there is no value.
@@ -140,7 +121,7 @@ func (n *Node) HasSecret() bool {
 }
 
 // Hidden stands for a secret in anything that is printed.
-const Hidden = "(secret)"
+const Hidden = redact.Hidden
 
 // Plain returns a fresh copy of the value as maps, slices and scalars, without removed keys.
 func (n *Node) Plain() any { return n.Convert(func(s *Node) any { return s.Value }) }
@@ -272,7 +253,7 @@ func (n *Node) Describe() string {
 		return Hidden
 	}
 	if _, ok := n.Value.(string); ok {
-		return strconv.Quote(maskPasswords(n.Text))
+		return strconv.Quote(redact.Addresses(n.Text))
 	}
 	return n.Text
 }

@@ -10,16 +10,10 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-)
 
-// Limits on one file, far above real use.
-const (
-	// MaxFileSize is in bytes.
-	MaxFileSize = 8 << 20
-	maxDepth    = 100
-	// maxNodes counts what aliases expand to.
-	maxNodes = 1_000_000
+	"coppice.dev/coppice/internal/limit"
+	"coppice.dev/coppice/internal/redact"
+	"coppice.dev/coppice/internal/textfile"
 )
 
 // Parse reads one file of values. It reports every mistake that it can, and
@@ -48,44 +42,39 @@ func Parse(source Source, content []byte, problems *Problems) *Node {
 // ParseDocuments reads every document of a YAML file that is not empty.
 func ParseDocuments(source Source, content []byte, problems *Problems) (docs []*Node, ok bool) {
 	whole := Position{Source: &source}
-	if len(content) > MaxFileSize {
-		problems.Errorf(whole, "Split it, or keep large files out of the values.", "the file is larger than %d MiB", MaxFileSize>>20)
-		return nil, false
-	}
-	content, err := toUTF8(content)
-	if err != nil {
-		problems.Errorf(whole, "Save it as UTF-8.", "the file's encoding is broken: %v", err)
+	content, err := textfile.Decode(content)
+	if broken, ok := errors.AsType[*textfile.EncodingError](err); ok {
+		problems.Errorf(Position{Source: &source, Line: broken.Line}, "Save it as UTF-8.", "%v", err)
 		return nil, false
 	}
 	source.text = string(content)
+	if err := limit.Marks(source.text); err != nil {
+		problems.Errorf(whole, "Split it, or keep large data out of the values.", "%v", err)
+		return nil, false
+	}
 	p := &parser{source: &source, problems: problems}
-	decoder := yaml.NewDecoder(bytes.NewReader(content))
-	for {
+	var expansion limit.Expansion
+	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return docs, !p.overLimit
+			return docs, true
 		} else if err != nil {
 			p.syntaxError(err)
 			return nil, false
 		}
-		if n := p.node(doc.Content[0], p.at(doc.Content[0]), 0); !n.Absent() {
+		if line, err := expansion.Add(&doc); err != nil {
+			problems.Errorf(Position{Source: &source, Line: line}, "Look for an alias that contains itself, or aliases of aliases.", "%v", err)
+			return nil, false
+		}
+		if n := p.node(doc.Content[0], p.at(doc.Content[0])); !n.Absent() {
 			docs = append(docs, n)
 		}
 	}
 }
 
-func toUTF8(content []byte) ([]byte, error) {
-	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
-		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(content)
-	}
-	return bytes.TrimPrefix(content, []byte("\ufeff")), nil
-}
-
 type parser struct {
-	source    *Source
-	problems  *Problems
-	nodes     int
-	overLimit bool
+	source   *Source
+	problems *Problems
 }
 
 var (
@@ -107,8 +96,14 @@ func (p *parser) syntaxError(err error) {
 		if p.source.Secret || p.source.Private {
 			message = quoted.ReplaceAllLiteralString(message, Hidden)
 		}
-	case strings.Contains(message, "UTF-8"), strings.Contains(message, "control characters"):
-		hint = "Save the file as UTF-8."
+	case strings.Contains(message, "control characters"):
+		hint = "Remove them, or write them as escapes between double quotes."
+	case strings.Contains(message, "incompatible YAML document"):
+		hint = "Remove the %YAML line. Values are read as Helm reads them, which is YAML 1.1."
+	case strings.Contains(message, "max depth"):
+		hint = "Look for brackets that are never closed."
+	case strings.Contains(p.source.text, "\n<<<<<<< "), strings.HasPrefix(p.source.text, "<<<<<<< "):
+		hint = "The file holds the markers of a merge conflict: resolve it."
 	case strings.Contains(p.source.text, "\u00a0"):
 		hint = "The file has a no-break space, which YAML does not take for a space: retype what was pasted."
 	case strings.HasPrefix(p.source.text, "```"):
@@ -123,35 +118,27 @@ func (p *parser) at(n *yaml.Node) Position {
 	return Position{Source: p.source, Line: n.Line, Column: n.Column}
 }
 
-func (p *parser) node(y *yaml.Node, pos Position, depth int) *Node {
-	if p.nodes++; !p.overLimit && (p.nodes > maxNodes || depth > maxDepth) {
-		p.overLimit = true
-		p.problems.Errorf(pos, "Look for an alias that contains itself, or aliases of aliases.",
-			"the file nests deeper than %d levels or expands to more than %d values", maxDepth, maxNodes)
-	}
-	if p.overLimit {
-		return &Node{Pos: pos}
-	}
+func (p *parser) node(y *yaml.Node, pos Position) *Node {
 	if y.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(y.Tag, "!!") {
 		p.problems.Errorf(pos, "Quote a value that starts with !.", "YAML tags are not supported")
 	}
 	switch y.Kind {
 	case yaml.AliasNode:
-		return p.node(y.Alias, pos, depth+1)
+		return p.node(y.Alias, pos)
 	case yaml.SequenceNode:
 		n := &Node{Kind: List, Pos: pos}
 		for _, item := range y.Content {
-			n.Items = append(n.Items, p.node(item, p.at(item), depth+1))
+			n.Items = append(n.Items, p.node(item, p.at(item)))
 		}
 		return n.survey()
 	case yaml.MappingNode:
-		return p.mapping(y, pos, depth).survey()
+		return p.mapping(y, pos).survey()
 	default:
 		return p.scalar(y, pos)
 	}
 }
 
-func (p *parser) mapping(y *yaml.Node, pos Position, depth int) *Node {
+func (p *parser) mapping(y *yaml.Node, pos Position) *Node {
 	n := &Node{Kind: Map, Pos: pos, Fields: make(map[string]*Node, len(y.Content)/2)}
 	var merged []*Node
 	for i := 0; i+1 < len(y.Content); i += 2 {
@@ -167,7 +154,7 @@ func (p *parser) mapping(y *yaml.Node, pos Position, depth int) *Node {
 			p.problems.Errorf(keyPos, "Only a value can be kept secret.", "a key cannot be a URL with a password")
 			continue
 		}
-		value := p.node(y.Content[i+1], keyPos, depth+1)
+		value := p.node(y.Content[i+1], keyPos)
 		// Between braces, a comma cuts a password in two, and the rest would be shown as a key.
 		if p.source.Secret && y.Style&yaml.FlowStyle != 0 && value.Absent() && y.Content[i+1].Value == "" {
 			p.problems.Errorf(keyPos, "Quote a value that holds a comma or starts with {, and put a space after each key's colon.", "a key between braces has no value")
@@ -180,14 +167,14 @@ func (p *parser) mapping(y *yaml.Node, pos Position, depth int) *Node {
 			merged = append(merged, value)
 		case duplicate:
 			p.problems.Errorf(keyPos, "Keep one of them, or join their content.",
-				"duplicate key %s, first set on line %d", maskPasswords(key.Value), first.Pos.Line)
+				"duplicate key %s, first set on line %d", redact.Addresses(key.Value), first.Pos.Line)
 		default:
 			n.Fields[key.Value] = value
 		}
 	}
 	// A map's own keys win over merged ones, and earlier merged maps over later.
 	for _, m := range merged {
-		if m.Kind != Map && !p.overLimit {
+		if m.Kind != Map {
 			p.problems.Errorf(m.Pos, "Give << an alias of a map.", "cannot merge %s", m.Describe())
 		}
 		for key, value := range m.Fields {

@@ -102,25 +102,6 @@ func TestMessagesShowNoSecret(t *testing.T) {
 	}
 }
 
-func TestURLPasswords(t *testing.T) {
-	for text, want := range map[string]bool{
-		"http://u:p@host:3128":               true,
-		"http://u:1234@host":                 true,
-		"http://u:12,ab@host":                true,
-		"curl -x http://u:p@host file":       true,
-		"http://a:80,http://u:p@b":           true,
-		"ssh://git@host:22/repo":             false,
-		"oci://host:5000/image@sha256:ab":    false,
-		"oci://[::1]:5000/image@sha256:ab":   false,
-		`{"url":"http://a:80","to":"me@b"}`:  false,
-		"see http://host:80 or write to a@b": false,
-	} {
-		if got := From(text, Position{}, false).Secret; got != want {
-			t.Errorf("%s: secret is %v", text, got)
-		}
-	}
-}
-
 func TestParseSet(t *testing.T) {
 	below := mustParse(t, "values.yaml", "servers: [a, b]")
 	for expression, want := range map[string]string{

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"coppice.dev/coppice/internal/harmless"
 )
 
 // Source is a file, or another place that values come from.
@@ -64,7 +65,7 @@ func (p *Problem) Error() string {
 	if p.Warning {
 		b.WriteString("warning: ")
 	}
-	b.WriteString(printable(p.Message))
+	b.WriteString(harmless.Line(p.Message))
 	if line := p.quote(); line != "" {
 		number := fmt.Sprintf("  %d ", p.Pos.Line)
 		fmt.Fprintf(&b, "\n%s| %s", number, line)
@@ -73,7 +74,7 @@ func (p *Problem) Error() string {
 		}
 	}
 	if p.Hint != "" {
-		b.WriteString("\n  " + printable(p.Hint))
+		b.WriteString("\n  " + harmless.Line(p.Hint))
 	}
 	return b.String()
 }
@@ -86,8 +87,11 @@ func (p *Problem) quote() string {
 	number := 0
 	for line := range strings.Lines(s.text) {
 		if number++; number == p.Pos.Line {
-			const widest = 120
-			shown := []rune(printable(maskLine(strings.TrimRight(line, "\r\n"))))
+			const widest, longest = 120, 4096
+			if len(line) > longest {
+				return "" // it is data, and slow to mask
+			}
+			shown := []rune(harmless.Line(maskLine(strings.TrimRight(line, "\r\n"))))
 			if len(shown) > widest {
 				return string(shown[:widest]) + "…"
 			}
@@ -97,22 +101,20 @@ func (p *Problem) quote() string {
 	return ""
 }
 
-// printable keeps a user's text from driving the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
 // Problems collects all the mistakes of one run. The zero value is ready to use.
 type Problems struct {
 	list     []*Problem
 	seen     map[problemKey]bool
 	rejected map[*Node]bool
+	// mistakes and warnings count the list.
+	mistakes, warnings int
 }
+
+// maxProblems is the most mistakes, and the most warnings, that are kept. No one reads that many.
+const maxProblems = 10_000
+
+// full reports whether more mistakes would be left out.
+func (ps *Problems) full() bool { return ps.mistakes >= maxProblems }
 
 type problemKey struct {
 	where, message string
@@ -121,10 +123,14 @@ type problemKey struct {
 // Add records problems, each one once.
 func (ps *Problems) Add(problems ...*Problem) {
 	for _, p := range problems {
-		key := problemKey{p.Pos.String(), p.Message}
-		if ps.seen[key] {
+		key, count := problemKey{p.Pos.String(), p.Message}, &ps.mistakes
+		if p.Warning {
+			count = &ps.warnings
+		}
+		if ps.seen[key] || *count >= maxProblems {
 			continue
 		}
+		*count++
 		if ps.seen == nil {
 			ps.seen = map[problemKey]bool{}
 		}
@@ -144,9 +150,7 @@ func (ps *Problems) Warnf(pos Position, hint, format string, args ...any) {
 }
 
 // Failed reports whether there is anything worse than a warning.
-func (ps *Problems) Failed() bool {
-	return slices.ContainsFunc(ps.list, func(p *Problem) bool { return !p.Warning })
-}
+func (ps *Problems) Failed() bool { return ps.mistakes > 0 }
 
 // Reject records a mistake in a value, unless the value is known to be wrong
 // already: one mistake gives one message, however many places the value reaches.
@@ -192,9 +196,13 @@ func (ps *Problems) Err() error {
 type Mistakes []*Problem
 
 func (m Mistakes) Error() string {
-	texts := make([]string, len(m))
-	for i, p := range m {
-		texts[i] = p.Error()
+	const most = 500
+	var texts []string
+	for _, p := range m[:min(len(m), most)] {
+		texts = append(texts, p.Error())
+	}
+	if len(m) > most {
+		texts = append(texts, fmt.Sprintf("These are the first %d mistakes, and there are more.", most))
 	}
 	return strings.Join(texts, "\n")
 }

@@ -5,6 +5,9 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/strvals"
+
+	"coppice.dev/coppice/internal/limit"
+	"coppice.dev/coppice/internal/redact"
 )
 
 var listIndex = regexp.MustCompile(`\[\d+\][=.]`)
@@ -13,12 +16,16 @@ var listIndex = regexp.MustCompile(`\[\d+\][=.]`)
 // An index such as servers[1] edits the list that the layers below give.
 func ParseSet(source Source, expression string, below *Node, problems *Problems) *Node {
 	pos := Position{Source: &source}
+	key, _, _ := strings.Cut(expression, "=")
+	if err := limit.Set(expression); err != nil {
+		problems.Errorf(pos, "An index counts from 0, and makes the list that long.", "cannot read the setting of %s: %v", redact.Addresses(key), err)
+		return nil
+	}
 	written, err := strvals.Parse(expression)
 	if err != nil {
-		key, _, _ := strings.Cut(expression, "=")
 		// Helm's message may quote any part of the value, which may be a password.
 		problems.Errorf(pos, `Write KEY=VALUE. A list is {a,b}; a comma in a value or a dot in a key needs a backslash.`,
-			"cannot read the setting of %s", maskPasswords(key))
+			"cannot read the setting of %s", redact.Addresses(key))
 		return nil
 	}
 	layer := From(written, pos, source.Secret)

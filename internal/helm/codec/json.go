@@ -4,18 +4,31 @@ import (
 	"encoding/json"
 	"math"
 	"strconv"
+
+	"coppice.dev/coppice/internal/limit"
 )
 
 // ToJSON is Helm's toJson, which gives nothing for what JSON cannot hold.
 func ToJSON(v any) string {
-	text, err := appendJSON(nil, v, 0)
-	if err != nil {
-		return ""
-	}
-	return string(text)
+	text, _ := JSONWithin(v, math.MaxInt) // there is no limit to pass
+	return text
 }
 
-func appendJSON(out []byte, v any, depth int) (_ []byte, err error) {
+// JSONWithin is ToJSON, with an error for more than about `most` bytes.
+func JSONWithin(v any, most int) (string, error) {
+	text, err := appendJSON(nil, v, 0, most)
+	if err == nil {
+		return string(text), nil
+	} else if limit.Passed(err) {
+		return "", err
+	}
+	return "", nil
+}
+
+func appendJSON(out []byte, v any, depth, most int) (_ []byte, err error) {
+	if len(out) > most {
+		return nil, limit.TooLarge(most)
+	}
 	switch v := v.(type) {
 	case bool:
 		return strconv.AppendBool(out, v), nil
@@ -28,7 +41,7 @@ func appendJSON(out []byte, v any, depth int) (_ []byte, err error) {
 	case []any:
 		if len(v) > 0 && depth < maxDepth {
 			for i, item := range v {
-				if out, err = appendJSON(append(out, "[,"[min(i, 1)]), item, depth+1); err != nil {
+				if out, err = appendJSON(append(out, "[,"[min(i, 1)]), item, depth+1, most); err != nil {
 					return nil, err
 				}
 			}
@@ -38,12 +51,15 @@ func appendJSON(out []byte, v any, depth int) (_ []byte, err error) {
 		if len(v) > 0 && depth < maxDepth {
 			for i, key := range SortedKeys(v) {
 				out = append(appendText(append(out, "{,"[min(i, 1)]), key), ':')
-				if out, err = appendJSON(out, v[key], depth+1); err != nil {
+				if out, err = appendJSON(out, v[key], depth+1, most); err != nil {
 					return nil, err
 				}
 			}
 			return append(out, '}'), nil
 		}
+	}
+	if _, err := limit.Measure(v, most); err != nil {
+		return nil, err
 	}
 	text, err := json.Marshal(v)
 	return append(out, text...), err

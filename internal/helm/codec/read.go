@@ -6,14 +6,20 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/limit"
 )
 
 // ReadYAML reads a map as Helm reads values. Every number becomes a float64.
 func ReadYAML(text string) (map[string]any, error) {
-	if m, ok := readUsual(text); ok {
-		return m, nil
-	}
 	m := map[string]any{}
+	if err := limit.Marks(text); err != nil {
+		return m, err
+	} else if usual, ok := readUsual(text); ok {
+		return usual, nil
+	} else if err := limit.YAML(text); err != nil {
+		return m, err
+	}
 	err := yaml.Unmarshal([]byte(text), &m)
 	return m, err
 }
@@ -44,6 +50,8 @@ func readUsual(text string) (m map[string]any, ok bool) {
 const (
 	maxDepth   = 200
 	maxAliases = 20
+	// maxAnchor is in bytes of text. The slow way counts what a longer one expands to.
+	maxAnchor = 64 << 10
 )
 
 type reader struct {
@@ -186,7 +194,9 @@ func (r *reader) anchored(column int) any {
 		return Copy(v)
 	}
 	r.inAnchor = true
+	start := r.at
 	v := r.value(column)
+	expect(r.at-start <= maxAnchor)
 	if r.inAnchor = false; r.anchors == nil {
 		r.anchors = map[string]any{}
 	}

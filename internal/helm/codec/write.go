@@ -14,20 +14,29 @@ import (
 	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/limit"
 )
 
 // ToYAML is Helm's toYaml, which gives nothing for what JSON cannot hold.
 func ToYAML(v any) string {
+	text, _ := YAMLWithin(v, math.MaxInt) // there is no limit to pass
+	return text
+}
+
+// YAMLWithin is ToYAML, with an error for more than about `most` bytes.
+func YAMLWithin(v any, most int) (string, error) {
 	w := writers.Get().(*writer)
 	defer writers.Put(w)
-	if *w = (writer{out: w.out[:0]}); attempt(func() { w.document(v) }) {
-		return strings.TrimSuffix(string(w.out), "\n")
+	if *w = (writer{out: w.out[:0], most: most}); attempt(func() { w.document(v) }) {
+		return strings.TrimSuffix(string(w.out), "\n"), nil
+	} else if len(w.out) > most {
+		return "", limit.TooLarge(most)
+	} else if _, err := limit.Measure(v, most); err != nil {
+		return "", err
 	}
-	text, err := yaml.Marshal(v)
-	if err != nil {
-		return ""
-	}
-	return strings.TrimSuffix(string(text), "\n")
+	text, _ := yaml.Marshal(v) // Helm gives nothing for an error
+	return strings.TrimSuffix(string(text), "\n"), nil
 }
 
 var writers = sync.Pool{New: func() any { return &writer{} }}
@@ -39,6 +48,7 @@ type writer struct {
 	out []byte
 	// line is where the current line starts, and wide how many of its bytes start no character.
 	line, wide int
+	most       int
 }
 
 func (w *writer) document(v any) {
@@ -60,6 +70,7 @@ const (
 )
 
 func (w *writer) newline(indent int) {
+	expect(len(w.out) <= w.most)
 	if len(w.out) > w.line {
 		w.out = append(w.out, '\n')
 		w.line, w.wide = len(w.out), 0

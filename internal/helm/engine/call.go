@@ -6,6 +6,8 @@ import (
 	"strings"
 	texttemplate "text/template"
 	"text/template/parse"
+
+	"coppice.dev/coppice/internal/limit"
 )
 
 // function is something that a template can call.
@@ -17,6 +19,8 @@ type function struct {
 	general reflect.Value
 	// shallow is set if it looks at no key of a map among its arguments, or says which.
 	shallow bool
+	// guard may be nil.
+	guard limit.Guard
 }
 
 // parameter returns the type of an argument, or nil if any will do.
@@ -68,7 +72,7 @@ func (c *compiler) call(f *function, node parse.Node, nodes []parse.Node, piped 
 			r.args = append(r.args, last)
 		}
 		r.at = at
-		result := r.call(f, r.args[start:])
+		result := r.sized(r.call(f, r.args[start:]))
 		r.args = r.args[:start]
 		return result
 	}
@@ -106,6 +110,9 @@ func (r *Run) call(f *function, args []any) any {
 		for _, arg := range args {
 			r.Whole(arg)
 		}
+	}
+	if f.guard != nil {
+		r.within(f.guard(args, maxSize))
 	}
 	if f.quick != nil {
 		if result, ok := f.quick(r, args); ok {

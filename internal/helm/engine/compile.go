@@ -285,6 +285,7 @@ func (r *Run) print(v any) {
 	switch t := v.(type) {
 	case string:
 		r.out = append(r.out, t...)
+		r.tick()
 		return
 	case nil:
 		v = noValue
@@ -294,5 +295,6 @@ func (r *Run) print(v any) {
 			v = value.Elem().Interface()
 		}
 	}
-	r.out = fmt.Append(r.out, r.Whole(v))
+	r.out = fmt.Append(r.out, r.printable(r.Whole(v)))
+	r.tick()
 }

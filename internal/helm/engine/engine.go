@@ -7,10 +7,13 @@ package engine
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"strings"
 	"sync"
 	"text/template/parse"
+
+	"coppice.dev/coppice/internal/limit"
 )
 
 // Set is the templates of a chart. Once they are added, any number of runs may share it.
@@ -31,6 +34,9 @@ const inlineName = "gotpl"
 
 // parseText returns the template of a text under its name, and those that it defines.
 func parseText(name, text string) (map[string]*template, error) {
+	if err := limit.Template(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
 	trees := map[string]*parse.Tree{}
 	if _, err := parse.New(name).Parse(text, "", "", trees, functionNames()); err != nil {
 		return nil, err

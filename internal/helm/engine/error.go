@@ -36,9 +36,9 @@ func (e *Error) Error() string {
 
 // Summary is the cause in one line, and the action that failed unless the template meant it to.
 func (e *Error) Summary() string {
-	text := oneLine(e.Cause, 500)
+	text := shorten(e.Cause, 500)
 	if !e.Deliberate && e.Action != "" {
-		text = fmt.Sprintf("at <%s>: %s", oneLine(e.Action, 80), text)
+		text = fmt.Sprintf("at <%s>: %s", shorten(e.Action, 80), text)
 	}
 	if !e.Deliberate && e.Origin != e.Location && len(e.Value) == 0 {
 		text += " (in " + e.Origin + ")"
@@ -46,7 +46,7 @@ func (e *Error) Summary() string {
 	return text
 }
 
-func oneLine(text string, most int) string {
+func shorten(text string, most int) string {
 	text = strings.Join(strings.Fields(text), " ")
 	if runes := []rune(text); len(runes) > most {
 		return string(runes[:most]) + "…"
@@ -88,6 +88,9 @@ func (r *Run) failure(cause string) *Error {
 		if err.Location == "" {
 			err.Location = err.Origin
 		}
+	}
+	if err.Location == "" {
+		err.Location, err.Origin = r.file, r.file
 	}
 	return err
 }

@@ -67,6 +67,7 @@ func allFunctions() map[string]*function {
 		}
 	}
 	pinImpure(all)
+	guardAll(all)
 	return all
 }
 

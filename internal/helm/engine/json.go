@@ -6,6 +6,7 @@ import (
 	"text/template/parse"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/limit"
 )
 
 // toJSON is the function toJson. It encodes each top-level value once, for as long as none changes.
@@ -13,6 +14,13 @@ func (r *Run) toJSON(v any) string {
 	parts := r.jsonParts(nil, v)
 	if slices.Contains(parts, "") {
 		return ""
+	}
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	if size > maxSize {
+		r.within(limit.TooLarge(maxSize))
 	}
 	return strings.Join(parts, "")
 }
@@ -25,12 +33,12 @@ func (r *Run) jsonParts(parts []string, v any) []string {
 		}
 		return append(parts, "]")
 	} else if !isValues(v) {
-		return append(parts, codec.ToJSON(v))
+		return append(parts, r.json(v))
 	}
 	r.follow()
 	for i, key := range codec.SortedKeys(r.values) {
 		if r.encoded[key] == "" || slices.Contains(r.opts.Scratch, key) {
-			r.encoded[key] = codec.ToJSON(r.values[key])
+			r.encoded[key] = r.json(r.values[key])
 		}
 		parts = append(parts, []string{"{", ","}[min(i, 1)], codec.ToJSON(key), ":", r.encoded[key])
 	}

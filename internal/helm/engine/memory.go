@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/limit"
 )
 
 // memory keeps the results of templates that are called as (tuple $ "name").
@@ -168,7 +169,7 @@ func (r *Run) holds(v any) {
 func (r *Run) Set(m map[string]any, key string, v any) {
 	if old, _ := m[key].(map[string]any); same(v, old) {
 		return
-	} else if r.contains(v, m, 0) {
+	} else if r.contains(v, m) {
 		r.errorf("the map would be one that holds itself")
 	}
 	text, isText := v.(string)
@@ -195,10 +196,18 @@ func (r *Run) Set(m map[string]any, key string, v any) {
 }
 
 // maxDepth is far more than values nest, unless they hold themselves.
-const maxDepth = 2000
+const maxDepth = 1000
 
 // contains reports whether m is inside v, or v goes on for ever. Nothing could print or copy either.
-func (r *Run) contains(v any, m map[string]any, depth int) bool {
+func (r *Run) contains(v any, m map[string]any) bool {
+	r.visited = 0
+	return r.reaches(v, m, 0)
+}
+
+func (r *Run) reaches(v any, m map[string]any, depth int) bool {
+	if r.visited++; r.visited > maxItems {
+		r.within(limit.TooLarge(maxSize))
+	}
 	switch v := v.(type) {
 	case map[string]any:
 		if r.IsTop(v) {
@@ -207,12 +216,12 @@ func (r *Run) contains(v any, m map[string]any, depth int) bool {
 			return true
 		}
 		for _, f := range v {
-			if r.contains(f, m, depth+1) {
+			if r.reaches(f, m, depth+1) {
 				return true
 			}
 		}
 	case []any:
-		return slices.ContainsFunc(v, func(item any) bool { return r.contains(item, m, depth+1) })
+		return depth > maxDepth || slices.ContainsFunc(v, func(item any) bool { return r.reaches(item, m, depth+1) })
 	}
 	return false
 }
@@ -246,7 +255,7 @@ func (r *Run) merging(args []any, merge func() any) any {
 		before[i] = codec.Copy(m)
 	}
 	result := merge()
-	if r.contains(result, nil, 0) {
+	if r.contains(result, nil) {
 		r.errorf("the merged map is one that holds itself")
 	}
 	for i, m := range exposed {

@@ -32,7 +32,7 @@ func pinned() map[string]func(pin int, args []any) any {
 	}
 	for name, first := range map[string]int{"randAlphaNum": 'a', "randAlpha": 'a', "randAscii": 'a', "randBytes": 'a', "randNumeric": '1'} {
 		all[name] = func(pin int, args []any) any {
-			text := strings.Repeat(string(rune(first+pin-1)), min(max(0, args[0].(int)), maxOutput))
+			text := strings.Repeat(string(rune(first+pin-1)), max(0, args[0].(int)))
 			if name == "randBytes" {
 				return base64.StdEncoding.EncodeToString([]byte(text))
 			}

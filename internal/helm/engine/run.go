@@ -5,16 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"coppice.dev/coppice/internal/helm/codec"
-)
-
-// Limits of one run. The first is Helm's.
-const (
-	maxNesting = 1000
-	maxOutput  = 256 << 20
-	maxTime    = 2 * time.Minute
+	"coppice.dev/coppice/internal/limit"
 )
 
 // Helper is Go code that stands in for a named template. It gives what
@@ -37,6 +30,8 @@ type Options struct {
 	Scratch []string
 	// Missed is told of each key that a template reads and a map lacks.
 	Missed func(key string, in map[string]any)
+	// Stop ends the run once it has an error. It may be nil.
+	Stop *limit.Signal
 }
 
 // Run is one rendering of a chart, whose templates may change the data that they share.
@@ -46,7 +41,9 @@ type Run struct {
 	// named are the templates in scope, and local says that a text given to tpl defined some.
 	named map[string]*template
 	local bool
-	out   []byte
+	// file is the one being rendered.
+	file string
+	out  []byte
 	// vars holds the variables of every template under way, and base is where the innermost's start.
 	vars []any
 	base int
@@ -56,9 +53,9 @@ type Run struct {
 	at      *place
 	callers []*place
 	// Path is for a helper to say which value it is working on.
-	Path     []string
-	deadline time.Time
-	steps    int
+	Path []string
+	// printed is the size of the files that are done, and visited counts for contains.
+	printed, visited int
 	// ahead holds the password hashes that were started before their turn.
 	ahead map[[2]string]chan any
 	memory
@@ -66,7 +63,7 @@ type Run struct {
 
 // NewRun starts a rendering.
 func (s *Set) NewRun(opts Options) *Run {
-	return &Run{opts: opts, set: s, named: s.named, deadline: time.Now().Add(maxTime)}
+	return &Run{opts: opts, set: s, named: s.named}
 }
 
 // Execute renders a file.
@@ -81,8 +78,11 @@ func (r *Run) Execute(name string, top map[string]any) (text string, err error) 
 			err = r.failure(fmt.Sprint(cause))
 		}
 	}()
+	r.file = name
 	r.attach(top)
-	return withoutNoValue(r.text(r.find(name).compiled(), top)), nil
+	text = withoutNoValue(r.text(r.find(name).compiled(), top))
+	r.printed += len(text)
+	return text, nil
 }
 
 func withoutNoValue(text string) string { return strings.ReplaceAll(text, noValue, "") }
@@ -93,16 +93,6 @@ func (r *Run) find(name string) *template {
 		r.errorf("no template %q", name)
 	}
 	return t
-}
-
-// tick ends a run that has gone past a limit.
-func (r *Run) tick() {
-	if len(r.out) > maxOutput {
-		r.errorf("the output is larger than %d MiB", maxOutput>>20)
-	}
-	if r.steps++; r.steps%4096 == 0 && time.Now().After(r.deadline) {
-		r.errorf("the templates have run for %s", maxTime)
-	}
 }
 
 // enter starts a template's frame, and returns what leave needs.
@@ -128,9 +118,10 @@ func (r *Run) write(p *program, data any) {
 	base := r.enter(p, data)
 	p.body(r, data)
 	if p.result != nil {
-		r.out = append(r.out, codec.ToJSON(r.Whole(p.result(r, data)))...)
+		r.out = append(r.out, r.json(r.Whole(p.result(r, data)))...)
 		r.out = append(r.out, p.trailer...)
 	}
+	r.tick()
 	r.leave(base)
 }
 
@@ -165,7 +156,7 @@ func (r *Run) data(p *program, data any) map[string]any {
 			return m
 		}
 	}
-	return codec.FromJSON(r.take(start) + codec.ToJSON(result) + p.trailer)
+	return codec.FromJSON(r.take(start) + r.json(result) + p.trailer)
 }
 
 // Include is the function include.

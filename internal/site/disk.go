@@ -1,0 +1,115 @@
+package site
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"coppice.dev/coppice/internal/limit"
+	"coppice.dev/coppice/internal/textfile"
+	"coppice.dev/coppice/internal/values"
+)
+
+// maxEnvironment is the most bytes that one build may read.
+const maxEnvironment = 4 * textfile.MaxSize
+
+// recordingFS gives kustomize its files as UTF-8, decrypted and within the
+// limits. It remembers them, since the output does not say which file a value is from.
+type recordingFS struct {
+	filesys.FileSystem
+	reader *reader
+	files  []readFile
+	size   int
+	stop   limit.Signal
+}
+
+type readFile struct {
+	path string
+	// stored is what the disk holds, and content what kustomize got.
+	stored, content []byte
+	decrypted       bool
+}
+
+var errRefused = errors.New("its problem is recorded")
+
+func (d *recordingFS) ReadFile(path string) ([]byte, error) {
+	if err := d.stop.Err(); err != nil {
+		return nil, err
+	}
+	r := d.reader
+	stored, err := textfile.ReadRegular(path, textfile.MaxSize)
+	if errors.Is(err, fs.ErrNotExist) || d.IsDir(path) {
+		// kustomize tries each name as a file first.
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	} else if err != nil {
+		r.problems.Errorf(r.position(path), "Check what the kustomization names.", "cannot read it: %v", err)
+		return nil, errRefused
+	}
+	if d.size += len(stored); d.size > maxEnvironment {
+		d.stop.Stop(limit.Errorf("it reads more than %d MiB", maxEnvironment>>20))
+		return nil, d.stop.Err()
+	}
+	f := readFile{path: path, stored: stored, content: stored}
+	// What is no text may be for a generator to take as it is.
+	if text, err := textfile.Decode(stored); err == nil {
+		f.content = text
+	}
+	if f.content, f.decrypted, _ = r.decrypt(*r.position(path).Source, path, f.content); !r.problems.Failed() {
+		r.check(f)
+	}
+	if r.problems.Failed() {
+		return nil, errRefused
+	}
+	d.files = append(d.files, f)
+	return f.content, nil
+}
+
+// check records what kustomize would misread in a file, or not come back from.
+func (r *reader) check(f readFile) {
+	at := r.position(f.path)
+	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(f.path))
+	if err := limit.YAML(string(f.content)); err != nil {
+		r.problems.Errorf(at, "Look for an alias that contains itself, or aliases of aliases.", "%v", err)
+		return
+	}
+	// Any of these may hold a password, under any key.
+	source := values.Source{Name: at.Source.Name, Private: true}
+	if isKustomization {
+		r.checkKustomization(values.Parse(source, f.content, r.problems))
+	} else if f.decrypted {
+		docs, _ := values.ParseDocuments(source, f.content, &values.Problems{})
+		for _, doc := range docs {
+			if doc.At("apiVersion") != nil && doc.At("kind").AsText() != "Secret" {
+				r.problems.Errorf(at, "Encrypt a Secret, or a file of values that a generator takes.", "it is an encrypted object that is no Secret, so its content would not stay secret")
+			}
+		}
+	}
+}
+
+var (
+	remote = regexp.MustCompile(`^(git::|[a-z]+://|[\w-]+@[\w.-]+:|github\.com[/:])`)
+	pinned = regexp.MustCompile(`\b[0-9a-f]{40}\b`)
+)
+
+func (r *reader) checkKustomization(k *values.Node) {
+	for _, key := range k.Keys() {
+		for _, item := range k.Fields[key].Items {
+			// A patch, a generator or a transformer may be YAML inside a text.
+			for _, text := range []string{item.Text, item.At("patch").AsText()} {
+				if err := limit.YAML(text); err != nil {
+					r.problems.Errorf(item.Pos, "Look for an alias that contains itself, or aliases of aliases.", "%v", err)
+				}
+			}
+			if remote.MatchString(item.Text) && !pinned.MatchString(item.Text) && !strings.Contains(item.Text, "\n") {
+				r.problems.Warnf(item.Pos, "Name a commit with ?ref=, or keep a copy in the repository.",
+					"this is fetched anew on each run, so a plan between two directories or revisions cannot see that it has changed")
+			}
+		}
+	}
+}

@@ -60,7 +60,10 @@ func GuardOf(function string) Guard {
 		}
 	case "print", "println", "html", "js", "urlquery", "cat", "quote", "squote", "toString", "toStrings", "sortAlpha",
 		"toJson", "mustToJson", "toPrettyJson", "mustToPrettyJson", "toRawJson", "mustToRawJson", "toYaml", "toYamlPretty", "toToml",
-		"deepCopy", "mustDeepCopy":
+		"deepCopy", "mustDeepCopy",
+		// These print what is no number, into an error that they drop.
+		"int", "int64", "float64", "toDecimal", "add", "add1", "sub", "mul", "div", "mod", "max", "min", "biggest",
+		"addf", "add1f", "subf", "mulf", "divf", "maxf", "minf", "ceil", "floor", "round":
 		return func(args []any, most int) error {
 			_, err := Measure(args, most)
 			return err

@@ -89,8 +89,13 @@ func useNumber(d *json.Decoder) *json.Decoder {
 // safeCause cuts kustomize's message before the resources that it may dump, Secrets among them.
 func safeCause(err error) string {
 	text, _, _ := strings.Cut(err.Error(), "\n")
-	for _, dump := range []string{"{", "map[", "[]byte", "literal source"} {
+	for _, dump := range []string{"{", "map[", "[]byte", "literal source", "`"} {
 		text, _, _ = strings.Cut(text, dump)
+	}
+	for quote, cause := range map[string]string{"unknown anchor": "an unknown anchor: quote a value that starts with *", "line [": "a line that is not UTF-8"} {
+		if before, _, found := strings.Cut(text, quote); found {
+			text = before + cause
+		}
 	}
 	return text
 }

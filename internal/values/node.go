@@ -252,7 +252,9 @@ func (n *Node) Describe() string {
 	case n.Secret:
 		return Hidden
 	}
-	if _, ok := n.Value.(string); ok {
+	if _, ok := n.Value.(string); ok && n.Pos.Source != nil && n.Pos.Source.Private {
+		return "a text" // a slip may have put a password anywhere
+	} else if ok {
 		return strconv.Quote(redact.Addresses(n.Text))
 	}
 	return n.Text

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/json"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"strings"
@@ -63,7 +64,7 @@ func checkRead(t *testing.T, text string) bool {
 // checkWrite reports whether the short way wrote the value.
 func checkWrite(t *testing.T, v any) bool {
 	t.Helper()
-	var w writer
+	w := writer{most: math.MaxInt}
 	if !attempt(func() { w.document(v) }) {
 		return false
 	}

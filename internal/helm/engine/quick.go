@@ -99,11 +99,12 @@ func mapFunctions() map[string]quick {
 			}
 			return ""
 		}),
-		"dict": func(_ *Run, args []any) (any, bool) {
+		"dict": func(r *Run, args []any) (any, bool) {
 			m := make(map[string]any, len(args)/2)
 			for pair := range slices.Chunk(args, 2) {
 				key, ok := pair[0].(string)
 				if !ok || len(pair) < 2 {
+					r.printable(pair[0]) // Sprig prints a key that is no text
 					return nil, false
 				}
 				m[key] = pair[1]

@@ -59,6 +59,8 @@ func (d *recordingFS) ReadFile(path string) ([]byte, error) {
 	// What is no text may be for a generator to take as it is.
 	if text, err := textfile.Decode(stored); err == nil {
 		f.content = text
+	} else if ext := filepath.Ext(path); ext == ".yaml" || ext == ".yml" {
+		r.problems.Errorf(r.position(path), "Save it as UTF-8.", "%v", err)
 	}
 	if f.content, f.decrypted, _ = r.decrypt(*r.position(path).Source, path, f.content); !r.problems.Failed() {
 		r.check(f)
@@ -82,14 +84,25 @@ func (r *reader) check(f readFile) {
 	source := values.Source{Name: at.Source.Name, Private: true}
 	if isKustomization {
 		r.checkKustomization(values.Parse(source, f.content, r.problems))
-	} else if f.decrypted {
-		docs, _ := values.ParseDocuments(source, f.content, &values.Problems{})
-		for _, doc := range docs {
-			if doc.At("apiVersion") != nil && doc.At("kind").AsText() != "Secret" {
-				r.problems.Errorf(at, "Encrypt a Secret, or a file of values that a generator takes.", "it is an encrypted object that is no Secret, so its content would not stay secret")
-			}
+		return
+	}
+	docs, duplicates := parseLoosely(source, f.content)
+	for _, doc := range docs {
+		// A file of values is judged when it becomes a layer.
+		if doc.Kind == values.List || doc.At("kind") != nil {
+			r.problems.Add(duplicates...)
+		}
+		if f.decrypted && doc.At("apiVersion") != nil && doc.At("kind").AsText() != "Secret" {
+			r.problems.Errorf(at, "Encrypt a Secret, or a file of values that a generator takes.", "it is an encrypted object that is no Secret, so its content would not stay secret")
 		}
 	}
+}
+
+// parseLoosely reads what may be objects or patches. Of its mistakes it only returns those that kustomize passes over.
+func parseLoosely(source values.Source, content []byte) (docs []*values.Node, duplicates []*values.Problem) {
+	var found values.Problems
+	docs, _ = values.ParseDocuments(source, content, &found)
+	return docs, slices.DeleteFunc(found.All(), func(p *values.Problem) bool { return !strings.HasPrefix(p.Message, values.DuplicateKey) })
 }
 
 var (
@@ -101,9 +114,11 @@ func (r *reader) checkKustomization(k *values.Node) {
 	for _, key := range k.Keys() {
 		for _, item := range k.Fields[key].Items {
 			// A patch, a generator or a transformer may be YAML inside a text.
-			for _, text := range []string{item.Text, item.At("patch").AsText()} {
+			if text := item.Text + item.At("patch").AsText(); strings.Contains(text, ":") {
 				if err := limit.YAML(text); err != nil {
 					r.problems.Errorf(item.Pos, "Look for an alias that contains itself, or aliases of aliases.", "%v", err)
+				} else if _, duplicates := parseLoosely(values.Source{Private: true}, []byte(text)); len(duplicates) > 0 {
+					r.problems.Errorf(item.Pos, duplicates[0].Hint, "%s of this text", duplicates[0].Message)
 				}
 			}
 			if remote.MatchString(item.Text) && !pinned.MatchString(item.Text) && !strings.Contains(item.Text, "\n") {

@@ -144,13 +144,15 @@ func TestEnvironmentKeepsFluxsOrderAndTheLines(t *testing.T) {
 
 func TestEnvironmentMistakes(t *testing.T) {
 	for want, changes := range map[string]files{
-		"kustomize cannot build it":                {"kustomization.yaml": "release.yaml => missing.yaml"},
-		"builds no HelmRelease named sylva-units":  {"release.yaml": "name: sylva-units => name: other"},
-		"valuesFrom names the key value of":        {"release.yaml": "valuesKey: values => valuesKey: value"},
-		"does not apply its ConfigMap mine":        {"release.yaml": "- {kind: ConfigMap => # "},
-		"the kustomization does not use this file": {"kustomization.yaml": "=values.yaml => =other.yaml", "other.yaml": "a: 1"},
-		"secrets.yaml: invalid YAML":               {"secrets.yaml": "b: *MARK"},
-		"values.yaml:2:1: duplicate key a":         {"values.yaml": "a: 1\na: 2"},
+		"kustomize cannot build it":                          {"kustomization.yaml": "release.yaml => missing.yaml"},
+		"builds no HelmRelease named sylva-units":            {"release.yaml": "name: sylva-units => name: other"},
+		"valuesFrom names the key value of":                  {"release.yaml": "valuesKey: values => valuesKey: value"},
+		"does not apply its ConfigMap mine":                  {"release.yaml": "- {kind: ConfigMap => # "},
+		"the kustomization does not use this file":           {"kustomization.yaml": "=values.yaml => =other.yaml", "other.yaml": "a: 1"},
+		"secrets.yaml: invalid YAML":                         {"secrets.yaml": "b: *MARK"},
+		"release.yaml:11:5: duplicate key c":                 {"release.yaml": "c: inline => c: inline\n    c: again"},
+		"duplicate key op, first set on line 1 of this text": {"kustomization.yaml": "resources: => patches: [{patch: '[{op: add, op: remove}]'}]\nresources:"},
+		"values.yaml:2:1: duplicate key a":                   {"values.yaml": "a: 1\na: 2"},
 	} {
 		if _, got := load(t, environment(changes)); !strings.Contains(got, want) || strings.Contains(got, "MARK") {
 			t.Errorf("got %q, want %s", got, want)

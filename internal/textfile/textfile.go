@@ -100,16 +100,16 @@ func (e *EncodingError) Error() string {
 
 // Decode returns content as UTF-8 without a byte order mark. Its only error is an *EncodingError.
 func Decode(content []byte) ([]byte, error) {
-	// The decoder would put U+FFFD for what is broken after a UTF-8 mark.
 	text := bytes.TrimPrefix(content, []byte("\ufeff"))
 	if !utf8.Valid(text) {
 		var err error
-		if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
 			return nil, &EncodingError{Line: 1}
 		}
 	} else if bytes.IndexByte(text, 0) < 0 {
 		return text, nil
 	}
+	// The decoder puts U+FFFD for what is broken.
 	if at := bytes.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError }); at >= 0 {
 		return nil, &EncodingError{Line: 1 + bytes.Count(text[:at], []byte("\n"))}
 	}

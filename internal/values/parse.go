@@ -16,6 +16,9 @@ import (
 	"coppice.dev/coppice/internal/textfile"
 )
 
+// DuplicateKey starts the message for one.
+const DuplicateKey = "duplicate key"
+
 // Parse reads one file of values. It reports every mistake that it can, and
 // returns nil if the file cannot be used at all. An empty file is an empty map.
 func Parse(source Source, content []byte, problems *Problems) *Node {
@@ -167,7 +170,7 @@ func (p *parser) mapping(y *yaml.Node, pos Position) *Node {
 			merged = append(merged, value)
 		case duplicate:
 			p.problems.Errorf(keyPos, "Keep one of them, or join their content.",
-				"duplicate key %s, first set on line %d", redact.Addresses(key.Value), first.Pos.Line)
+				"%s %s, first set on line %d", DuplicateKey, redact.Addresses(key.Value), first.Pos.Line)
 		default:
 			n.Fields[key.Value] = value
 		}

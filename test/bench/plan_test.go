@@ -2,12 +2,12 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 	"testing"
 )
@@ -48,32 +48,42 @@ func site(b *testing.B, workloads int, values string) string {
 	return dir
 }
 
-// BenchmarkPlan plans one edit that replaces every machine, beside one that is harmless.
-func BenchmarkPlan(b *testing.B) {
+func build(b *testing.B) string {
 	binary := filepath.Join(b.TempDir(), "coppice")
-	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/coppice").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "../../cmd/coppice").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
+	return binary
+}
+
+// measure reports the memory and the processor time of a command, whose output must hold want.
+func measure(b *testing.B, want string, command func() *exec.Cmd) {
+	var peak int64
+	var cpu float64
+	for b.Loop() {
+		cmd := command()
+		if out, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(out, []byte(want)) {
+			b.Fatalf("%v\n%.2000s", err, out)
+		}
+		peak = max(peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+		cpu += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+	}
+	if runtime.GOOS == "darwin" {
+		peak /= 1024 // it counts bytes, and Linux kilobytes
+	}
+	b.ReportMetric(float64(peak)/1024, "peak-MB")
+	b.ReportMetric(cpu/float64(b.N), "cpu-s/op")
+}
+
+// BenchmarkPlan plans one edit that replaces every machine, beside one that is harmless.
+func BenchmarkPlan(b *testing.B) {
+	binary := build(b)
 	for _, workloads := range []int{0, 100, 1000} {
 		b.Run(fmt.Sprint("workloads=", workloads), func(b *testing.B) {
 			before := site(b, workloads, fmt.Sprintf(sharedValues, "192.0.2.1", "1m"))
 			after := site(b, workloads, fmt.Sprintf(sharedValues, "192.0.2.2", "2m"))
-			var peak int64
-			var cpu float64
-			for b.Loop() {
-				cmd := exec.Command(binary, "plan", after, "--from", before)
-				out, err := cmd.CombinedOutput()
-				if want := fmt.Sprint(5*max(1, workloads), " machines will be replaced"); err != nil || !strings.HasPrefix(string(out), want) {
-					b.Fatalf("%v\n%s", err, out)
-				}
-				peak = max(peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-				cpu += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-			}
-			if runtime.GOOS == "darwin" {
-				peak /= 1024 // it counts bytes, and Linux kilobytes
-			}
-			b.ReportMetric(float64(peak)/1024, "peak-MB")
-			b.ReportMetric(cpu/float64(b.N), "cpu-s/op")
+			want := fmt.Sprint(5*max(1, workloads), " machines will be replaced")
+			measure(b, want, func() *exec.Cmd { return exec.Command(binary, "plan", after, "--from", before) })
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -86,6 +87,10 @@ func (p *preflight) checkGlance(ctx context.Context, r *release.Release, grows f
 // checkServerImage looks for the image server's container image, if that is to come from the site's registry.
 func (p *preflight) checkServerImage(ctx context.Context, r *release.Release) {
 	image := serverImage(r)
+	if p.push == "" && strings.HasSuffix(image, ".invalid/"+osimage.ServerImage) {
+		p.faults = append(p.faults, fmt.Errorf("the site has no registry for the image of the unit %s: push it to one with `make image`, and name it in os_image_server.image", osimage.ServerUnit))
+		return
+	}
 	limited, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	switch lacks, err := p.registry.Lacks(limited, image); {

@@ -38,6 +38,8 @@ func TestPreflightLooksForTheServersImageAndAsksGit(t *testing.T) {
 	registry.Push("site/"+osimage.ServerImage, nil, "")
 	expectPreflight(t, "a bootstrap once it is pushed", Preflight(t.Context(), site, nil, nil), "")
 	expectPreflight(t, "a release for Git", apply("release_source=git cluster.machine_deployments.md0.replicas=2"), "cannot push to the Git repository")
+	onlyGit := files{"values.yaml": metalValues(), "coppice.yaml": fmt.Sprintf("registry: {git: {url: %q, plain_http: true}}", git.URL)}.write(t)
+	expectPreflight(t, "a site with no registry", Preflight(t.Context(), load(t, onlyGit, "release_source=git"), nil, nil), "name it in os_image_server.image")
 }
 
 func TestPreflightLooksInGlanceForNewMachines(t *testing.T) {

@@ -33,7 +33,10 @@ type lockFile struct {
 // ReadLock reads a parsed lock file, and records its mistakes.
 func ReadLock(n *values.Node, problems *values.Problems) Lock {
 	const again = "Run `coppice images lock` again."
-	if format := n.At("format"); format.AsText() != "1" {
+	if format := n.At("format"); format.Absent() {
+		problems.Errorf(n.Where(), "Restore it from version control, or run `coppice images lock` again.", "the lock is empty, or does not say its format")
+		return nil
+	} else if format.AsText() != "1" {
 		problems.Errorf(n.Where("format"), "Use a coppice that knows it, or run `coppice images lock` again.", "the lock's format is %s, and this coppice knows %d", format.Describe(), lockFormat)
 		return nil
 	}
@@ -47,6 +50,8 @@ func ReadLock(n *values.Node, problems *values.Problems) Lock {
 			problems.Reject(at, again, "this image has no digest")
 		case !locked.Attributes.HasChecksum():
 			problems.Reject(at, again, "this image has no sha256 of 64 hexadecimal digits")
+		case !IsChecksum(strings.TrimPrefix(locked.Digest, "sha256:")):
+			problems.Warnf(at.Where("digest"), "Restore it from version control, or run `coppice images lock --update`.", "this digest does not have 64 hexadecimal digits, so the image cannot be downloaded")
 		}
 	}
 	return file.Images

@@ -76,7 +76,7 @@ func TestLock(t *testing.T) {
 	if got, err := read(text); err != nil || !reflect.DeepEqual(got, lock) {
 		t.Errorf("got %v, %v from\n%s", got, err, text)
 	}
-	for _, c := range [][3]string{{"format: 1", "format: 2", "format is 2"}, {"digest:", "digets:", "Did you mean digest?"}, {"11", "", "no sha256"}} {
+	for _, c := range [][3]string{{"format: 1", "format: 2", "format is 2"}, {"format: 1", "", "does not say its format"}, {"digest:", "digets:", "Did you mean digest?"}, {"11", "", "no sha256"}} {
 		if _, err := read(strings.Replace(text, c[0], c[1], 1)); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("got %v, want %s", err, c[2])
 		}

@@ -38,14 +38,17 @@ func TestEveryRequestIsRefusedOnce(t *testing.T) {
 
 func TestAnUploadThatIsLostStartsAgain(t *testing.T) {
 	s := serve(t, (*httptest.Server).Start, "")
-	var lost atomic.Bool
+	var patches atomic.Int32
 	s.front = func(w http.ResponseWriter, r *http.Request, registry http.Handler) {
-		if r.Method != http.MethodPatch || lost.Swap(true) {
-			registry.ServeHTTP(w, r)
-			return
+		// The config and the layer each meet one of the two.
+		if r.Method == http.MethodPatch {
+			if turn := patches.Add(1); turn <= 2 {
+				w.WriteHeader([]int{http.StatusNotFound, http.StatusRequestedRangeNotSatisfiable}[turn-1])
+				fmt.Fprint(w, `{"errors": [{"code": "BLOB_UPLOAD_UNKNOWN"}]}`)
+				return
+			}
 		}
-		w.WriteHeader(http.StatusNotFound)
-		fmt.Fprint(w, `{"errors": [{"code": "BLOB_UPLOAD_UNKNOWN"}]}`)
+		registry.ServeHTTP(w, r)
 	}
 	if err := open(t, settings.Registry{Push: s.address, PlainHTTP: true}).Push(t.Context(), "ns/c", pack(t, "a")); err != nil {
 		t.Error(err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -26,7 +27,9 @@ func uploadIsLost(err error) bool {
 	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.Request != nil {
 		_, session, _ := strings.Cut(refusal.Request.URL.Path, "/blobs/uploads/")
 		// A session is gone if the registry has restarted, or has closed it and its answer was lost.
-		return session != "" && (Busy(refusal.StatusCode) || refusal.StatusCode == http.StatusNotFound)
+		// It is out of step if a part of the content got there twice.
+		spoilt := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusRequestedRangeNotSatisfiable}
+		return session != "" && (Busy(refusal.StatusCode) || slices.Contains(spoilt, refusal.StatusCode))
 	}
 	failure, ok := errors.AsType[*url.Error](err)
 	return ok && strings.EqualFold(failure.Op, http.MethodPatch) && Dropped(err)

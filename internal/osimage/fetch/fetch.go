@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/transfer"
@@ -133,7 +135,12 @@ func (c *Client) hide(err error) error {
 func explain(err error) error {
 	// A redirect's URL holds a token.
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err
+		// Of a registry without TLS, the answer says more than the attempt with it.
+		if answer, ok := errors.AsType[*transport.Error](err); ok && errors.Is(err, http.ErrSchemeMismatch) {
+			err = answer
+		} else {
+			err = failure.Err
+		}
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, unknown := errors.AsType[*net.DNSError](err)

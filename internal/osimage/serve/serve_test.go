@@ -200,6 +200,18 @@ func TestIronicFindsTheChecksumOfAnUnusualName(t *testing.T) {
 	}
 }
 
+func TestAnErrorPageDoesNotFillTheStatus(t *testing.T) {
+	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, strings.Repeat("blocked ", 1000), http.StatusTeapot)
+	}))
+	defer page.Close()
+	s, sha256 := start(t, t.TempDir()), imagetest.Sum(nil)
+	s.ask(sha256, "oci://"+page.Listener.Addr().String()+"/disk:1")
+	if got := s.await(sha256, status.Failed).Message; len(got) != longestMessage || !strings.Contains(got, "418") {
+		t.Errorf("got %d bytes: %.200s", len(got), got)
+	}
+}
+
 func TestADirectoryOfALaterFormatIsLeftAlone(t *testing.T) {
 	dir, sha256 := store.Store(t.TempDir()), imagetest.Sum(nil)
 	for name, content := range map[string]string{"format": "2\n", "partial-1": "", sha256: ""} {

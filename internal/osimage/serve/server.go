@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -23,6 +24,8 @@ import (
 const (
 	parallelDownloads = 3
 	longestBackoff    = 10 * time.Minute
+	// longestMessage keeps the status within a ConfigMap's size, though an error may quote a whole page.
+	longestMessage = 1000
 )
 
 var errNoSource = errors.New("no os-images-info ConfigMap says where to get it: add it to a cluster's os_images, and apply")
@@ -208,7 +211,7 @@ func (s *Server) status() (status.Status, error) {
 		case e.download == nil:
 			image.State, image.Message = status.Failed, "it is no longer on the server's disk"
 		case e.download.failure != nil:
-			image.State, image.Message = status.Failed, e.download.failure.Error()
+			image.State, image.Message = status.Failed, fmt.Sprintf("%.*s", longestMessage, e.download.failure)
 		default:
 			image.State = status.Downloading
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 // ControlPlane is the name of the control plane among the pools.
-const ControlPlane = "control-plane"
+const ControlPlane = release.ControlPlanePool
 
 // The kinds that own machines.
 const (

@@ -59,6 +59,7 @@ cluster:
   capi_providers: {infra_provider: capm3, bootstrap_provider: cabpr}
   capm3:
     os_image_selector: {os: ubuntu}
+    dns_servers: [192.0.2.53]
     networks:
       primary: {subnet: 192.0.2.0/24, gateway: 192.0.2.1, start: 192.0.2.10, end: 192.0.2.29, interface: eth0}
   control_plane:

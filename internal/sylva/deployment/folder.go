@@ -19,10 +19,15 @@ type Folder struct {
 	Digest string
 	// Text is all of its files, one after another.
 	Text string
+	// Remote is set when it takes resources from a URL too, which may use any variable.
+	Remote bool
 }
 
 // upwards matches a path by which a kustomization leaves its directory.
 var upwards = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[^#\n]*?(\.\./[\w./-]+)`) })
+
+// remoteResource matches an item of a kustomization's list that is a URL.
+var remoteResource = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*- ["']?https?://`) })
 
 // Folder returns the folder below kustomize-units that a path is in, since a
 // unit may use all of that, with what its kustomizations take from elsewhere.
@@ -34,6 +39,7 @@ func (c *Catalog) Folder(unitPath string) Folder {
 	dir := path.Join(parts[:2]...)
 	return cached(c, "folder "+dir, func() Folder {
 		var text strings.Builder
+		var remote bool
 		files, roots := os.DirFS(c.root), []string{dir}
 		read := func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() || path.Ext(name) == ".md" {
@@ -44,6 +50,7 @@ func (c *Catalog) Folder(unitPath string) Folder {
 			if fmt.Fprintf(&text, "%s\n%s\n", name, content); !strings.HasPrefix(entry.Name(), "kustomization.") {
 				return nil
 			}
+			remote = remote || remoteResource().Match(content)
 			for _, m := range upwards().FindAllSubmatch(content, -1) {
 				other := path.Join(path.Dir(name), string(m[1]))
 				known := slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(other+"/", root+"/") })
@@ -59,6 +66,6 @@ func (c *Catalog) Folder(unitPath string) Folder {
 			}
 		}
 		sum := sha256.Sum256([]byte(text.String()))
-		return Folder{hex.EncodeToString(sum[:8]), text.String()}
+		return Folder{hex.EncodeToString(sum[:8]), text.String(), remote}
 	})
 }

@@ -124,6 +124,9 @@ func (f *forecast) findProviders() error {
 // behaviour identifies the code that a unit runs, and how. Its proxy does not count.
 func behaviour(u *deployment.Unit) string {
 	effect := u.Effect()
+	if u.Folder.Remote {
+		effect.Variables = maps.Clone(u.Variables)
+	}
 	for _, name := range []string{"http_proxy", "https_proxy", "no_proxy"} {
 		delete(effect.Variables, name)
 	}

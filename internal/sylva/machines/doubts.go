@@ -128,7 +128,7 @@ func (e *Estimate) compileBoth(c values.Change) (with, without *cluster.Compiled
 // editsInPlace names the pools in whose templates a change is made under the same
 // name. That is the compiler's own care to spare machines, which Sylva's chart need not take.
 func (e *Estimate) editsInPlace(c values.Change) (pools []string) {
-	if e.inert(c) {
+	if e.inert(c) && c.Path[0] != "os_images" {
 		return nil
 	}
 	with, without := e.compileBoth(c)

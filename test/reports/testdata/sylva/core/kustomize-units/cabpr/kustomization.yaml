@@ -1,1 +1,3 @@
 components: [../common]
+resources:
+  - https://releases.example.net/components.yaml

@@ -4,7 +4,7 @@ cluster:
   capm3:
     os_image_selector: {os: ubuntu}
     networks:
-      primary: {subnet: 192.0.2.0/24, gateway: 192.0.2.1, start: 192.0.2.10, end: 192.0.2.29, interface: eth0}
+      primary: {subnet: 192.0.2.0/24, gateway: 192.0.2.1, interface: eth0}
   control_plane:
     rolloutStrategy: {rollingUpdate: {maxSurge: 0}}
     network_interfaces: {eth0: {type: phy}}

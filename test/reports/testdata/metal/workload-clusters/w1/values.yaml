@@ -8,3 +8,4 @@ os_images:
     k8s-flavor: rke2
     k8s-version: 1.34.3+rke2r1
 cluster_virtual_ip: 192.0.2.3
+cluster: {capm3: {networks: {primary: {start: 192.0.2.110, end: 192.0.2.119}}}}

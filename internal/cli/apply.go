@@ -86,7 +86,12 @@ func runApply(ctx context.Context, streams Streams, opts applyOptions) error {
 	if err != nil {
 		return err
 	}
-	target := fleet.Target{Timeout: opts.timeout}
+	target := fleet.Target{Timeout: opts.timeout, Real: !opts.target.sandbox}
+	for _, c := range site.Clusters {
+		if target.Real && c.Unbootable != nil {
+			fmt.Fprintln(streams.Err, "warning:", c.Unbootable)
+		}
+	}
 	if target.Config, target.Registry, err = opts.target.connect(ctx, site.Settings); err != nil {
 		return err
 	}

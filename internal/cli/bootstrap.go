@@ -144,5 +144,5 @@ func dockerHost(ctx context.Context, s settings.Settings, cluster *render.Cluste
 	if err != nil {
 		return nil, err
 	}
-	return host, cluster.TooOld()
+	return host, errors.Join(cluster.TooOld(), cluster.Unbootable)
 }

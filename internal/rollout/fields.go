@@ -44,7 +44,7 @@ func (f Fields) Diff(other Fields) (differ []string) {
 	return differ
 }
 
-// Equal is reflect.DeepEqual for the content of objects, at a tenth of the cost.
+// Equal is reflect.DeepEqual for the content of objects, without the cost of reflection.
 func Equal(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:

@@ -129,13 +129,6 @@ func (c *comparison) causeOf(change *values.Change) *plan.Cause {
 	return &plan.Cause{Value: path.String(), Before: masked(change.Before), After: masked(change.After), Fields: []string{}}
 }
 
-func splitPath(dotted string) (path values.Path) {
-	for key := range strings.SplitSeq(strings.ReplaceAll(dotted, `\.`, "\x00"), ".") {
-		path = append(path, strings.ReplaceAll(key, "\x00", "."))
-	}
-	return path
-}
-
 // certainBlockers follow from the values alone. The others rest on objects and defaults that only the cluster chart has.
 var certainBlockers = []string{"locked", "cluster-name", "provider", "network-ranges", "version-skip", "version-downgrade"}
 
@@ -182,14 +175,18 @@ func (c *comparison) finish(planned *plan.Cluster) {
 
 // locate gives a cause its name and line as the user knows them, and reports whether it is the management cluster's.
 func (c *comparison) locate(cause *plan.Cause) (inherited bool) {
-	path, from, to := splitPath(cause.Value), c.old, c.new
-	switch path[0] {
-	case chartKey:
+	path, from, to := values.ParsePath(cause.Value), c.old, c.new
+	switch {
+	case len(path) == 0:
+	case path[0] == chartKey:
 		cause.Value, cause.Source = path[1:].String(), c.where(path[1:]).String()
 		return false
-	case managementKey:
+	case path[0] == managementKey:
 		management := c.Site.Management()
 		path, inherited, from, to = path[1:], true, c.forecast.old[management.Namespace], management.Release
+	}
+	if len(path) == 0 {
+		return inherited
 	}
 	// Where the user set nothing, the chart's default counts.
 	final := func(r *deployment.Release) any {

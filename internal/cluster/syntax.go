@@ -9,13 +9,14 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 var (
 	macAddress    = regexp.MustCompile(`^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$`)
 	interfaceName = regexp.MustCompile(`^[a-zA-Z]([a-zA-Z0-9._-]{0,13}[a-zA-Z0-9])?$`)
+	// imageName is [HOST[:PORT]/]PATH[:TAG][@DIGEST].
+	imageName = regexp.MustCompile(`^((\[[0-9a-fA-F:]+\]|[\w.-]+)(:[0-9]+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@[a-z0-9]+:[0-9a-f]{32,})?$`)
 	// numbers is what a mistyped IPv4 address looks like. No host has such a name.
 	numbers = regexp.MustCompile(`^[0-9]+(\.[0-9]+)+\.?$`)
 )
@@ -52,10 +53,7 @@ func isPort(text string) bool {
 func IsInterfaceName(text string) bool { return interfaceName.MatchString(text) }
 
 // IsImage reports whether text names a container image.
-func IsImage(text string) bool {
-	_, err := name.ParseReference(text)
-	return err == nil && !strings.Contains(text, "://")
-}
+func IsImage(text string) bool { return imageName.MatchString(text) }
 
 // CheckAddress records a mistake unless the value is an address that one machine can have.
 func (p Place) CheckAddress(text string) {

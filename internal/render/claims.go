@@ -12,17 +12,13 @@ func (s *Site) checkClaims(problems *values.Problems) {
 	for _, c := range s.Clusters {
 		claims = append(claims, c.claims...)
 	}
-	type subject struct {
-		cluster  string
-		isServer bool
-	}
-	warned := map[subject]bool{}
+	warned := map[[2]string]bool{}
 	for _, clash := range cluster.Clashes(claims) {
 		own, other := clash.Claim, clash.Other
-		about := subject{own.Owner, own.Host != ""}
+		about := [2]string{own.Owner, own.Part}
 		switch {
 		case warned[about]:
-		case about.isServer:
+		case own.Host != "":
 			problems.Warnf(own.Pos, "Keep each server in one cluster.",
 				"the host %s of %s has the %s of a host of %s, and registering it would wipe that server", own.Host, own.Owner, own.Part, other.Owner)
 		default:

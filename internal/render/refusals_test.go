@@ -146,6 +146,13 @@ func TestRKE2NeverBringsAnIngressController(t *testing.T) {
 	}
 }
 
+func TestTheCloudControllerGetsTheClustersNameAsText(t *testing.T) {
+	for name, want := range map[string]string{"north": "north", "0421": `"0421"`, "no": `"no"`} {
+		unit, _ := management(t, "capo", "cabpk", "cluster: {name: '"+name+"'}").Release.Unit("openstack-cloud-controller")
+		equal(t, name, field(find(t, unit.Objects, "HelmRelease"), "spec", "values", "cluster", "name"), any(want))
+	}
+}
+
 // The cost for each host, pool or unit should be the same at both sizes.
 func BenchmarkGrowth(b *testing.B) {
 	hosts := func(i int) string {

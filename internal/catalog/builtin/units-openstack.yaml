@@ -52,7 +52,10 @@ units:
       targetNamespace: kube-system
       values:
         cluster:
-          name: "{{ .Values.cluster.name }}"
+          # The chart pastes it into YAML without quotes, where 0421 or no would not be text.
+          name: >-
+            {{ ternary (quote .Values.cluster.name) .Values.cluster.name
+                 (regexMatch "^([0-9].*|y|n|yes|no|on|off|true|false|null)$" .Values.cluster.name) }}
         secret:
           create: false
           name: '{{ tuple . "kube-system" | include "coppice.cloud-config" }}'

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -19,6 +20,12 @@ import (
 	"coppice.dev/coppice/test/secrets/marker"
 )
 
+// oneMachine also leaves out MetalLB, whose kinds the sandbox lacks.
+const oneMachine = `
+cluster: {control_plane_replicas: 1, machine_deployments: {md0: {replicas: 0}}}
+units: {metallb: {enabled: false}, metallb-resources: {enabled: false}}
+`
+
 // quotingUnit has Flux put a secret where the API server refuses it, and quotes it.
 const quotingUnit = `
 units:
@@ -29,12 +36,12 @@ units:
       refused: {apiVersion: v1, kind: ConfigMap, metadata: {name: refused, namespace: default, labels: {password: "x${PASSWORD}"}}}
 `
 
-// TestSecretsInTheSandbox takes a bare-metal site with a secret on every route
+// TestSecretsInTheSandbox takes a site with a secret on every route
 // through the commands that reach a cluster. test/secrets has the others.
 func TestSecretsInTheSandbox(t *testing.T) {
 	site, out := filepath.Join(t.TempDir(), "site"), t.TempDir()
 	l := newLab(t, site)
-	if said, err := exec.Command(binary, "init", site, "--infra", "capm3", "--bootstrap", "cabpk").CombinedOutput(); err != nil {
+	if said, err := exec.Command(binary, "init", site, "--infra", "capd", "--bootstrap", "cabpk").CombinedOutput(); err != nil {
 		t.Fatalf("coppice init: %v\n%s", err, said)
 	}
 	const salt = "a salt that is long enough"
@@ -43,11 +50,11 @@ func TestSecretsInTheSandbox(t *testing.T) {
 		check(t, err)
 		return []byte(marker.Plant(string(content), tag, salt))
 	}
-	// values plants all secrets anew, and returns the arguments that go with them.
-	values := func(tag, bmcTag string, more ...string) []string {
-		bmc := marker.Plant("  baremetal_host_default: {credentials: {username: $WORD, password: $TEXT}}\n", bmcTag, salt)
-		check(t, os.WriteFile(filepath.Join(site, "secrets.yaml"), append(planted("common.yaml", tag), bmc...), 0o600))
-		return append([]string{"-f", valuesFile(t, smallSite), "-f", valuesFile(t, "%s", planted("public.yaml", tag))}, more...)
+	// values plants the secrets anew: those that reach machines by one tag, and one that does not by another.
+	values := func(tag, loginTag string, more ...string) []string {
+		all := bytes.Replace(planted("common.yaml", tag), []byte("stringData: {password: "), []byte("stringData: {pin: "+marker.Word+loginTag+", password: "), 1)
+		check(t, os.WriteFile(filepath.Join(site, "secrets.yaml"), all, 0o600))
+		return append([]string{"-f", valuesFile(t, "%s", planted("public.yaml", tag)), "-f", valuesFile(t, oneMachine)}, more...)
 	}
 	kept := func(name string) []string {
 		return []string{"--record", filepath.Join(out, name+".jsonl"), "--save", filepath.Join(out, name+".html")}
@@ -58,8 +65,8 @@ func TestSecretsInTheSandbox(t *testing.T) {
 		contains(t, l.run(t, "plan", values("b", "b", "--diff", "-o", format, "--out", filepath.Join(out, format+".plan"))...), "proxies.http_proxy", "(secret), changed")
 	}
 	contains(t, l.fail(t, "apply", values("b", "b", "--diff")...), "--allow-replace")
-	l.run(t, "plan", values("a", "b", "--out", filepath.Join(out, "bmc.plan"))...)
-	l.run(t, "apply", values("a", "b", append(kept("apply"), "--plan", filepath.Join(out, "bmc.plan"))...)...)
+	l.run(t, "plan", values("a", "b", "--out", filepath.Join(out, "login.plan"))...)
+	l.run(t, "apply", values("a", "b", append(kept("apply"), "--plan", filepath.Join(out, "login.plan"))...)...)
 	l.api(t, clusterName).requireSecretsInSecretsOnly()
 
 	contains(t, l.fail(t, "apply", values("a", "b", append(kept("failure"), "-f", valuesFile(t, quotingUnit))...)...), "unit quoting failed", "(secret)")
@@ -123,7 +130,7 @@ func (a api) requireSecretsInSecretsOnly() {
 			}
 		}
 	}
-	contains(a.t, strings.Join(holders, " "), "coppice-values", "coppice-proxy-", "-node-", "server-0", "chart-", "folder-variables-", "login")
+	contains(a.t, strings.Join(holders, " "), "coppice-values", "coppice-proxy-", "-node-", "chart-", "folder-variables-", "login")
 }
 
 func (l *lab) requireNoSecretInRegistry(t *testing.T) {
@@ -148,7 +155,7 @@ func (l *lab) requireNoSecretInRegistry(t *testing.T) {
 		check(t, err)
 		content, err := io.ReadAll(archive)
 		check(t, errors.Join(err, archive.Close()))
-		if len(layers) != 1 || !strings.Contains(string(content), "BareMetalHost") {
+		if len(layers) != 1 || !strings.Contains(string(content), "KubeadmControlPlane") {
 			t.Errorf("%s was not read whole", tag)
 		}
 		requireNoSecret(t, tag, slices.Concat(manifest, config, content))

@@ -104,7 +104,7 @@ func openLock(t *testing.T, content []byte) (any, error) {
 func openResult(t *testing.T, content []byte) (any, error) {
 	t.Setenv("COPPICE_HOME", t.TempDir())
 	out := t.TempDir()
-	write(t, filepath.Join(out, "capd+kubeadm+ubuntu+preview"), "result.json", content)
+	write(t, filepath.Join(out, "capd+kubeadm+ubuntu+preview@offline"), "result.json", content)
 	description := write(t, t.TempDir(), "description.md", []byte(
 		"<!-- DEPLOYMENT FLAVOR DEFINITION START -->\n* [x] ☁ capd 🚀 kadm 🐧 ubuntu 🎬 preview\n<!-- DEPLOYMENT FLAVOR DEFINITION END -->\n"))
 	if _, err := coppice(t, "ci", "run", description, "--offline", "--out", out); err != nil {

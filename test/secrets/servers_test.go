@@ -74,12 +74,15 @@ func TestServersThatQuoteCredentials(t *testing.T) {
 			t.Parallel()
 			// A Docker site would get a registry of its own.
 			f := alone(t, "capo", "cabpk")
+			if strings.Contains(settings, "git:") {
+				f["values.yaml"] += "release_source: git\n"
+			}
 			f["coppice.yaml"] = strings.Replace(settings, "HOST", echo(t), 1)
 			site, _, err := render.Load(t.Context(), f.write(t, first), render.Options{})
 			check(t, err)
 			r, err := registry.New(site.Settings.Registry)
 			check(t, err)
-			output{line: "a push", text: fmt.Append(nil, r.Check(t.Context(), "sylva-system/cluster"))}.exits(t, 0, "cannot").clean(t)
+			output{line: "a push", text: fmt.Append(nil, r.Accepts(t.Context(), site.Management().Release))}.exits(t, 0, "cannot").clean(t)
 		})
 	}
 }

@@ -54,6 +54,9 @@ var (
 func Find(content []byte) string { return find(content, layers) }
 
 func find(content []byte, depth int) string {
+	if !hasText(content) && !bytes.Contains(content, gzipStart) {
+		return ""
+	}
 	for _, marker := range []string{Word, strings.ToLower(Word), strings.ToUpper(Word), Number, Number[:1] + "." + Number[1:]} {
 		if at := bytes.Index(content, []byte(marker)); at >= 0 {
 			return fmt.Sprintf("%q", content[max(0, at-160):min(len(content), at+60)])
@@ -70,6 +73,19 @@ func find(content []byte, depth int) string {
 		}
 	}
 	return ""
+}
+
+// hasText spares the noise that most runs decode to: it has too few letters in a row for a marker in any form.
+func hasText(content []byte) bool {
+	run := 0
+	for _, b := range content {
+		if run++; b < ' ' || b > '~' {
+			run = 0
+		} else if run == len(Number) {
+			return true
+		}
+	}
+	return false
 }
 
 func fromBase64(content []byte) (all [][]byte) {

@@ -104,10 +104,17 @@ func openLock(t *testing.T, content []byte) (any, error) {
 func openResult(t *testing.T, content []byte) (any, error) {
 	t.Setenv("COPPICE_HOME", t.TempDir())
 	out := t.TempDir()
-	write(t, filepath.Join(out, "capd+kubeadm+ubuntu+preview@offline"), "result.json", content)
 	description := write(t, t.TempDir(), "description.md", []byte(
 		"<!-- DEPLOYMENT FLAVOR DEFINITION START -->\n* [x] ☁ capd 🚀 kadm 🐧 ubuntu 🎬 preview\n<!-- DEPLOYMENT FLAVOR DEFINITION END -->\n"))
-	if _, err := coppice(t, "ci", "run", description, "--offline", "--out", out); err != nil {
+	args := []string{"ci", "run", description, "--offline", "--out", out}
+	_, err := coppice(t, args...)
+	check(t, err)
+	results, err := filepath.Glob(filepath.Join(out, "*", "result.json"))
+	if err != nil || len(results) != 1 {
+		t.Fatalf("ci run wrote the results %v: %v", results, err)
+	}
+	write(t, results[0], "", content)
+	if _, err := coppice(t, args...); err != nil {
 		return nil, err
 	}
 	var r play.Result

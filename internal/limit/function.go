@@ -152,16 +152,17 @@ func formatting(args []any, most int) error {
 			inVerb = c == '%'
 		case c >= '0' && c <= '9':
 			width = min(10*width+float64(c-'0'), maxWidth)
-		case c == '*':
-			for j := range args {
+		default:
+			if c == ']' {
+				again++
+			}
+			for j := 0; c == '*' && j < len(args); j++ {
 				n, _ := args[j].(int64)
 				width = min(max(width, math.Abs(arguments(args).number(j)+float64(n))), maxWidth)
 			}
-		case c == ']':
-			again, width = again+1, 0
-		default:
 			widest, widths, width = max(widest, width), widths+width, 0
-			inVerb = strings.IndexByte("+-# .[", c) >= 0
+			// To read on in doubt can only count too much.
+			inVerb = strings.IndexByte("%+-# .[]*", c) >= 0
 		}
 	}
 	items := 0.0

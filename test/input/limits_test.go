@@ -129,7 +129,7 @@ func runawayTemplates() (all []runaway) {
 		{"deep list", `{{ $l := list }}{{ range 99999 }}{{ $l = list $l }}{{ end }}{{ toJson $l }}`, "nests deeper", "nests deeper"},
 		{"aliases", fmt.Sprintf(`{{ fromYaml %q }}`, aliases), "expands to more", "expands to more"},
 		{"actions", strings.Repeat("{{if 1}}", 200_000), "actions", "actions"},
-		{"endless loop", `{{ range 999999999999 }}{{ end }}`, "more than", long},
+		{"endless loop", `{{ range 999999999999 }}{{ end }}`, "more than", "more than"},
 		{"hoard", `{{ $l := list }}{{ range 99999 }}{{ $l = append $l (repeat 9999999 "x") }}{{ end }}`, large, "more than"},
 		{"uniq", `{{ until 300000 | uniq | len }}`, long, long},
 		{"slow pattern", `{{ repeat 9000000 "x" | regexMatch ".{1000}y" }}`, long, long},

@@ -225,7 +225,7 @@ func (c *compiler) loop(n *parse.RangeNode) statement {
 				r.vars[r.base+slots[0]] = key
 				r.vars[r.base+slots[len(slots)-1]] = item
 			}
-			r.tick()
+			r.turn()
 			return body(r, item) != breaks
 		})
 		if !empty {

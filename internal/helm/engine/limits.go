@@ -9,7 +9,8 @@ import (
 const (
 	maxNesting = 1000
 	// maxSize is the most bytes of all output, or of any one value.
-	maxSize = 32 << 20
+	maxSize  = 32 << 20
+	maxTurns = 20_000_000
 	// maxItems is the most values in what is set or merged.
 	maxItems = maxSize / limit.ItemSize
 )
@@ -20,6 +21,14 @@ func (r *Run) tick() {
 		r.within(limit.TooLarge(maxSize))
 	}
 	r.within(r.opts.Stop.Err())
+}
+
+// turn counts one turn of a loop.
+func (r *Run) turn() {
+	if r.turns++; r.turns > maxTurns {
+		r.errorf("the templates loop more than %d times in all", maxTurns)
+	}
+	r.tick()
 }
 
 // within ends the run if err is not nil.

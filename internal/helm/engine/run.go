@@ -55,7 +55,7 @@ type Run struct {
 	// Path is for a helper to say which value it is working on.
 	Path []string
 	// printed is the size of the files that are done, and visited counts for contains.
-	printed, visited int
+	printed, visited, turns int
 	// ahead holds the password hashes that were started before their turn.
 	ahead map[[2]string]chan any
 	memory

@@ -47,6 +47,8 @@ type Cluster struct {
 	Home values.Position
 	// Incomplete is set when a layer could not be read, so that the rest is not judged without it.
 	Incomplete bool
+	// heirs are the workload clusters, which cannot be judged without the management cluster.
+	heirs []*Cluster
 }
 
 // Options says what to read beyond the site's directory.
@@ -81,7 +83,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 		}
 		dirs = append(dirs, abs)
 	}
-	shared := &Cluster{}
+	shared := &Cluster{Incomplete: s.Management.Incomplete}
 	r.addFiles(shared, filepath.Join(root, workloadsDir))
 	taken := map[string]bool{s.Management.Namespace: true}
 	for _, dir := range dirs {
@@ -99,6 +101,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 			s.Workloads = append(s.Workloads, c)
 		}
 	}
+	s.Management.heirs = s.Workloads
 	r.addLock(s)
 	return s, nil
 }
@@ -172,6 +175,9 @@ func (r *reader) addFiles(c *Cluster, dir string) (hasValues bool) {
 func (c *Cluster) add(layer *values.Node) {
 	if layer == nil {
 		c.Incomplete = true
+		for _, heir := range c.heirs {
+			heir.Incomplete = true
+		}
 		return
 	}
 	c.Layers = append(c.Layers, layer)

@@ -40,13 +40,13 @@ cluster:
 		}
 		fmt.Fprintf(&text, "    host%d: {bmh_metadata: {labels: {pool: %s}}, bmh_spec: {bootMACAddress: \"52:54:00:00:%02x:%02x\", bmc: {address: \"redfish://bmc-%[1]d.example.net/1\"}}}\n", i, pool, i>>8, i&255)
 	}
-	text.WriteString("units:\n  own0: {enabled: true, objects: []}\n")
+	text.WriteString("units:\n  own0: {enabled: true, objects: {ns: {apiVersion: v1, kind: Namespace, metadata: {name: own}}}}\n")
 	for i := 1; i < units; i++ {
 		fmt.Fprintf(&text, `  own%d:
     enabled: '{{ tuple . "own0" | include "unit-enabled" }}'
     depends_on: {own%d: true}
     objects:
-      - {apiVersion: v1, kind: ConfigMap, metadata: {name: own%[1]d, namespace: default}, data: {on: '{{ .Values.units.own0.enabled }}', time: '{{ first .Values.ntp.servers }}'}}
+      settings: {apiVersion: v1, kind: ConfigMap, metadata: {name: own%[1]d, namespace: default}, data: {on: '{{ .Values.units.own0.enabled }}', time: '{{ first .Values.ntp.servers }}'}}
 `, i, i/2)
 	}
 	dir := b.TempDir()

@@ -186,3 +186,13 @@ func TestAPipeMayGiveValues(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAFileThatCannotBeReadIsTheOnlyMistake(t *testing.T) {
+	fleet := files{"site/values.yaml": metal, "site/workload-clusters/edge/values.yaml": metal}
+	for name, args := range map[string][]string{"site/values.yaml": {"lint", "site"}, "more.yaml": {"lint", "site", "-f", "more.yaml"}} {
+		got := here(t, fleet.with(files{name: "a:\n\tb: 1"}).write(t), args...)
+		if got.refused(t, "tabs"); strings.Contains(got.err, "workload-clusters") {
+			t.Errorf("a workload cluster is judged without what it inherits:\n%s", got.err)
+		}
+	}
+}

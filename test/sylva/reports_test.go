@@ -75,11 +75,11 @@ func TestThreeBareMetalPoolsLoseAMachineEach(t *testing.T) {
 	catalog, site := checkout(t, latest), t.TempDir()
 	pools, hosts := "", ""
 	for i := range 3 {
-		pools += fmt.Sprintf("    md%d: {replicas: 2, capm3: {hostSelector: {matchLabels: {cluster-role: worker}}}}\n", i)
+		pools += fmt.Sprintf("    md%d: {replicas: 2, capm3: {hostSelector: {matchLabels: {cluster-role: md%[1]d}}}}\n", i)
 	}
-	for i := range 9 {
+	for i, role := range strings.Fields("control-plane control-plane control-plane md0 md0 md1 md1 md2 md2") {
 		hosts += fmt.Sprintf("    host%d: {bmh_metadata: {labels: {cluster-role: %s}}, bmh_spec: {bootMACAddress: '52:54:00:00:00:0%[1]d', bmc: {address: 'redfish://203.0.113.%[1]d/1'}}}\n",
-			i, []string{"control-plane", "worker", "worker"}[i/3])
+			i, role)
 	}
 	write(t, filepath.Join(site, "values.yaml"), bareMetal+"  machine_deployments:\n"+pools+"  baremetal_hosts:\n"+hosts)
 	out, _ := coppice(t, "plan", site, "--from", site, "--catalog", catalog, "--set", "cluster.machine_deployment_default.kubelet_extra_args.v=2")

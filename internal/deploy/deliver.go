@@ -120,7 +120,7 @@ func (d *delivery) checkRunning(ctx context.Context) error {
 // publish pushes the artifact and waits until Flux holds it, so that a
 // registry that the cluster cannot reach leaves every unit as it was.
 func (d *delivery) publish(ctx context.Context) error {
-	if err := d.push(ctx); err != nil {
+	if err := d.registry.Push(ctx, d.release.Repository(), d.flux.Artifact); err != nil {
 		return err
 	}
 	if err := d.retry(ctx, func(ctx context.Context) error {

@@ -83,6 +83,16 @@ func (f *faultLab) once(t *testing.T, policy faultproxy.Policy, run attempt) (at
 	return at, output
 }
 
+// cutAt runs a command up to its first write whose path holds a text.
+func (f *faultLab) cutAt(t *testing.T, text string, run attempt) {
+	t.Helper()
+	if at, output := f.once(t, func(r *faultproxy.Request) faultproxy.Fault {
+		return faultproxy.Fault{Cut: r.Writes() && strings.Contains(r.Path, text)}
+	}, run); at == nil {
+		t.Fatalf("nothing was written to %s:\n%s", text, output)
+	}
+}
+
 // ratchet reruns a command until it finishes, and calls afterCut in between.
 func (f *faultLab) ratchet(t *testing.T, name string, ratchet *faultproxy.Ratchet, run attempt, afterCut func()) {
 	t.Helper()

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/pivot"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/test/faultproxy"
@@ -51,6 +52,7 @@ cluster:
 const droppedUnit = `
 units:
   dropped:
+    bootstrap: local
     enabled: true
     objects:
       map: {apiVersion: v1, kind: ConfigMap, metadata: {name: dropped, namespace: sylva-system}}
@@ -66,13 +68,6 @@ func everyNth(every int) chooser {
 	return func(n int, _ *faultproxy.Request) bool { return n%every == 0 }
 }
 
-// cutAt cuts at the first write whose path holds a text.
-func cutAt(text string) faultproxy.Policy {
-	return func(r *faultproxy.Request) faultproxy.Fault {
-		return faultproxy.Fault{Cut: r.Writes() && strings.Contains(r.Path, text)}
-	}
-}
-
 func newFaultSite(t *testing.T) *faultLab {
 	t.Helper()
 	f := newFaultLab(t, t.TempDir())
@@ -86,7 +81,11 @@ func TestFaults(t *testing.T) {
 	f, noise := newFaultSite(t), faultproxy.NewNoise(uint64(setting(t, "COPPICE_SEED", 1)))
 	f.background = noise.Judge
 
-	f.once(t, cutAt("/kustomizations/dropped"), f.bootstrap(t, valuesFile(t, droppedUnit)))
+	f.cutAt(t, "/kustomizations/dropped", f.bootstrap(t, valuesFile(t, droppedUnit)))
+	other := &lab{site: t.TempDir(), home: f.home}
+	check(t, os.CopyFS(other.site, os.DirFS(f.site)))
+	contains(t, other.fail(t, "bootstrap"), "belongs to another site")
+
 	f.cutBootstrap(t, 3, func(n int, r *faultproxy.Request) bool {
 		// Each phase of the move is always among them.
 		return n%30 == 0 || r.Method == http.MethodPut && strings.HasSuffix(r.Path, "/coppice-pivot")
@@ -142,7 +141,7 @@ func TestFaultAtEveryWriteOnMetal(t *testing.T) {
 // cutBootstrap checks after each cut that no machine is lost or made twice, and that one cluster at most is in charge of them.
 func (f *faultLab) cutBootstrap(t *testing.T, machineCount int, choose chooser, files ...string) {
 	t.Helper()
-	apis, ever := map[string]api{}, map[string]bool{}
+	apis, ever, phase := map[string]api{}, map[string]bool{}, pivot.Phase("")
 	f.ratchet(t, "bootstrap", &faultproxy.Ratchet{Choose: choose}, f.bootstrap(t, files...), func() {
 		// Nothing but the command removes a machine, so what was seen before must be there now.
 		known, running, whole := slices.Collect(maps.Keys(ever)), 0, false
@@ -164,6 +163,15 @@ func (f *faultLab) cutBootstrap(t *testing.T, machineCount int, choose chooser, 
 		}
 		if running > 1 || len(ever) > machineCount || len(known) > 0 && !whole {
 			t.Errorf("%d clusters run the Cluster, and there have been the machines %v. One cluster holds them all: %t", running, slices.Sorted(maps.Keys(ever)), whole)
+		}
+		if target, exists := apis[clusterName]; exists {
+			record, err := pivot.ReadRecord(t.Context(), target)
+			if check(t, err); record != nil && record.Phase != phase && record.Phase != pivot.Finished {
+				phase = record.Phase
+				contains(t, f.fail(t, "apply"), "coppice bootstrap")
+				// The rerun must find the new cluster without it.
+				check(t, os.Remove(f.box.ManagementKubeconfigPath()))
+			}
 		}
 	})
 }
@@ -256,12 +264,12 @@ func (f *faultLab) testLeftRelease(t *testing.T) {
 		return field(management.get(machineDeployments, clusterName+"-workers"), "spec.template.spec.bootstrap.configRef.name")
 	}
 	original := template()
-	f.once(t, cutAt("/kustomizations/cluster"), f.binary(t, "apply", "--allow-replace", "-f", valuesFile(t, blockedEdit)))
+	f.cutAt(t, "/kustomizations/cluster", f.binary(t, "apply", "--allow-replace", "-f", valuesFile(t, blockedEdit)))
 	management.dropLease()
 
 	// By its new source, this run has announced that it replaces nothing.
 	revert := f.binary(t, "apply")
-	f.once(t, cutAt("/ocirepositories/"), revert)
+	f.cutAt(t, "/ocirepositories/", revert)
 	management.dropLease()
 	check(t, management.Create(t.Context(), configMaps.named("gate")))
 	eventually(t, "the gate is open", func() bool { return watch.Flux(management.get(kustomizations, "gate")).Phase == watch.Ready })

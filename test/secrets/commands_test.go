@@ -188,3 +188,14 @@ func unsalted(t *testing.T, f files, salt, another string) (found []string) {
 	}
 	return found
 }
+
+func TestANewSaltReplacesOnlyMachinesWithASecret(t *testing.T) {
+	t.Parallel()
+	for secrets, verdict := range map[string]string{
+		"calico_helm_values: {licence: $TEXT}":                        "No machine will be replaced",
+		"cluster: {additional_files: {/etc/token: {content: $TEXT}}}": "Because secret_salt changed",
+	} {
+		f := files{"values.yaml": least, "secrets.yaml": secrets + "\nsecret_salt: $SALT"}
+		run(t, "plan", f.write(t, first), "--from", f.write(t, planting{first.tag, ""})).exits(t, 0, verdict).clean(t)
+	}
+}

@@ -101,14 +101,6 @@ func (r *Registry) Accepts(ctx context.Context, releases ...*release.Release) er
 	return errors.Join(errs...)
 }
 
-// Check is Accepts for a site with only one place for its releases.
-func (r *Registry) Check(ctx context.Context, repository string) error {
-	if r.settings.Push == "" {
-		return inGit(ctx, r.settings.Git, func(g *workspace) error { return g.check(ctx, repository) })
-	}
-	return r.check(ctx, repository)
-}
-
 func (r *Registry) check(ctx context.Context, repository string) error {
 	tag, err := r.tag(repository, "check")
 	if err != nil {

@@ -95,7 +95,10 @@ type experiment struct {
 // experiment returns one on the edits since an apply, and all of them.
 func (p *planner) experiment(entry int, effect effect) (e experiment, all []int) {
 	from := p.before.History[entry].Values
-	e = experiment{planner: p, entry: entry, from: from, changes: values.Diff(from, p.after.Values), effect: effect}
+	if _, known := p.edits[entry]; !known {
+		p.edits[entry] = values.Diff(from, p.after.Values)
+	}
+	e = experiment{planner: p, entry: entry, from: from, changes: p.edits[entry], effect: effect}
 	for i := range e.changes {
 		all = append(all, i)
 	}

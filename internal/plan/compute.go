@@ -42,6 +42,8 @@ type planner struct {
 	out    Cluster
 	// old and new are the pools on each side.
 	old, new []*rollout.Pool
+	// edits holds the changes since each apply in the history.
+	edits map[int][]values.Change
 	// variants holds what each tree of values that was tried gives.
 	variants map[string]rendering
 	// secrets are those of the new values and what they replace, once they are needed.
@@ -50,7 +52,7 @@ type planner struct {
 
 // Cluster plans one cluster.
 func (f *Fleet) Cluster(pair Pair) Cluster {
-	p := &planner{Fleet: f, before: pair.Before, after: pair.After, variants: map[string]rendering{}}
+	p := &planner{Fleet: f, before: pair.Before, after: pair.After, edits: map[int][]values.Change{}, variants: map[string]rendering{}}
 	p.out = Cluster{Pools: []Pool{}, Units: []Unit{}, Blockers: []Blocker{}}
 	if p.before == nil {
 		p.before = &Before{Name: p.after.Name, Namespace: p.after.Namespace}

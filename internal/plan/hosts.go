@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -64,9 +62,11 @@ func spare(out Pool, pool *rollout.Pool) int {
 func (p *planner) hostBlockers() {
 	after := clusterObjects(p.after.Units)
 	hosts := slices.Concat(allOfKind(after, hostKind), p.before.ForeignHosts)
-	removed := slices.DeleteFunc(allOfKind(p.before.Objects, hostKind), func(old *unstructured.Unstructured) bool {
-		return slices.ContainsFunc(hosts, func(h *unstructured.Unstructured) bool { return h.GetName() == old.GetName() })
-	})
+	kept := map[string]bool{}
+	for _, host := range hosts {
+		kept[host.GetName()] = true
+	}
+	removed := slices.DeleteFunc(allOfKind(p.before.Objects, hostKind), func(old *unstructured.Unstructured) bool { return kept[old.GetName()] })
 	if kindOf(after, metalTemplateKind) == nil {
 		return
 	}
@@ -76,10 +76,12 @@ func (p *planner) hostBlockers() {
 		return
 	}
 	s := seating{fits: map[string][]string{}, seated: map[string]string{}}
+	candidates := p.candidates(hosts)
 	for _, out := range p.out.Pools {
-		for _, host := range hosts {
-			if p.fits(out, host) {
-				s.fits[out.Name] = append(s.fits[out.Name], host.GetName())
+		selects := selectorOf(cmp.Or(rollout.Find(p.new, out.Name), rollout.Find(p.old, out.Name)))
+		for _, host := range candidates {
+			if host.fits(out, selects) {
+				s.fits[out.Name] = append(s.fits[out.Name], host.name)
 			}
 		}
 	}
@@ -128,69 +130,22 @@ func (p *planner) removedHosts(removed []*unstructured.Unstructured, short map[s
 
 // KeepHostsOf blocks the cluster from registering a server that an orphan still has, as when a directory is renamed.
 func (c *Cluster) KeepHostsOf(orphan *Before, objects []*unstructured.Unstructured) {
+	created, taken := map[Ref]bool{}, map[string]bool{}
+	for _, u := range c.Units {
+		for _, o := range u.Objects {
+			created[o.Ref] = o.Action == Create
+		}
+	}
+	address := func(host *unstructured.Unstructured) string {
+		return release.Text(host.Object, "spec", "bmc", "address")
+	}
+	for _, host := range allOfKind(orphan.Objects, hostKind) {
+		taken[address(host)] = address(host) != ""
+	}
 	for _, host := range allOfKind(objects, hostKind) {
-		address := rollout.Field(host, "spec.bmc.address")
-		created := slices.ContainsFunc(c.Units, func(u Unit) bool {
-			return slices.ContainsFunc(u.Objects, func(o Object) bool { return o.Ref == RefOf(host) && o.Action == Create })
-		})
-		if created && address != nil && slices.ContainsFunc(allOfKind(orphan.Objects, hostKind), func(h *unstructured.Unstructured) bool { return rollout.Field(h, "spec.bmc.address") == address }) {
+		if created[RefOf(host)] && taken[address(host)] {
 			c.Blockers = append(c.Blockers, Blocker{Code: "host-in-use", Message: fmt.Sprintf(
 				"the server of host %s still belongs to the cluster in %s: give that directory its name back, or `coppice delete` that cluster first", host.GetName(), orphan.Namespace)})
 		}
 	}
-}
-
-// fits reports whether a host can carry a machine of a pool once the change is made.
-func (p *planner) fits(out Pool, host *unstructured.Unstructured) bool {
-	if consumer, _ := rollout.Field(host, "spec.consumerRef.name").(string); consumer != "" {
-		i := slices.IndexFunc(p.before.Machines, func(m rollout.Machine) bool {
-			return m.Object != nil && m.Object.Spec.InfrastructureRef.Name == consumer
-		})
-		switch {
-		case i < 0:
-			return false
-		case p.before.Machines[i].Leaving:
-		case p.before.Machines[i].Pool != out.Name:
-			if holder := p.out.pool(p.before.Machines[i].Pool); holder.Delete == 0 || holder.Action == Delete {
-				return false
-			}
-		case !slices.Contains(out.Machines, p.before.Machines[i].Name) || out.Action == Delete:
-			// A running machine keeps its host, whatever the labels say now.
-			return true
-		}
-	} else if !usable(host) {
-		return false
-	}
-	pool := cmp.Or(rollout.Find(p.new, out.Name), rollout.Find(p.old, out.Name))
-	template := pool.Template(metalTemplateKind)
-	return template != nil && selects(template, host)
-}
-
-func usable(host *unstructured.Unstructured) bool {
-	for _, key := range []string{"capm3.metal3.io/unhealthy", "baremetalhost.metal3.io/paused", "baremetalhost.metal3.io/detached"} {
-		if _, marked := host.GetAnnotations()[key]; marked {
-			return false
-		}
-	}
-	failure, _ := rollout.Field(host, "status.errorMessage").(string)
-	return failure == "" && host.GetDeletionTimestamp() == nil && rollout.Field(host, "spec.externallyProvisioned") != true
-}
-
-// selects applies a template's host selector as Metal3 does.
-func selects(template, host *unstructured.Unstructured) bool {
-	const path = "spec.template.spec.hostSelector"
-	have := labels.Set(host.GetLabels())
-	wanted, _ := rollout.Field(template, path+".matchLabels").(map[string]any)
-	for key, value := range wanted {
-		if !have.Has(key) || have[key] != value {
-			return false
-		}
-	}
-	expressions, _ := rollout.Field(template, path+".matchExpressions").([]any)
-	return !slices.ContainsFunc(expressions, func(item any) bool {
-		e, _ := item.(map[string]any)
-		choices, _, _ := unstructured.NestedStringSlice(e, "values")
-		requirement, err := labels.NewRequirement(fmt.Sprint(e["key"]), selection.Operator(strings.ToLower(fmt.Sprint(e["operator"]))), choices)
-		return err != nil || !requirement.Matches(have)
-	})
 }

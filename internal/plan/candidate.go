@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
+)
+
+// candidate is a host that is free, or carries a machine of the cluster.
+type candidate struct {
+	name   string
+	labels labels.Set
+	// machine is the one that it carries, unless that is leaving.
+	machine *rollout.Machine
+	// released is set when that machine's pool shrinks, and so may hand the host to another.
+	released bool
+}
+
+func (p *planner) candidates(hosts []*unstructured.Unstructured) (found []candidate) {
+	consumers := map[string]*rollout.Machine{}
+	for i, m := range p.before.Machines {
+		if m.Object != nil {
+			consumers[m.Object.Spec.InfrastructureRef.Name] = &p.before.Machines[i]
+		}
+	}
+	for _, host := range hosts {
+		c, consumer := candidate{name: host.GetName(), labels: host.GetLabels()}, release.Text(host.Object, "spec", "consumerRef", "name")
+		switch m := consumers[consumer]; {
+		case consumer == "" && !usable(host), consumer != "" && m == nil:
+			continue
+		case consumer != "" && !m.Leaving:
+			holder := p.out.pool(m.Pool)
+			c.machine, c.released = m, holder.Delete > 0 && holder.Action != Delete
+		}
+		found = append(found, c)
+	}
+	return found
+}
+
+// fits reports whether the host can carry a machine of a pool once the change is made.
+func (c candidate) fits(out Pool, selects func(labels.Set) bool) bool {
+	switch {
+	case c.machine == nil:
+	case c.machine.Pool != out.Name:
+		return c.released && selects(c.labels)
+	case !slices.Contains(out.Machines, c.machine.Name) || out.Action == Delete:
+		// A running machine keeps its host, whatever the labels say now.
+		return true
+	}
+	return selects(c.labels)
+}
+
+func usable(host *unstructured.Unstructured) bool {
+	for _, key := range []string{"capm3.metal3.io/unhealthy", "baremetalhost.metal3.io/paused", "baremetalhost.metal3.io/detached"} {
+		if _, marked := host.GetAnnotations()[key]; marked {
+			return false
+		}
+	}
+	failure, _ := rollout.Field(host, "status.errorMessage").(string)
+	return failure == "" && host.GetDeletionTimestamp() == nil && rollout.Field(host, "spec.externallyProvisioned") != true
+}
+
+// selectorOf returns a pool's host selector, as Metal3 applies it.
+func selectorOf(pool *rollout.Pool) func(labels.Set) bool {
+	nothing := func(labels.Set) bool { return false }
+	template := pool.Template(metalTemplateKind)
+	if template == nil {
+		return nothing
+	}
+	selector := release.Map(template.Object, "spec", "template", "spec", "hostSelector")
+	wanted, all := labels.Set{}, labels.NewSelector()
+	for key, value := range release.Map(selector, "matchLabels") {
+		wanted[key] = fmt.Sprint(value)
+	}
+	for _, e := range release.Maps(selector, "matchExpressions") {
+		choices, _, _ := unstructured.NestedStringSlice(e, "values")
+		requirement, err := labels.NewRequirement(fmt.Sprint(e["key"]), selection.Operator(strings.ToLower(fmt.Sprint(e["operator"]))), choices)
+		if err != nil {
+			return nothing
+		}
+		all = all.Add(*requirement)
+	}
+	equal, _ := labels.SelectorFromValidatedSet(wanted).Requirements() // such a selector always has them
+	all = all.Add(equal...)
+	return func(have labels.Set) bool { return all.Matches(have) }
+}

@@ -3,7 +3,6 @@ package rollout
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +68,7 @@ func kubeadmConfigOf(p *Pool, first bool) map[string]any {
 // kubeadmOutdated returns the settings for which the control plane would replace a machine.
 func kubeadmOutdated(p *Pool, m Machine, now time.Time) ([]string, error) {
 	assumed := m.Object == nil
-	if assumed && (reflect.DeepEqual(m.Config, kubeadmConfigOf(p, true)) || reflect.DeepEqual(m.Config, kubeadmConfigOf(p, false))) {
+	if assumed && (Equal(m.Config, kubeadmConfigOf(p, true)) || Equal(m.Config, kubeadmConfigOf(p, false))) {
 		return nil, nil
 	}
 	var fields []string

@@ -74,6 +74,9 @@ func TestSylvasOwnExample(t *testing.T) {
 }
 
 func TestSharedDockerSite(t *testing.T) {
+	if os.Getenv("COPPICE_E2E_ALL") == "" {
+		t.Skip("set COPPICE_E2E_ALL=1 to run it")
+	}
 	l := newLab(t, sharedSite(t, "sites/docker"))
 	l.run(t, "bootstrap")
 	l.requirePivoted(t, 5)

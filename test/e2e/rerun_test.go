@@ -1,16 +1,31 @@
 package e2e
 
-import "testing"
+import (
+	"slices"
+	"strings"
+	"testing"
+)
 
-// TestBootstrapWithEditedValues stops a bootstrap once it has its machines, and continues it with other values.
+// bootstrapSteps start the lines with which bootstrap announces its steps, up to the move.
+var bootstrapSteps = []string{"Checking the registry", "Creating the bootstrap", "Installing Flux", "Creating the management", "Installing the providers"}
+
+// TestBootstrapWithEditedValues kills a bootstrap in each step until it has its machines, and continues it with other values.
 func TestBootstrapWithEditedValues(t *testing.T) {
 	const (
 		guilty = "cluster.machine_deployments.workers.kubelet_extra_args.v"
-		edit   = guilty + "=2,cluster.machine_deployments.extra=null"
+		edit   = guilty + "=2,cluster.machine_deployments.extra=null,metallb.l2_lbs.address_pools.a.addresses[0]=192.0.2.64/28"
 	)
 	l := newLab(t, "testdata/site")
-	l.killIn(t, "Installing the providers")
+	for i, step := range bootstrapSteps {
+		// An earlier run may have got past the step.
+		p := l.start(t, "bootstrap")
+		p.until(t, step, func() bool {
+			return slices.ContainsFunc(bootstrapSteps[i:], func(s string) bool { return strings.Contains(p.String(), s) })
+		})
+		p.kill()
+	}
 	source := l.api(t, "bootstrap")
+	source.requireMarkersInSecretsOnly()
 	before, kept := source.names(machines), source.poolMachines("control-plane")
 
 	contains(t, l.fail(t, "bootstrap", "--set", edit), "1 machine will be replaced", "1 machine will be deleted", "Because "+guilty, "refused")
@@ -20,4 +35,5 @@ func TestBootstrapWithEditedValues(t *testing.T) {
 	after := l.api(t, clusterName).names(machines)
 	equal(t, "machines that survive", less(after, less(after, before)), kept)
 	l.requireEmptyPlan(t, "--set", edit)
+	requireNoMarker(t, "the output", l.everything.String())
 }

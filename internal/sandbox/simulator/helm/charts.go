@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -43,6 +44,12 @@ func chartNamed(name, namespace string) chart {
 		return chart{objects: []client.Object{pods.NetworkPlugin(namespace, "calico-node")}}
 	case "metal3", baremetal.Program:
 		return chart{needs: certManager, crds: baremetal.CRDs(), skippable: true, objects: []client.Object{pods.Deployment(namespace, baremetal.Program, baremetal.Program)}}
+	case "metallb":
+		return chart{crds: slices.Concat(
+			simulator.CRDs(schema.GroupVersion{Group: "metallb.io", Version: "v1beta1"}, "BFDProfile", "BGPAdvertisement", "IPAddressPool", "L2Advertisement"),
+			simulator.CRDs(schema.GroupVersion{Group: "metallb.io", Version: "v1beta2"}, "BGPPeer"),
+			simulator.CRDs(schema.GroupVersion{Group: "frrk8s.metallb.io", Version: "v1beta1"}, "FRRConfiguration"),
+		)}
 	case "longhorn", "openstack-cinder-csi", "local-path-provisioner":
 		return chart{objects: []client.Object{pods.StorageDriver(namespace, name)}}
 	case "openstack-cloud-controller-manager":

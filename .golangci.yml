@@ -53,11 +53,23 @@ linters:
             - {pkg: coppice.dev/coppice/internal/plan, desc: the simulators and the planner check each other}
             - {pkg: coppice.dev/coppice/internal/deploy, desc: the sandbox only sees objects}
             - {pkg: coppice.dev/coppice/internal/fleet, desc: the sandbox only sees objects}
+        text:
+          list-mode: lax
+          files: ["**/internal/{harmless,limit,redact,sops,textfile}/*.go", "!$test"]
+          allow: [coppice.dev/coppice/internal/limit, coppice.dev/coppice/internal/textfile]
+          deny:
+            - {pkg: coppice.dev/coppice, desc: it is from a later layer}
         foundation:
           list-mode: lax
-          files: ["**/internal/{gotpl,kube,progress,proxy,release,revision,settings,values}/*.go", "!$test"]
+          files: ["**/internal/{gotpl,kube,progress,proxy,release,revision,settings,transfer,values}/*.go", "!$test"]
+          allow:
+            - coppice.dev/coppice/internal/harmless
+            - coppice.dev/coppice/internal/limit
+            - coppice.dev/coppice/internal/redact
+            - coppice.dev/coppice/internal/settings
+            - coppice.dev/coppice/internal/textfile
           deny:
-            - {pkg: coppice.dev/coppice, desc: the foundation imports nothing of coppice}
+            - {pkg: coppice.dev/coppice, desc: it is from a later layer}
         rendering:
           list-mode: lax
           files:
@@ -68,13 +80,18 @@ linters:
             - coppice.dev/coppice/internal/catalog
             - coppice.dev/coppice/internal/cluster
             - coppice.dev/coppice/internal/gotpl
+            - coppice.dev/coppice/internal/harmless
+            - coppice.dev/coppice/internal/limit
             - coppice.dev/coppice/internal/osimage$
             - coppice.dev/coppice/internal/proxy
+            - coppice.dev/coppice/internal/redact
             - coppice.dev/coppice/internal/release
             - coppice.dev/coppice/internal/resolve
             - coppice.dev/coppice/internal/settings
             - coppice.dev/coppice/internal/site
+            - coppice.dev/coppice/internal/sops
             - coppice.dev/coppice/internal/sylva
+            - coppice.dev/coppice/internal/textfile
             - coppice.dev/coppice/internal/values
           deny: &pure
             - {pkg: coppice.dev/coppice, desc: it is from a later layer}
@@ -86,6 +103,7 @@ linters:
           list-mode: lax
           files: ["**/internal/{plan,report,rollout}/*.go", "!$test"]
           allow:
+            - coppice.dev/coppice/internal/harmless
             - coppice.dev/coppice/internal/plan
             - coppice.dev/coppice/internal/release
             - coppice.dev/coppice/internal/rollout
@@ -94,7 +112,12 @@ linters:
         helm:
           list-mode: lax
           files: ["**/internal/helm/**", "!$test"]
-          allow: [coppice.dev/coppice/internal/helm]
+          allow:
+            - coppice.dev/coppice/internal/harmless
+            - coppice.dev/coppice/internal/helm
+            - coppice.dev/coppice/internal/limit
+            - coppice.dev/coppice/internal/sops
+            - coppice.dev/coppice/internal/textfile
           deny:
             - {pkg: coppice.dev/coppice, desc: it knows charts and nothing else}
         sylvas-chart:
@@ -105,6 +128,7 @@ linters:
             - coppice.dev/coppice/internal/helm
             - coppice.dev/coppice/internal/osimage$
             - coppice.dev/coppice/internal/plan
+            - coppice.dev/coppice/internal/redact
             - coppice.dev/coppice/internal/release
             - coppice.dev/coppice/internal/render
             - coppice.dev/coppice/internal/rollout
@@ -115,12 +139,13 @@ linters:
           deny: *pure
         clusters:
           list-mode: lax
-          files: ["**/internal/{deploy,kind,lease,live,pivot,registry}/*.go", "**/internal/watch/**", "!$test"]
+          files: ["**/internal/{deploy,kind,lease,live,pivot,registry}/*.go", "**/internal/osimage/*/*.go", "**/internal/watch/**", "!$test"]
           deny:
             - {pkg: coppice.dev/coppice/internal/catalog, desc: it takes a release and knows nothing of its making}
             - {pkg: coppice.dev/coppice/internal/render, desc: it takes a release and knows nothing of its making}
             - {pkg: coppice.dev/coppice/internal/site, desc: it takes a release and knows nothing of its making}
             - {pkg: coppice.dev/coppice/internal/fleet, desc: it is from a later layer}
+            - {pkg: coppice.dev/coppice/internal/matrix, desc: it is from a later layer}
   exclusions:
     presets: [std-error-handling]
 

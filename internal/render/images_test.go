@@ -24,9 +24,10 @@ func fleet(t *testing.T, management, edge string, lock osimage.Lock) (*render.Si
 	metal, _, _ := strings.Cut(string(must(os.ReadFile("testdata/sites/capm3.yaml"))), "os_images:")
 	_, metal, _ = strings.Cut(metal, "cluster:\n")
 	metal = "cluster:\n  k8s_version: v1.34.3\n" + strings.Replace(metal, "node_class: storage", "replicas: 1", 1)
+	apart := strings.NewReplacer("://203.0.113.", "://198.51.100.", "52:54:00:00:00:", "52:54:00:00:01:", "192.0.2.", "198.18.0.", "2001:db8::", "2001:db8:2::")
 	files := map[string]string{
 		"values.yaml":                        management + "cluster_virtual_ip: 192.0.2.2\nos_image_server: {ephemeral: true}\n" + metal,
-		"workload-clusters/edge/values.yaml": edge + "cluster_virtual_ip: 192.0.2.3\n" + strings.ReplaceAll(metal, "://203.0.113.", "://198.51.100."),
+		"workload-clusters/edge/values.yaml": edge + "cluster_virtual_ip: 192.0.2.3\n" + apart.Replace(metal),
 	}
 	if lock != nil {
 		files[osimage.LockFile] = string(lock.Marshal())

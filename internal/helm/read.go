@@ -27,12 +27,13 @@ const (
 	maxFileSize   = 5 << 20
 	maxChartFiles = 20_000
 	maxNesting    = 10
+	maxActions    = 1_000_000
 )
 
 // chartReader counts what it has read of one chart.
 type chartReader struct {
-	rules       *ignore.Rules
-	size, count int
+	rules                *ignore.Rules
+	size, count, actions int
 }
 
 func readChart(name string) (files []*loader.BufferedFile, err error) {
@@ -177,6 +178,10 @@ func (r *chartReader) add(f *loader.BufferedFile, depth int) (err error) {
 	switch base := path.Base(f.Name); {
 	case r.size > maxChartSize || r.count > maxChartFiles:
 		return errChartSize
+	case strings.Contains("/"+f.Name, "/templates/"):
+		if r.actions += bytes.Count(f.Data, []byte("{{")); r.actions > maxActions {
+			err = limit.Errorf("with it, the chart's templates have more than %d actions", maxActions)
+		}
 	case isArchive(f.Name) && f.Data != nil:
 		_, err = r.unpack(f.Data, depth+1)
 	case f.Name == chartutil.ValuesfileName && depth == 0:

@@ -16,7 +16,7 @@ const (
 	// maxHeld is the most memory that watched work may hold.
 	maxHeld = 256 << 20
 	// pulse is how often a Watch looks, and grace how long it lets work end by itself.
-	pulse, grace = 10 * time.Millisecond, time.Second
+	pulse, grace = 10 * time.Millisecond, 300 * time.Millisecond
 )
 
 // watched counts the works under way, which share the process's time and memory.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -86,8 +87,13 @@ func useNumber(d *json.Decoder) *json.Decoder {
 	return d
 }
 
+var nothingToMerge = regexp.MustCompile(`Name:"([^"]*)", Namespace:"[^"]*"} does not exist; cannot merge or replace`)
+
 // safeCause cuts kustomize's message before the resources that it may dump, Secrets among them.
 func safeCause(err error) string {
+	if m := nothingToMerge.FindStringSubmatch(err.Error()); m != nil {
+		return "a generator merges into or replaces " + m[1] + ", which no base defines"
+	}
 	text, _, _ := strings.Cut(err.Error(), "\n")
 	for _, dump := range []string{"{", "map[", "[]byte", "literal source", "`"} {
 		text, _, _ = strings.Cut(text, dump)

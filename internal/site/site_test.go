@@ -144,6 +144,7 @@ func TestEnvironmentKeepsFluxsOrderAndTheLines(t *testing.T) {
 
 func TestEnvironmentMistakes(t *testing.T) {
 	for want, changes := range map[string]files{
+		"merges into or replaces hidden, which no base":      {"kustomization.yaml": "name: hidden, => name: hidden, behavior: merge, literals: [a=MARK],"},
 		"kustomize cannot build it":                          {"kustomization.yaml": "release.yaml => missing.yaml"},
 		"builds no HelmRelease named sylva-units":            {"release.yaml": "name: sylva-units => name: other"},
 		"valuesFrom names the key value of":                  {"release.yaml": "valuesKey: values => valuesKey: value"},
@@ -156,6 +157,21 @@ func TestEnvironmentMistakes(t *testing.T) {
 	} {
 		if _, got := load(t, environment(changes)); !strings.Contains(got, want) || strings.Contains(got, "MARK") {
 			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
+
+func TestARemoteBaseThatMayChangeIsAWarning(t *testing.T) {
+	for base, warns := range map[string]bool{
+		"https://git.example.net/a.git//base?ref=main":                       true,
+		"git@git.example.net:a/b.git//base":                                  true,
+		"https://git.example.net/a.git//base?ref=" + strings.Repeat("a", 40): false,
+		"../base": false,
+	} {
+		var problems values.Problems
+		(&reader{problems: &problems}).check(readFile{path: "kustomization.yaml", content: []byte("components:\n- " + base)})
+		if got := problems.All(); problems.Failed() || (len(got) == 1) != warns {
+			t.Errorf("%s gives %v", base, got)
 		}
 	}
 }

@@ -135,13 +135,14 @@ func runawayTemplates() (all []runaway) {
 		{"slow pattern", `{{ repeat 9000000 "x" | regexMatch ".{1000}y" }}`, long, long},
 		{"slow function", `{{ range 99999 }}{{ derivePassword 1 "long" "a" "b" "c" }}{{ end }}`, long, long},
 	} {
+		costly := slices.Contains([]string{"slow pattern", "slow function", "doubled list"}, t.name)
 		all = append(all,
 			runaway{
-				name: t.name + " in a value", command: "lint site", file: "values.yaml:3", cause: t.inValue,
+				name: t.name + " in a value", slow: costly, command: "lint site", file: "values.yaml:3", cause: t.inValue,
 				files: just(files{"site/values.yaml": minimal + "cluster_domain: '" + t.text + "'"}),
 			},
 			runaway{
-				name: t.name + " in a chart", command: "template chart", file: "templates/out.yaml", cause: t.inChart,
+				name: t.name + " in a chart", slow: costly, command: "template chart", file: "templates/out.yaml", cause: t.inChart,
 				files: just(chart.with(files{"chart/templates/out.yaml": t.text})),
 			})
 	}
@@ -209,6 +210,13 @@ func runawayWholes() []runaway {
 			f := chart.with(nil)
 			for i := range 200 {
 				f[fmt.Sprintf("chart/templates/out%d.yaml", i)] = `#{{ repeat 30000000 "x" }}`
+			}
+			return f
+		}},
+		{name: "many long templates", command: "template chart", file: "templates/out", cause: "actions", files: func() files {
+			f := chart.with(nil)
+			for i := range 12 {
+				f[fmt.Sprintf("chart/templates/out%d.yaml", i)] = strings.Repeat("{{1}}", 99_000)
 			}
 			return f
 		}},
@@ -285,7 +293,7 @@ func TestRunawaysAreRefusedByName(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			if strings.Contains("runs for more than", c.cause) {
 				// What is given up runs on until its process ends.
-				got, _ := apart(t, c.write(t), "export "+limit.TimeVariable+"=50ms", strings.Fields(c.command)...)
+				got, _ := apart(t, c.write(t), "export "+limit.TimeVariable+"=250ms", strings.Fields(c.command)...)
 				got.refused(t, c.file, c.cause)
 				return
 			}

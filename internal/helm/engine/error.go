@@ -15,6 +15,8 @@ type Error struct {
 	Origin, Action string
 	// Value is the path of the value whose template failed, if a helper knows it.
 	Value []string
+	// Text is what tpl was running, if anything. It may hold a secret, and is only for finding who wrote it.
+	Text string
 	// Cause may have several lines.
 	Cause string
 	// Deliberate is set when a template called fail or required.
@@ -77,7 +79,7 @@ func (r *Run) errorf(format string, args ...any) {
 }
 
 func (r *Run) failure(cause string) *Error {
-	err := &Error{Cause: cause, Value: slices.Clone(r.Path)}
+	err := &Error{Cause: cause, Value: slices.Clone(r.Path), Text: r.inline}
 	for _, at := range append(r.callers, r.at) {
 		if at == nil {
 			continue

@@ -41,9 +41,9 @@ type Run struct {
 	// named are the templates in scope, and local says that a text given to tpl defined some.
 	named map[string]*template
 	local bool
-	// file is the one being rendered.
-	file string
-	out  []byte
+	// file is the one being rendered, and inline the innermost text that tpl is running.
+	file, inline string
+	out          []byte
 	// vars holds the variables of every template under way, and base is where the innermost's start.
 	vars []any
 	base int
@@ -191,5 +191,9 @@ func (r *Run) Tpl(text string, data any) string {
 		defer func(named map[string]*template, local bool) { r.named, r.local = named, local }(r.named, r.local)
 		r.named, r.local = withDefinitions(r.named, parsed.defined), true
 	}
-	return withoutNoValue(r.text(parsed.main.compiled(), data))
+	outer := r.inline
+	r.inline = text
+	output := r.text(parsed.main.compiled(), data)
+	r.inline = outer
+	return withoutNoValue(output)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"coppice.dev/coppice/internal/limit"
 )
 
 // lazy is a map in which the key "trap" cannot be computed.
@@ -64,6 +66,7 @@ func TestRun(t *testing.T) {
 }
 
 func TestRunErrors(t *testing.T) {
+	t.Setenv(limit.TimeVariable, "10m") // the counts must come first on a slow machine too
 	var engine Engine
 	for text, want := range map[string]string{
 		`{{ .V.z | default "x" }}`:          "no z",

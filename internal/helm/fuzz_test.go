@@ -33,6 +33,9 @@ func FuzzTemplate(f *testing.F) {
 		}
 		dir, req := chart(t, sampleValues+templateOf(text)), helm.Request{Name: "first", Namespace: "space"}
 		got, err := render(dir, req, nil)
+		if strings.Contains(got, "Capabilities:0x") {
+			return // an address in memory
+		}
 		if want, wantErr := helmtest.Helm(dir, req, nil); (err == nil) != (wantErr == nil) || got != want {
 			t.Errorf("%s\ncoppice: %s %v\nHelm: %s %v", text, got, err, want, wantErr)
 		}

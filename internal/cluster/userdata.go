@@ -163,11 +163,10 @@ func (n *Node) NeedsCloudInit(at Place, hint string) {
 	}
 }
 
-// NTPServers returns the time servers of a pool's machines, or nil if NTP is off.
-func (b *Build) NTPServers(p *Pool) []string {
-	if !b.Spec.NTP.Enabled {
-		return nil
+// UsesNTP reports whether a pool's machines get Spec.NTP.
+func (b *Build) UsesNTP(p *Pool) bool {
+	if b.Spec.NTP.Enabled {
+		p.Node.NeedsCloudInit(b.Root().At("ntp", "enabled"), "Set ntp.enabled to false: a container has its host's clock.")
 	}
-	p.Node.NeedsCloudInit(b.Root().At("ntp", "enabled"), "Set ntp.enabled to false: a container has its host's clock.")
-	return b.Spec.NTP.Servers
+	return b.Spec.NTP.Enabled
 }

@@ -99,8 +99,8 @@ func config(b *cluster.Build, p *cluster.Pool, own []cluster.File) configSpec {
 		spec.UserData["users"] = cluster.UserData(users)
 		n.NeedsCloudInit(users, "Remove it, and enter a node with docker exec.")
 	}
-	if servers := b.NTPServers(p); servers != nil {
-		spec.UserData["ntp"] = `{enabled: true, servers: ["` + strings.Join(servers, `", "`) + `"]}`
+	if b.UsesNTP(p) {
+		spec.UserData["ntp"] = `{enabled: true, servers: ["` + strings.Join(b.Spec.NTP.Servers, `", "`) + `"]}`
 	}
 	proxy := spec.useProxy(b, n)
 	spec.Files = b.FileFields(p, slices.Concat(own, proxy, b.MirrorFiles("/etc/containerd/hosts.d"))...)

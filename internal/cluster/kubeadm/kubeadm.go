@@ -119,8 +119,11 @@ func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec
 		}
 		spec.Files = append(spec.Files, file)
 	}
-	for _, server := range b.NTPServers(p) {
-		spec.NTP.Enabled, spec.NTP.Servers = new(true), append(spec.NTP.Servers, scalar(server))
+	if b.UsesNTP(p) {
+		spec.NTP.Enabled = new(true)
+		for _, server := range b.Spec.NTP.Servers {
+			spec.NTP.Servers = append(spec.NTP.Servers, scalar(server))
+		}
 	}
 	if len(p.Node.Labels) > 0 {
 		p.Node.KubeletArgs["node-labels"] = strings.Join(cluster.Pairs(p.Node.Labels), ",")

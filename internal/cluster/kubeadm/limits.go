@@ -33,7 +33,7 @@ func checkCluster(b *cluster.Build, p *cluster.Pool) {
 		root.At("k8s_version").Rejectf("Remove the +rke2 suffix.", "is an RKE2 version, and the cluster uses kubeadm")
 	}
 	atMost(root.At("cluster_api_cert_extra_SANs"), len(p.Node.CertificateNames()), maxItems, "names")
-	atMost(root.At("ntp", "servers"), len(b.NTPServers(p)), maxItems, "servers")
+	atMost(root.At("ntp", "servers"), len(b.Spec.NTP.Servers), maxItems, "servers")
 	checkArguments(root.At("etcd"), arguments(b.Spec.Etcd))
 	for i, text := range b.Spec.PodRanges {
 		// Each node gets a /24 or a /64 of it, and there may be 65536 of those.

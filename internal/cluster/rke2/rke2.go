@@ -97,8 +97,8 @@ func config(b *cluster.Build, p *cluster.Pool, service string, own []cluster.Fil
 	}
 	c.Agent.Kubelet.Args = cluster.Pairs(n.KubeletArgs)
 	c.Agent.UserData.Config, c.Agent.UserData.Strict = userData(p), p.Spec.RKE2.UserData.Strict
-	if servers := b.NTPServers(p); servers != nil {
-		c.Agent.NTP.Enabled, c.Agent.NTP.Servers = true, servers
+	if b.UsesNTP(p) {
+		c.Agent.NTP.Enabled, c.Agent.NTP.Servers = true, b.Spec.NTP.Servers
 	}
 	if p.IsControlPlane() {
 		// The provider annotates the control plane's Nodes itself, but not workers.

@@ -84,7 +84,7 @@ func (p *planner) imageUsers() {
 		// Where the plan makes machines, it is blocked for those.
 		switch out := p.out.pool(pool.Name); {
 		case !strings.Contains(url, "/"+sum+"/"):
-		case p.offer.ends && out.Action == None:
+		case p.offer.ends && out.Create+out.Replace == 0:
 			p.block("image-unavailable", p.where("units."+imageServerUnit+".enabled"),
 				"the unit %s goes, and the next machine would ask it for the image %.12s: keep it, or name your own server in cluster.capm3.image_provisioning_host", imageServerUnit, sum)
 		case slices.Contains(p.offer.before, sum) && !slices.Contains(p.offer.after, sum):

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -96,6 +97,7 @@ func (p *planner) pool(name string) Pool {
 	if v.err != nil {
 		out.uncertain(staying, v.err.Error())
 	}
+	p.foresee(&out, before, after, staying)
 	p.expose(&out, staying, p.after.Providers)
 	for _, d := range p.after.Doubts {
 		if staying > 0 && (d.Pools == nil || slices.Contains(d.Pools, name)) {
@@ -105,6 +107,18 @@ func (p *planner) pool(name string) Pool {
 		}
 	}
 	return out
+}
+
+// foresee tells of a rollout by date that is still to come. Only the plan that sets the date needs consent to it.
+func (p *planner) foresee(out *Pool, before, after *rollout.Pool, staying int) {
+	date := after.Upcoming(p.opts.Now)
+	switch when := date.UTC().Format(time.RFC3339); {
+	case date.IsZero():
+	case date.Equal(before.Upcoming(p.opts.Now)):
+		p.note("pool %s has a rollout set for %s, which will replace its machines", after.Name, when)
+	default:
+		out.uncertain(staying, "the pool gets a rollout set for "+when+", which will replace the machines then")
+	}
 }
 
 // underWay names the machines that the live pool is already replacing.

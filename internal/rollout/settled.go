@@ -23,6 +23,14 @@ func (p *Pool) rolloutAfter() (after time.Time, path string) {
 	return time.Time{}, ""
 }
 
+// Upcoming returns the date of a rollout that is still to come, or zero. Without a clock there is none.
+func (p *Pool) Upcoming(now time.Time) time.Time {
+	if after, _ := p.rolloutAfter(); !now.IsZero() && !after.Before(now) {
+		return after
+	}
+	return time.Time{}
+}
+
 // scheduled returns the field of a rollout by date that takes a machine, or "".
 // Without a clock, a date that is new counts as due: it comes sooner or later.
 func (p *Pool) scheduled(m Machine, now time.Time) string {

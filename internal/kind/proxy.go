@@ -38,5 +38,5 @@ func withoutProxyLogin(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(redact.Addresses(err.Error()))
+	return errors.New(redact.Redactor{}.Text(redact.Addresses(err.Error())))
 }

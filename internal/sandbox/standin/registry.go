@@ -49,7 +49,9 @@ func NewRegistry(address, user, password string, fluxCRDs []*apiextensionsv1.Cus
 // Public reports whether a request only reads a stand-in. Those need no credentials, as their originals need none.
 // A blob is read from any repository by its digest, but only a manifest tells that.
 func Public(r *http.Request) bool {
-	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && strings.HasPrefix(r.URL.Path, "/v2/simulated/") && r.URL.Path == path.Clean(r.URL.Path)
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	// The handler lists all repositories at any path that ends in _catalog.
+	return reads && strings.HasPrefix(r.URL.Path, "/v2/simulated/") && r.URL.Path == path.Clean(r.URL.Path) && path.Base(r.URL.Path) != "_catalog"
 }
 
 // Request says which source to stand in for, and what its readers expect in it.

@@ -23,8 +23,8 @@ type Folder struct {
 	Remote bool
 }
 
-// upwards matches a path by which a kustomization leaves its directory.
-var upwards = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[^#\n]*?(\.\./[\w./-]+)`) })
+// upwards matches a path by which a kustomization leaves its directory, or else a comment, which has no submatch.
+var upwards = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|\s)#.*|(\.\./[\w./-]+)`) })
 
 // remoteResource matches an item of a kustomization's list that is a URL.
 var remoteResource = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*- ["']?https?://`) })
@@ -54,7 +54,7 @@ func (c *Catalog) Folder(unitPath string) Folder {
 			for _, m := range upwards().FindAllSubmatch(content, -1) {
 				other := path.Join(path.Dir(name), string(m[1]))
 				known := slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(other+"/", root+"/") })
-				if _, err := fs.Stat(files, other); err == nil && !known {
+				if _, err := fs.Stat(files, other); err == nil && len(m[1]) > 0 && !known {
 					roots = append(roots, other)
 				}
 			}

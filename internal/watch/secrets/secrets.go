@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/live"
@@ -51,7 +52,7 @@ func (k *Known) Learn(ctx context.Context, objects []event.Object) {
 	// A command that is ending still reports its last state.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	found := make([][]string, len(namespaces))
+	found, errs := make([][]string, len(namespaces)), make([]error, len(namespaces))
 	var reads errgroup.Group
 	reads.SetLimit(mostReads)
 	for i, namespace := range namespaces {
@@ -60,10 +61,17 @@ func (k *Known) Learn(ctx context.Context, objects []event.Object) {
 			for _, applied := range history {
 				found[i] = append(found[i], applied.Values.SecretTexts()...)
 			}
-			return err
+			errs[i] = err
+			return nil
 		})
 	}
-	_ = reads.Wait() // watching must work without access to Secrets
+	_ = reads.Wait()
+	for _, o := range objects {
+		// Watching must work without access to Secrets, but a read that failed for another reason is tried again.
+		if i, read := slices.BinarySearch(namespaces, o.Namespace); read && errs[i] != nil && !apierrors.IsForbidden(errs[i]) {
+			delete(k.failures, o.ID)
+		}
+	}
 
 	before := len(k.texts)
 	for _, text := range slices.Concat(found...) {

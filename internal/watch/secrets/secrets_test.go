@@ -2,8 +2,11 @@ package secrets
 
 import (
 	"context"
+	"errors"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -16,10 +19,13 @@ import (
 type counting struct {
 	client.Reader
 	reads int
+	fault error
 }
 
 func (c *counting) Get(ctx context.Context, key client.ObjectKey, o client.Object, opts ...client.GetOption) error {
-	c.reads++
+	if c.reads++; c.fault != nil {
+		return c.fault
+	}
 	return c.Reader.Get(ctx, key, o, opts...)
 }
 
@@ -46,6 +52,22 @@ func TestSecretsAreReadAtEachNewFailureAndOnlyThen(t *testing.T) {
 		known.Learn(t.Context(), []event.Object{{ID: step.namespace, Namespace: step.namespace, Phase: step.phase, Message: step.message}})
 		if got := known.Text(step.message); got != step.want || reader.reads != step.reads {
 			t.Errorf("got %q after %d reads, want %q after %d", got, reader.reads, step.want, step.reads)
+		}
+	}
+}
+
+func TestAFailedReadIsRepeatedUnlessItIsForbidden(t *testing.T) {
+	for reads, fault := range map[int]error{
+		1: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "", errors.New("no role")),
+		2: apierrors.NewServiceUnavailable("restarting"),
+	} {
+		reader := &counting{fault: fault}
+		known := From(reader)
+		for range 2 {
+			known.Learn(t.Context(), []event.Object{{ID: "unit", Namespace: "edge", Phase: event.Failing, Message: "the same"}})
+		}
+		if reader.reads != reads {
+			t.Errorf("%v: %d reads, want %d", fault, reader.reads, reads)
 		}
 	}
 }

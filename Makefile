@@ -51,9 +51,9 @@ programs: build ## Prepare the sandbox's programs
 demo: programs ## Run the whole lifecycle in the sandbox
 	bin/coppice demo
 
-# One package at a time, since several start control planes.
+# A sandbox waits about as much as it works, so a few run side by side. Each takes about 2 GB.
 test: programs ## Run every test
-	go test -count=1 -p 1 -timeout 60m ./...
+	go test -count=1 -p 2 -parallel 3 -timeout 60m ./...
 
 test-short: ## Run the tests that start no control plane
 	go test -short ./...

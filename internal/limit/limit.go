@@ -29,8 +29,10 @@ func Passed(err error) bool {
 func TooLarge(most int) error { return Errorf("it produces more than %d MiB", most>>20) }
 
 const (
-	// ItemSize is what any value counts for beside its text, and MapSize what a map counts for beside that.
-	ItemSize, MapSize = 16, 128
+	// ItemSize is what any value counts for beside its text.
+	ItemSize = 16
+	// MapSize is what a map counts for beside that.
+	MapSize = 128
 
 	maxBuiltDepth = 1000
 	maxActions    = 100_000

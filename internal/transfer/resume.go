@@ -50,7 +50,7 @@ func (r *resuming) resume() bool {
 	request := r.request.Clone(r.request.Context())
 	request.Header.Set("Range", fmt.Sprintf("bytes=%d-", r.offset))
 	request.Header.Set("If-Range", r.version)
-	response, err := r.transport.insist(request)
+	response, err := r.transport.insist(request) //nolint:bodyclose // it becomes r.body
 	if err != nil {
 		return false
 	}

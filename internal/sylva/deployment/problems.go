@@ -55,6 +55,7 @@ func (c *Cluster) report(err error, bootstrap bool, problems *values.Problems) e
 	if !ok {
 		return err
 	}
+	failure.Value = c.failedTemplate(failure)
 	secrets := SecretsOf(c.Values, c.site.Management().Values)
 	failure.Cause, failure.Action = secrets.Hide(failure.Cause), secrets.Hide(failure.Action)
 	at, hint := c.input.Home, "The chart says so at "+failure.Location+"."

@@ -19,7 +19,7 @@ func TestAMarkerIsFoundUnderAnyTwoEncodings(t *testing.T) {
 		"query":      url.QueryEscape,
 		"percent":    func(s string) string { return strings.ReplaceAll(fmt.Sprintf(" % x", s), " ", "%") },
 		"hex":        func(s string) string { return "a" + hex.EncodeToString([]byte(s)) },
-		"bytes":      func(s string) string { return fmt.Sprint([]byte(s)) },
+		"bytes":      func(s string) string { return fmt.Sprintf("%d", []byte(s)) },
 		"base64":     func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
 		"base64 + 1": func(s string) string { return "key" + base64.URLEncoding.EncodeToString([]byte("u"+s)) },
 		"base64 + 2": func(s string) string { return base64.StdEncoding.EncodeToString([]byte("u:" + s)) },

@@ -129,8 +129,8 @@ func runawayTemplates() (all []runaway) {
 		{"deep list", `{{ $l := list }}{{ range 99999 }}{{ $l = list $l }}{{ end }}{{ toJson $l }}`, "nests deeper", "nests deeper"},
 		{"aliases", fmt.Sprintf(`{{ fromYaml %q }}`, aliases), "expands to more", "expands to more"},
 		{"actions", strings.Repeat("{{if 1}}", 200_000), "actions", "actions"},
-		{"endless loop", `{{ range 999999999999 }}{{ end }}`, "more than", "more than"},
-		{"hoard", `{{ $l := list }}{{ range 99999 }}{{ $l = append $l (repeat 9999999 "x") }}{{ end }}`, large, "more than"},
+		{"endless loop", `{{ range 999999999999 }}{{ end }}`, "loop more than", "loop more than"},
+		{"hoard", `{{ $l := list }}{{ range 99999 }}{{ $l = append $l (repeat 9999999 "x") }}{{ end }}`, large, "of memory"},
 		{"uniq", `{{ until 300000 | uniq | len }}`, long, long},
 		{"slow pattern", `{{ repeat 9000000 "x" | regexMatch ".{1000}y" }}`, long, long},
 		{"slow function", `{{ range 99999 }}{{ derivePassword 1 "long" "a" "b" "c" }}{{ end }}`, long, long},
@@ -178,15 +178,15 @@ func runawayWholes() []runaway {
 	}
 	template := func(text string) func() files { return just(chart.with(files{"chart/templates/out.yaml": text})) }
 	return []runaway{
-		{name: "values that double", command: "lint site", file: "values.yaml:", cause: "more than",
+		{name: "values that double", command: "lint site", file: "values.yaml:", cause: "in all",
 			files: values("  a0: x\n"+lines(60, "  a%d: '{{ .Values._internal.a%d }}{{ .Values._internal.a%[2]d }}'"), "{{ .Values._internal.a60 }}")},
-		{name: "typed values that double", command: "lint site", file: "values.yaml:", cause: "more than",
+		{name: "typed values that double", command: "lint site", file: "values.yaml:", cause: "in all",
 			files: values("  a0: x\n"+lines(60, `  a%d: {l: &a%[1]d '{{ .Values._internal.a%d | include "preserve-type" }}', r: *a%[1]d}`), "{{ len .Values._internal.a60 }}")},
-		{name: "marks that double", command: "lint site", file: "values.yaml:3", cause: "more than",
+		{name: "marks that double", command: "lint site", file: "values.yaml:3", cause: "produces more than",
 			files: values("", `{{ $m := "x" }}{{ range 60 }}{{ $m = list $m $m | include "preserve-type" }}{{ end }}{{ $m }}`)},
 		{name: "many large results", command: "lint site", file: "values.yaml:", cause: "in all",
 			files: values(lines(1000, `  a%d: '{{ repeat 15000000 "x" }}%d'`), "{{ len .Values._internal }}")},
-		{name: "many long loops", command: "lint site", file: "values.yaml:", cause: "more than",
+		{name: "many long loops", command: "lint site", file: "values.yaml:", cause: "loop more than",
 			files: values(lines(1000, `  a%d: '{{ range 190000 }}{{ end }}%d'`), "{{ len .Values._internal }}")},
 		{name: "a fleet that shares a runaway", command: "lint site", file: "workload-clusters/values.yaml:3", cause: "runs for more than", files: func() files {
 			f := plainSite.with(files{"site/workload-clusters/values.yaml": minimal + `cluster_domain: '{{ until 300000 | uniq | len }}'`})
@@ -203,7 +203,7 @@ func runawayWholes() []runaway {
 			files: template(`{{ $t := "{{ tpl .t . }}" }}{{ tpl $t (dict "t" $t) }}`)},
 		{name: "include that branches", command: "template chart", file: "out.yaml", cause: "runs for more than",
 			files: template(`{{ define "a" }}{{ if . }}{{ include "a" (sub . 1) }}{{ include "a" (sub . 1) }}{{ end }}{{ end }}{{ include "a" 99 }}`)},
-		{name: "shared list returned", command: "template chart", file: "out.yaml", cause: "more than",
+		{name: "shared list returned", command: "template chart", file: "out.yaml", cause: "of memory",
 			files: template(`{{ define "a" }}{{ $l := list 1 }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}{{ dict "l" $l | toJson }}{{ end }}{{ include "a" . | fromJson | len }}`)},
 		{name: "output that has aliases", command: "template chart", file: "out.yaml", cause: "expands to more", files: template(aliases)},
 		{name: "many large files", command: "template chart", file: "templates/out", cause: "produces more than", files: func() files {
@@ -250,7 +250,7 @@ func runawayWholes() []runaway {
 		{name: "aliases in a patch", command: "lint site", file: "kustomization.yaml:", cause: "expands to more", files: just(environment.with(files{
 			"site/kustomization.yaml": environment["site/kustomization.yaml"] + fmt.Sprintf("patches: [{patch: %q}]", aliases),
 		}))},
-		{name: "components that branch", command: "lint site", file: "kustomization.yaml", cause: "more than", files: func() files {
+		{name: "components that branch", command: "lint site", file: "kustomization.yaml", cause: "runs for more than", files: func() files {
 			const component = "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n"
 			f := environment.with(files{"site/kustomization.yaml": "components: [../c0]", "c40/kustomization.yaml": component + "resources: []"})
 			for i := range 40 {
@@ -291,14 +291,17 @@ func TestRunawaysAreRefusedByName(t *testing.T) {
 			continue
 		}
 		t.Run(c.name, func(t *testing.T) {
-			if strings.Contains("runs for more than", c.cause) {
+			// Where time is not the cause, it must not come first on a slow machine.
+			t.Setenv(limit.TimeVariable, "10m")
+			if c.cause == "runs for more than" {
+				t.Setenv(limit.TimeVariable, "250ms")
+			}
+			if c.cause == "runs for more than" || c.cause == "of memory" {
 				// What is given up runs on until its process ends.
-				got, _ := apart(t, c.write(t), "export "+limit.TimeVariable+"=250ms", strings.Fields(c.command)...)
+				got, _ := apart(t, c.write(t), "", strings.Fields(c.command)...)
 				got.refused(t, c.file, c.cause)
 				return
 			}
-			// Where time is not the cause, it must not come first on a slow machine.
-			t.Setenv(limit.TimeVariable, "10m")
 			here(t, c.write(t), strings.Fields(c.command)...).refused(t, c.file, c.cause)
 		})
 	}

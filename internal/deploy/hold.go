@@ -37,7 +37,7 @@ func (d *delivery) hold(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if !kube.Suspended(unit) {
-		d.progress.Note("suspending unit %s until it has this release: an interrupted run left it with another", unit.GetName())
+		d.progress.Note("suspending unit %s, which an interrupted run left with another release. If this run stops too, it stays so until the next", unit.GetName())
 		err = d.suspendAsOwn(ctx, unit)
 	} else if watch.Answered(unit) || watch.Condition(unit, fluxmeta.HealthyCondition).Status == metav1.ConditionUnknown {
 		// A suspension does not end a reconciliation, but one that checks health has applied all that it will.

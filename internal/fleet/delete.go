@@ -157,7 +157,7 @@ func findRemains(ctx context.Context, api client.Reader, site *render.Site, name
 	case namespace == nil && described >= 0:
 		err = errGone
 	case namespace == nil:
-	case namespace.GetDeletionTimestamp() != nil:
+	case namespace.GetDeletionTimestamp() != nil && described >= 0:
 		return key, nil
 	default:
 		var history []plan.Applied

@@ -17,12 +17,13 @@ import (
 
 func TestDeleteFindsWhatAnInterruptedCommandLeft(t *testing.T) {
 	site := &render.Site{}
-	for _, name := range []string{"management", "deleted", "taken"} {
+	for _, name := range []string{"management", "deleted", "taken", "going"} {
 		site.Clusters = append(site.Clusters, &render.Cluster{Name: name, Namespace: name})
 	}
 	api := client.WithFieldOwner(fake.NewClientBuilder().WithObjects(
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "taken"}},
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "going", DeletionTimestamp: new(metav1.Now()), Finalizers: []string{"test/held"}}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "foreign", DeletionTimestamp: new(metav1.Now()), Finalizers: []string{"test/held"}}},
 	).Build(), "test")
 	tree := values.Parse(values.Source{Name: "values.yaml"}, []byte("a: b"), &values.Problems{})
 	for _, namespace := range []string{"begun", "management"} {
@@ -30,7 +31,7 @@ func TestDeleteFindsWhatAnInterruptedCommandLeft(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for name, want := range map[string]string{"going": "going", "begun": "begun", "taken": "", "management": "", "misspelt": "", "not/a name": ""} {
+	for name, want := range map[string]string{"going": "going", "begun": "begun", "taken": "", "foreign": "", "management": "", "misspelt": "", "not/a name": ""} {
 		if key, err := findRemains(t.Context(), api, site, name); err != nil || key.Namespace != want {
 			t.Errorf("%s: got %v, %v, want %q", name, key, err, want)
 		}

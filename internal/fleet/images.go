@@ -101,3 +101,11 @@ func movesToNewStorage(before *plan.Before, out *plan.Cluster) bool {
 		return u.Name == osimage.ServerUnit && slices.ContainsFunc(u.Objects, func(o plan.Object) bool { return o.Kind == "PersistentVolumeClaim" })
 	})
 }
+
+// imagesLost returns what blocks a cluster because the management cluster's image server goes.
+func imagesLost(management, c plan.Cluster) []plan.Blocker {
+	if !slices.ContainsFunc(management.Units, func(u plan.Unit) bool { return u.Name == osimage.ServerUnit && u.Action == plan.Delete }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(c.Blockers), func(b plan.Blocker) bool { return b.Code != "image-unavailable" })
+}

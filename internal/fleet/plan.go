@@ -205,8 +205,9 @@ func assemble(all []planned, opts Options) (*Result, error) {
 			sites, states = append(sites, p.site), append(states, p.state)
 			continue
 		}
-		if only == 0 && p.untouched.Disrupts() {
-			// A new provider on the management cluster reaches it all the same.
+		lost := imagesLost(all[0].applied, p.applied)
+		if p.untouched.Blockers = append(p.untouched.Blockers, lost...); only == 0 && (p.untouched.Disrupts() || len(lost) > 0) {
+			// A new provider on the management cluster, or the end of its image server, reaches it all the same.
 			clusters = append(clusters, p.untouched)
 		}
 		if slices.ContainsFunc(p.applied.Pools, func(pool plan.Pool) bool { return pool.Replace+pool.Delete > 0 }) {

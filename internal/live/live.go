@@ -134,7 +134,9 @@ func (rd *reader) begin(ctx context.Context, namespace, name string) (*plan.Befo
 func Unfinished(kustomization *unstructured.Unstructured) bool {
 	source, _, _ := unstructured.NestedString(kustomization.Object, "spec", "sourceRef", "name")
 	revision, _, _ := unstructured.NestedString(kustomization.Object, "status", "lastAppliedRevision")
-	return !release.IsRevisionOf(revision, source)
+	// A release whose health check never passed has been applied all the same.
+	attempted, _, _ := unstructured.NestedString(kustomization.Object, "status", "lastAttemptedRevision")
+	return !release.IsRevisionOf(revision, source) || attempted != "" && !release.IsRevisionOf(attempted, source)
 }
 
 // leftovers adds the units that the release lacks, and what Flux would prune.

@@ -15,6 +15,9 @@ func TestAUnitIsUnfinishedUntilItHasItsRelease(t *testing.T) {
 		if Unfinished(unit) != want {
 			t.Errorf("at %q, want %t", revision, want)
 		}
+		if unit.Object["status"].(map[string]any)["lastAttemptedRevision"] = "sha256:eeeeeeeeeeee0000"; !Unfinished(unit) {
+			t.Errorf("at %q, it is finished although Flux has tried another release since", revision)
+		}
 	}
 }
 

@@ -114,11 +114,15 @@ func Template(text string) error {
 	return nil
 }
 
-var listIndex = regexp.MustCompile(`\[\+?(\d+)\]`)
+var (
+	listIndex = regexp.MustCompile(`\[\+?(\d+)\]`)
+	// setKey matches each key of --set, which follows a comma or the end of a list.
+	setKey = regexp.MustCompile(`(?s)(?:^|[,}])(?:\\.|[^=,\\])*=`)
+)
 
 // Set checks an expression of --set, where an index makes a list that long.
 func Set(expression string) error {
-	keys, total := expression[:max(0, strings.LastIndexByte(expression, '='))], 0.0
+	keys, total := strings.Join(setKey.FindAllString(expression, -1), ""), 0.0
 	for _, m := range listIndex.FindAllStringSubmatch(keys, -1) {
 		index, _ := strconv.ParseFloat(m[1], 64) // too many digits give infinity
 		total += index

@@ -2,6 +2,7 @@ package limit
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,9 +63,22 @@ func TestWatchLeavesBehindWhatWillNotEnd(t *testing.T) {
 }
 
 func TestSetLetsValuesAndSmallIndexesThrough(t *testing.T) {
-	for expression, refused := range map[string]bool{"a[12].b[3]=x": false, "a=[99999999]": false, "a[70000]=x": true, "a[40000][40000]=x": true} {
+	for expression, refused := range map[string]bool{
+		"a[12].b[3]=x": false, "a=[99999999]": false, "a=x[70000],b=1": false, "a=x[70000]=1": false,
+		"a[70000]=x": true, "a[40000][40000]=x": true, "a=1,b[70000]=x": true, "a={1}b[70000]=x": true,
+	} {
 		if err := Set(expression); (err != nil) != refused {
 			t.Errorf("%s: got %v", expression, err)
+		}
+	}
+}
+
+func TestATimeLimitOfZeroIsNone(t *testing.T) {
+	for value, refused := range map[string]bool{"0": false, "1m": true} {
+		t.Setenv(TimeVariable, value)
+		clock := Clock{most: time.Second, spent: time.Hour}
+		if err := clock.Add(time.Second); (err != nil) != refused || refused && !strings.Contains(err.Error(), "=3m") {
+			t.Errorf("%s: got %v", value, err)
 		}
 	}
 }

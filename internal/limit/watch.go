@@ -46,8 +46,8 @@ func (c *Clock) Add(elapsed time.Duration) error {
 	if err != nil {
 		most = c.most
 	}
-	if c.spent > most {
-		c.err = Errorf("it runs for more than %s, a limit that %s=1m would raise", most, TimeVariable)
+	if most > 0 && c.spent > most {
+		c.err = Errorf("it runs for more than %s, a limit that %s=%dm would raise", most, TimeVariable, 2*most/time.Minute+1)
 	}
 	return c.err
 }

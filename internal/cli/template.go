@@ -80,7 +80,9 @@ func runTemplate(streams Streams, name string, opts templateOptions) (err error)
 	if err != nil {
 		return err
 	}
-	if !opts.noHelpers {
+	if opts.noHelpers {
+		req.Engine.MaxTime = helpers.TimeWithout
+	} else {
 		var uses []helpers.Use
 		if req.Engine, uses = helpers.For(chart.Templates); opts.verbose {
 			sayHelpers(streams, uses)

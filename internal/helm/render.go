@@ -53,7 +53,7 @@ func (c *Chart) Render(req Request) (*Result, error) {
 	var file atomic.Value
 	req.Engine.Stop = &stop
 	file.Store(path.Join(c.loaded.Name(), chartutil.ValuesfileName))
-	result, err := limit.Watch(maxTime, &stop, func() (*Result, error) { return c.render(req, &file) })
+	result, err := limit.Watch(cmp.Or(req.Engine.MaxTime, maxTime), &stop, func() (*Result, error) { return c.render(req, &file) })
 	if err != nil && stop.Err() != nil {
 		if _, placed := errors.AsType[*engine.Error](err); !placed {
 			name := file.Load().(string)

@@ -11,6 +11,7 @@ import (
 	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/helm/engine"
+	"coppice.dev/coppice/internal/sylva/helpers"
 )
 
 // generator makes values that use what the Go helpers stand in for.
@@ -83,7 +84,7 @@ func TestParityOnRandomValues(t *testing.T) {
 					g := generator{rand.New(rand.NewPCG(uint64(seed), 0)), codec.SortedKeys(r.catalog.Chart.Defaults["units"].(map[string]any))}
 					context := pick(g, []string{"management"}, []string{"management", "bootstrap"})
 					req := helm.Request{Name: "sylva-units", Namespace: "sylva-system", Defaults: r.context(t, context...), Values: g.values()}
-					if r.compare(t, req, r.helpers, engine.Options{}) {
+					if r.compare(t, req, r.helpers, engine.Options{MaxTime: helpers.TimeWithout}) {
 						rendered++
 					}
 				})

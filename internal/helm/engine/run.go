@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/limit"
@@ -32,6 +33,8 @@ type Options struct {
 	Missed func(key string, in map[string]any)
 	// Stop ends the run once it has an error. It may be nil.
 	Stop *limit.Signal
+	// MaxTime replaces the limit on a rendering's processor time, unless it is 0.
+	MaxTime time.Duration
 }
 
 // Run is one rendering of a chart, whose templates may change the data that they share.

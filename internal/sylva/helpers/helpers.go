@@ -3,7 +3,15 @@
 // was proven against. For any other, the chart's own template runs.
 package helpers
 
-import "coppice.dev/coppice/internal/helm/engine"
+import (
+	"time"
+
+	"coppice.dev/coppice/internal/helm/engine"
+)
+
+// TimeWithout is the limit on a rendering's time when the chart's own templates
+// run. They come too near the usual limit for a slower machine to keep it.
+const TimeWithout = time.Minute
 
 // helper stands in for the first of some templates, and does the work of the rest.
 type helper struct {
@@ -51,7 +59,9 @@ func For(chart *engine.Set) (opts engine.Options, uses []Use) {
 			continue
 		}
 		var code forms
-		code, use.Go = h.versions[use.Fingerprint]
+		if code, use.Go = h.versions[use.Fingerprint]; !use.Go {
+			opts.MaxTime = TimeWithout
+		}
 		opts.Helpers[use.Template], opts.Silent[use.Template], opts.Unread[use.Template] = code.data, code.silent, code.unread
 		uses = append(uses, use)
 	}

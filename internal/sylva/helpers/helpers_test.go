@@ -3,6 +3,7 @@ package helpers
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/helm/engine"
@@ -73,5 +74,17 @@ func TestAnUnknownVersionRunsItsOwnTemplate(t *testing.T) {
 	opts, uses := For(&set)
 	if got, err := set.NewRun(opts).Execute("test", map[string]any{}); got != "own" || len(uses) != 1 || uses[0].Go {
 		t.Errorf("got %s, %v, %+v", got, err, uses)
+	}
+}
+
+func TestAnUnknownVersionGetsMoreTime(t *testing.T) {
+	for text, want := range map[string]time.Duration{"another chart": 0, `{{ define "` + interpretTemplate + `" }}new{{ end }}`: TimeWithout} {
+		var set engine.Set
+		if err := set.Add("test", text); err != nil {
+			t.Fatal(err)
+		}
+		if opts, _ := For(&set); opts.MaxTime != want {
+			t.Errorf("%s: got %s, want %s", text, opts.MaxTime, want)
+		}
 	}
 }

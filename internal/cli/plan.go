@@ -203,6 +203,8 @@ func (o planOptions) withOldSide(ctx context.Context, streams Streams, load func
 				opts.Workloads = append(opts.Workloads, then)
 			}
 		}
+	} else if err := refusePartOfSite(dir); err != nil {
+		return err
 	}
 	for _, workload := range opts.Workloads {
 		if o.from != "" && slices.Contains(o.site.Workloads, workload) {

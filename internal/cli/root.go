@@ -55,7 +55,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 }
 
 // NewCommand returns the tree of commands. Each checks its arguments and flags
-// in Args, which reads and changes nothing, and does its work in RunE.
+// in Args, which opens and changes nothing, and does its work in RunE.
 func NewCommand(streams Streams) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "coppice",

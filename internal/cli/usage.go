@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -142,12 +143,18 @@ func checkWritten(all *pflag.FlagSet, flag *pflag.Flag) error {
 		}
 	})
 	switch {
-	case slices.ContainsFunc(inputs, func(input string) bool { return filepath.Clean(input) == filepath.Clean(path) }):
+	case slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, path) }):
 		return fmt.Errorf("--%s would write over %s, which the command reads: name another file", flag.Name, path)
 	case slices.Contains([]string{"values.yaml", "secrets.yaml", "coppice.yaml", "kustomization.yaml", osimage.LockFile}, filepath.Base(path)):
 		return fmt.Errorf("--%s would write %s, which is a site's file: name another", flag.Name, path)
 	}
 	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return filepath.Clean(a) == filepath.Clean(b) || errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
 func checkChoice(flag, value string, choices ...string) error {

@@ -97,22 +97,22 @@ func testOrder(t *testing.T, l *lab) {
 	l.requirePivoted(t, 5)
 }
 
-// oneUnit takes whether the unit is suspended, and the key of its ConfigMap.
+// oneUnit takes whether the unit is suspended, and a field that only the API server judges.
 const oneUnit = `
 units:
   only:
     enabled: true
     suspend: %t
     objects:
-      map: {apiVersion: v1, kind: ConfigMap, metadata: {name: only, namespace: sylva-system}, data: {%s: value}}
+      map: {apiVersion: v1, kind: ConfigMap, metadata: {name: only, namespace: sylva-system, generateName: %s}, data: {key: value}}
 `
 
 func testRepair(t *testing.T, l *lab) {
 	// With a substitution, plan cannot try the object out, and only Flux finds the mistake.
 	const unseen = "units.only.kustomization_spec.postBuild.substitute.any=thing"
-	contains(t, l.fail(t, "apply", "-f", valuesFile(t, oneUnit, false, "not a key"), "--set", unseen), "unit only failed", "not a key", "Nothing was removed")
-	contains(t, l.run(t, "apply", "-f", valuesFile(t, oneUnit, true, "key")), "not waiting for unit only")
-	l.run(t, "apply", "-f", valuesFile(t, oneUnit, false, "key"))
+	contains(t, l.fail(t, "apply", "-f", valuesFile(t, oneUnit, false, "not a name"), "--set", unseen), "unit only failed", "not a name", "Nothing was removed")
+	contains(t, l.run(t, "apply", "-f", valuesFile(t, oneUnit, true, "name")), "not waiting for unit only")
+	l.run(t, "apply", "-f", valuesFile(t, oneUnit, false, "name"))
 	if field(l.api(t, clusterName).get(configMaps, "only"), "data.key") != "value" {
 		t.Error("apply ended before the repair")
 	}

@@ -25,8 +25,8 @@ units:
     enabled: true
     unit_templates: [base-deps]
     objects:
-      map: {apiVersion: v1, kind: ConfigMap, metadata: {name: add-on, namespace: default}, data: {"{{ .Values._internal.key }}": value}}
-_internal: {key: valid}
+      map: {apiVersion: v1, kind: ConfigMap, metadata: {name: add-on, namespace: default, generateName: "{{ .Values._internal.prefix }}"}}
+_internal: {prefix: valid}
 `
 
 func writeFile(t *testing.T, path, content string) {
@@ -78,7 +78,7 @@ func TestFleet(t *testing.T) {
 	})
 
 	t.Run("the first failure stops the fleet", func(t *testing.T) {
-		writeFile(t, filepath.Join(workloads, first, "values.yaml"), "_internal: {key: not a key}")
+		writeFile(t, filepath.Join(workloads, first, "values.yaml"), "_internal: {prefix: not a name}")
 		before := machinesOf(second)
 		contains(t, l.fail(t, "apply", "--allow-replace", "--max-parallel", "1"), first+": unit add-on failed", second, "not applied")
 		equal(t, "machines of "+second, machinesOf(second), before)

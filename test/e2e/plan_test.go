@@ -163,7 +163,7 @@ func testRefusals(t *testing.T, l *lab) {
 	for set, want := range map[string]string{
 		"units.widgets.objects.crd=null":                                      `no matches for kind "Widget"`,
 		"units.widgets.objects.crd=null,units.widgets.objects.namespace=null": `namespaces "widgets" not found`,
-		"units.widgets.objects.kept.metadata.name=Not_A_Name":                 "Invalid value",
+		"units.widgets.objects.kept.metadata.generateName=Not_A_Name":         "Invalid value",
 		"units.widgets.objects.kept.dat.key=value":                            `unknown field "dat"`,
 	} {
 		contains(t, l.fail(t, "apply", "-f", whole, "--set", set), "Blocked", want, "nothing was changed")

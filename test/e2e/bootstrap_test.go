@@ -42,7 +42,7 @@ func testRecording(t *testing.T, l *lab, record, page string) {
 	html, err := os.ReadFile(page)
 	check(t, err)
 	contains(t, string(html), append(l.api(t, clusterName).names(machines), "Finished in", "Critical path", "Kustomization/sylva-system/calico")...)
-	requireNoMarker(t, "the recording or the timeline", string(events)+string(html))
+	requireNoSecret(t, "the recording or the timeline", string(events)+string(html))
 	contains(t, l.run(t, "status"), "sylva-system/management-cluster", "v1.34.3", "5/5")
 }
 
@@ -62,9 +62,9 @@ func testSecondBootstrap(t *testing.T, l *lab) {
 }
 
 func testSecrets(t *testing.T, l *lab) {
-	l.api(t, clusterName).requireMarkersInSecretsOnly()
-	l.requireNoMarkerInReleases(t)
-	requireNoMarker(t, "the output", l.everything.String())
+	l.api(t, clusterName).requireSecretsInSecretsOnly("coppice-proxy-", "-node-")
+	l.requireNoSecretInRegistry(t)
+	requireNoSecret(t, "the output", l.everything.String())
 }
 
 func TestSylvasOwnExample(t *testing.T) {

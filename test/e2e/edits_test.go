@@ -91,7 +91,7 @@ func edits() []edit {
 		{"virtual IP", func(m *model) { m.set("cluster_virtual_ip", fmt.Sprint("192.0.2.", 1+m.rand.IntN(250))) }},
 		{"proxy", func(m *model) { m.toggle("proxies https_proxy", m.fresh("http://proxy-%d.example.net:3128")) }},
 		{"proxy password", func(m *model) {
-			m.set("proxies http_proxy", m.fresh("http://user:marker-proxy-password%d@proxy.example.net"))
+			m.set("proxies http_proxy", m.fresh("http://user:Zq7marker4Xk-proxy%d@proxy.example.net"))
 		}},
 		{"no_proxy", func(m *model) { m.set("proxies no_proxy", m.fresh(".a.example,.n%d.example")) }},
 		{"no_proxy, cosmetic", func(m *model) {
@@ -115,7 +115,7 @@ func edits() []edit {
 			m.toggle(m.level()+" additional_files /etc/motd", map[string]any{"content": m.fresh("$HOME %%d ${x} %d\n")})
 		}},
 		{"secret file", func(m *model) {
-			m.write(m.secrets, "cluster additional_files /etc/token content", m.fresh("marker-node-file%d"))
+			m.write(m.secrets, "cluster additional_files /etc/token content", m.fresh("Zq7marker4Xk-file%d"))
 		}},
 		{"command", func(m *model) {
 			m.toggle(m.level()+" additional_commands "+pick(m, "pre", "post")+"_bootstrap_commands", []any{m.fresh("echo $$ %d")})
@@ -258,7 +258,7 @@ func TestRandomEdits(t *testing.T) {
 		}
 		t.Logf("so far: %+v", tally)
 	}
-	requireNoMarker(t, "the output", l.everything.String())
+	requireNoSecret(t, "the output", l.everything.String())
 	if tally.replaced == 0 {
 		t.Error("no edit replaced a machine, so nothing was compared")
 	}

@@ -23,7 +23,7 @@ import (
 
 // faultSite has three machines, a Secret that must move with them, and one that bootstrap puts on the new cluster.
 const faultSite = `
-proxies: {https_proxy: "http://operator:marker-proxy-password@proxy.example.net:3128"}
+proxies: {https_proxy: "http://operator:Zq7marker4Xk-proxy@proxy.example.net:3128"}
 cluster:
   k8s_version: v1.34.3
   control_plane_replicas: 1
@@ -40,7 +40,7 @@ units:
 
 // editedFaultSite replaces one pool, deletes another, and removes a unit.
 const editedFaultSite = `
-proxies: {https_proxy: "http://operator:marker-proxy-password@proxy.example.net:3128"}
+proxies: {https_proxy: "http://operator:Zq7marker4Xk-proxy@proxy.example.net:3128"}
 cluster:
   k8s_version: v1.34.3
   control_plane_replicas: 1

@@ -2,21 +2,12 @@ package e2e
 
 import (
 	"cmp"
-	"encoding/base64"
-	"errors"
-	"io"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/discovery"
 )
 
 // requirePivoted checks all that a finished bootstrap promises.
@@ -106,96 +97,6 @@ func (l *lab) requireDependencyOrder(t *testing.T) {
 		}
 		if checked == 0 {
 			t.Errorf("the audit log of %s shows no dependency", cluster)
-		}
-	}
-}
-
-// markers returns the secrets of testdata/site.
-func markers() []string { return []string{"marker-proxy-password", "marker-node-file"} }
-
-// holds reports whether text holds a marker, plain or at any offset of base64.
-func holds(text, marker string) bool {
-	for offset := range 3 {
-		whole := (len(marker) - offset) / 3 * 3
-		if strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(marker[offset:offset+whole]))) {
-			return true
-		}
-	}
-	return strings.Contains(text, marker)
-}
-
-func requireNoMarker(t *testing.T, where, text string) {
-	t.Helper()
-	for _, marker := range markers() {
-		if holds(text, marker) {
-			t.Errorf("%s holds %s", where, marker)
-		}
-	}
-}
-
-// requireMarkersInSecretsOnly reads every object of a cluster.
-func (a api) requireMarkersInSecretsOnly() {
-	a.t.Helper()
-	finder, err := discovery.NewDiscoveryClientForConfig(a.config)
-	check(a.t, err)
-	groups, err := finder.ServerPreferredResources()
-	check(a.t, err)
-	var inSecrets string
-	for _, group := range groups {
-		for _, resource := range group.APIResources {
-			// Listing component statuses makes an API server dial ports that are not the sandbox's.
-			if !slices.Contains(resource.Verbs, "watch") {
-				continue
-			}
-			var list unstructured.UnstructuredList
-			list.SetAPIVersion(group.GroupVersion)
-			list.SetKind(resource.Kind + "List")
-			check(a.t, a.List(a.t.Context(), &list))
-			for _, o := range list.Items {
-				content, err := o.MarshalJSON()
-				check(a.t, err)
-				if resource.Kind == "Secret" {
-					inSecrets += string(content)
-				} else {
-					requireNoMarker(a.t, resource.Kind+" "+o.GetName(), string(content))
-				}
-			}
-		}
-	}
-	for _, marker := range markers() {
-		if !holds(inSecrets, marker) {
-			a.t.Errorf("no Secret holds %s", marker)
-		}
-	}
-}
-
-// requireNoMarkerInReleases reads every release that was pushed.
-func (l *lab) requireNoMarkerInReleases(t *testing.T) {
-	t.Helper()
-	own, err := l.box.Registry(t.Context())
-	check(t, err)
-	repository, err := name.NewRepository(own.Push + "/" + namespace + "/" + clusterName)
-	check(t, err)
-	login := remote.WithAuth(&authn.Basic{Username: own.Username, Password: own.Password})
-	tags, err := remote.List(repository, login)
-	check(t, err)
-	if len(tags) < 2 {
-		t.Errorf("the registry holds %v, want a bootstrap and a management release", tags)
-	}
-	for _, tag := range tags {
-		image, err := remote.Image(repository.Tag(tag), login)
-		check(t, err)
-		layers, err := image.Layers()
-		check(t, err)
-		for _, layer := range layers {
-			archive, err := layer.Uncompressed()
-			check(t, err)
-			content, err := io.ReadAll(archive)
-			check(t, errors.Join(err, archive.Close()))
-			if !strings.Contains(string(content), "KubeadmControlPlane") {
-				t.Errorf("%s was not read", tag)
-			}
-			requireNoMarker(t, tag, string(content))
 		}
 	}
 }

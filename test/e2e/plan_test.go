@@ -48,7 +48,7 @@ func TestPlan(t *testing.T) {
 			return
 		}
 	}
-	requireNoMarker(t, "the output", l.everything.String())
+	requireNoSecret(t, "the output", l.everything.String())
 }
 
 // plan runs a live plan that must have the detailed exit status.
@@ -310,7 +310,7 @@ func testSavedPlan(t *testing.T, l *lab) {
 	l.run(t, "plan", "--set", edit, "--out", saved)
 	content, err := os.ReadFile(saved)
 	check(t, err)
-	requireNoMarker(t, "the saved plan", string(content))
+	requireNoSecret(t, "the saved plan", string(content))
 	contains(t, l.fail(t, "apply", "--set", edit+"0", "--plan", saved), "the site has changed")
 	management.patch(machineDeployments, clusterName+"-extra", `{"metadata": {"labels": {"moved": "on"}}}`)
 	contains(t, l.fail(t, "apply", "--set", edit, "--plan", saved), "the cluster has changed")

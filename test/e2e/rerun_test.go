@@ -25,7 +25,7 @@ func TestBootstrapWithEditedValues(t *testing.T) {
 		p.kill()
 	}
 	source := l.api(t, "bootstrap")
-	source.requireMarkersInSecretsOnly()
+	source.requireSecretsInSecretsOnly("coppice-proxy-", "-node-")
 	before, kept := source.names(machines), source.poolMachines("control-plane")
 
 	contains(t, l.fail(t, "bootstrap", "--set", edit), "1 machine will be replaced", "1 machine will be deleted", "Because "+guilty, "refused")
@@ -35,5 +35,5 @@ func TestBootstrapWithEditedValues(t *testing.T) {
 	after := l.api(t, clusterName).names(machines)
 	equal(t, "machines that survive", less(after, less(after, before)), kept)
 	l.requireEmptyPlan(t, "--set", edit)
-	requireNoMarker(t, "the output", l.everything.String())
+	requireNoSecret(t, "the output", l.everything.String())
 }

@@ -1,4 +1,4 @@
 cluster:
   additional_files:
     /etc/example/token:
-      content: marker-node-file
+      content: Zq7marker4Xk-file

@@ -2,7 +2,7 @@
 cluster_virtual_ip: 192.0.2.10
 
 proxies:
-  https_proxy: http://operator:marker-proxy-password@proxy.example.net:3128
+  https_proxy: http://operator:Zq7marker4Xk-proxy@proxy.example.net:3128
   no_proxy: .example.net
 
 ntp: {enabled: true, servers: [ntp.example.net]}

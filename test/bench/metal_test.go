@@ -1,13 +1,11 @@
 package bench
 
 import (
-	"bytes"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"coppice.dev/coppice/internal/cli"
 )
 
 const metalFleetValues = `
@@ -46,19 +44,13 @@ func metalFleet(b *testing.B, workloads int, ntp, timeout string) string {
 	return dir
 }
 
-// BenchmarkMetalFleet is BenchmarkPlan on bare metal. It runs in this process, so that it can be profiled.
+// BenchmarkMetalFleet is BenchmarkPlan on bare metal.
 func BenchmarkMetalFleet(b *testing.B) {
+	binary := build(b)
 	for _, workloads := range []int{100, 1000} {
 		b.Run(fmt.Sprint("workloads=", workloads), func(b *testing.B) {
 			args := []string{"plan", metalFleet(b, workloads, "192.0.2.2", "2m"), "--from", metalFleet(b, workloads, "192.0.2.1", "1m")}
-			b.ReportAllocs()
-			for b.Loop() {
-				var out, errs bytes.Buffer
-				status := cli.Run(b.Context(), args, cli.Streams{Out: &out, Err: &errs})
-				if want := fmt.Sprint(5*(workloads+1), " machines will be replaced"); status != 0 || !strings.HasPrefix(out.String(), want) {
-					b.Fatalf("%.2000s%.2000s", &errs, &out)
-				}
-			}
+			measure(b, fmt.Sprint(5*(workloads+1), " machines will be replaced"), func() *exec.Cmd { return exec.Command(binary, args...) })
 		})
 	}
 }

@@ -3,12 +3,13 @@ package watch
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
 )
 
 // Text returns a string field, or "".
 func Text(o *unstructured.Unstructured, path ...string) string {
-	s, _, _ := unstructured.NestedString(o.Object, path...)
-	return s
+	return release.Text(o.Object, path...)
 }
 
 // Number returns an integer field, or 0.
@@ -19,15 +20,12 @@ func Number(o *unstructured.Unstructured, path ...string) int {
 
 // Part returns a map field without copying it. Its Object is nil if there is none.
 func Part(o *unstructured.Unstructured, path ...string) *unstructured.Unstructured {
-	field, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
-	fields, _ := field.(map[string]any)
-	return &unstructured.Unstructured{Object: fields}
+	return &unstructured.Unstructured{Object: release.Map(o.Object, path...)}
 }
 
 // Parts is Part for a list of maps.
 func Parts(o *unstructured.Unstructured, path ...string) []*unstructured.Unstructured {
-	field, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
-	list, _ := field.([]any)
+	list, _ := release.At(o.Object, path...).([]any)
 	parts := make([]*unstructured.Unstructured, len(list))
 	for i, item := range list {
 		fields, _ := item.(map[string]any)

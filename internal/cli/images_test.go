@@ -179,6 +179,20 @@ os_images:
 	expect(t, change+rebuilt+",units.longhorn.enabled=true", 1, "apply the storage by itself first")
 }
 
+func TestTheImageServerMayGoOnceNoPoolAsksIt(t *testing.T) {
+	images := "\nos_images: {ubuntu: {uri: 'https://images.example.net/a.raw', sha256: " + imagetest.Sum(nil) +
+		", image-format: raw, os: ubuntu, k8s-flavor: kubeadm, k8s-version: 1.34.3}}\n"
+	for host, status := range map[string]int{"images.example.net": 0, "192.0.2.2:8443": 1, "": 1} {
+		site := t.TempDir()
+		pool := "control_plane:\n    capm3: {image_provisioning_host: '" + host + "'}"
+		writeText(t, site, "values.yaml", strings.Replace(bareMetal, "control_plane:", pool, 1)+images)
+		out := expect(t, "plan "+site+" --from "+site+" --set units.os-image-server.enabled=false", status)
+		if blocked := strings.Contains(out, "the next machine would ask it"); blocked != (status == 1) {
+			t.Errorf("with images from %s, the plan is:\n%s", host, out)
+		}
+	}
+}
+
 func TestAClusterWithoutAnImageOfItsOwnIsBlamedOnTheManagementValues(t *testing.T) {
 	const site = "../../../shared/sites/metal"
 	text, err := os.ReadFile(filepath.Join(site, "values.yaml"))

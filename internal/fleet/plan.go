@@ -125,6 +125,8 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 	if err != nil {
 		return nil, err
 	}
+	planning := opts.planner(now)
+	planning.Address = images.address
 	var fleet *plan.Fleet
 	all, newKinds := make([]planned, len(site.Clusters)), false
 	one := func(ctx context.Context, i int) (err error) {
@@ -143,13 +145,13 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 			p.state, p.seen = c.Release.Salt.Digest(plan.Digest(b.Units, b.Machines)), seenOf(b)
 		}
 		if i == 0 {
-			fleet = plan.NewFleet(pair, opts.planner(now))
+			fleet = plan.NewFleet(pair, planning)
 		}
 		p.applied = fleet.Cluster(pair)
 		images.judge(c.Release, pair.Before, &p.applied)
 		if i == 0 && !opts.includes(c) {
 			// Its new providers reach no cluster until it is applied.
-			fleet = plan.NewFleet(plan.Pair{After: pair.After}, opts.planner(now))
+			fleet = plan.NewFleet(plan.Pair{After: pair.After}, planning)
 		}
 		if pair.Untouched = true; opts.Cluster != "" {
 			p.untouched = fleet.Cluster(pair)

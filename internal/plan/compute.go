@@ -18,6 +18,8 @@ type Options struct {
 	Locked []string
 	// Diff asks for a diff of each object that changes.
 	Diff bool
+	// Address is the management cluster's. Without it, any host in an image's URL may be its image server.
+	Address string
 }
 
 // Fleet plans clusters one at a time, so that their objects need not all be in memory.

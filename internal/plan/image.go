@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,15 +81,21 @@ func (p *planner) imageUsers() {
 		if template == nil || sum == "" {
 			continue
 		}
-		url, _ := rollout.Field(template, "spec.template.spec.image.url").(string)
+		link, _ := rollout.Field(template, "spec.template.spec.image.url").(string)
 		// Where the plan makes machines, it is blocked for those.
 		switch out := p.out.pool(pool.Name); {
-		case !strings.Contains(url, "/"+sum+"/"):
-		case p.offer.ends && out.Create+out.Replace == 0:
+		case !strings.Contains(link, "/"+sum+"/"):
+		case p.offer.ends && !p.elsewhere(link) && out.Create+out.Replace == 0:
 			p.block("image-unavailable", p.where("units."+imageServerUnit+".enabled"),
 				"the unit %s goes, and the next machine would ask it for the image %.12s: keep it, or name your own server in cluster.capm3.image_provisioning_host", imageServerUnit, sum)
 		case slices.Contains(p.offer.before, sum) && !slices.Contains(p.offer.after, sum):
 			p.note("it still uses the OS image %.12s, which the management cluster drops. That stays at its URL until no template or machine refers to it", sum)
 		}
 	}
+}
+
+// elsewhere reports whether a URL is known not to lead to the management cluster.
+func (p *planner) elsewhere(link string) bool {
+	u, err := url.Parse(link)
+	return err == nil && p.opts.Address != "" && u.Hostname() != p.opts.Address
 }

@@ -146,6 +146,12 @@ func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 				return "", suspended(o)
 			case watch.Failed:
 				return "", fmt.Errorf("unit %s failed: %s", u.Name, strings.TrimSpace(state.Message))
+			case watch.Progressing:
+				if watch.Unrecorded(o) != "" {
+					if err := d.askAgain(ctx, o); err != nil {
+						return "", err
+					}
+				}
 			case watch.Retrying:
 				if err := d.revive(ctx, u, o, reviving); err != nil {
 					return "", err
@@ -223,6 +229,11 @@ func (d *delivery) revive(ctx context.Context, u release.Unit, live *unstructure
 		return nil
 	}
 	delete(reviving, u.Name)
+	return d.askAgain(ctx, live)
+}
+
+// askAgain gives a new reconcile request to a unit that has answered this run's.
+func (d *delivery) askAgain(ctx context.Context, live *unstructured.Unstructured) error {
 	return annotate(ctx, d.api, live, map[string]string{fluxmeta.ReconcileRequestAnnotation: time.Now().Format(time.RFC3339Nano)})
 }
 

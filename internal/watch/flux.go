@@ -66,10 +66,24 @@ func Flux(o *unstructured.Unstructured) State {
 func FluxAt(o *unstructured.Unstructured, revision string) State {
 	state := Flux(o)
 	reached := cmp.Or(Text(o, "status", "lastAppliedRevision"), Text(o, "status", "artifact", "revision"))
-	if state.Phase == Ready && reached != revision {
+	if state.Phase == Ready && (reached != revision || Unrecorded(o) != "") {
 		return State{Phase: Progressing}
 	}
 	return state
+}
+
+// Unrecorded returns the revision that a ready Kustomization has applied, if its status names another.
+//
+// Flux writes only what differs from its cached copy of the status. When a revert is
+// reconciled right after the change that it undoes, that copy can predate the change, and the
+// change's revision and inventory stay. So the unit's dependents wait, and what the change
+// added is not pruned, until its interval has passed or it gets a new reconcile request.
+func Unrecorded(o *unstructured.Unstructured) string {
+	applied, said := strings.CutPrefix(Condition(o, fluxmeta.ReadyCondition).Message, "Applied revision: ")
+	if !said || strings.Contains(applied, Text(o, "status", "lastAppliedRevision")) || Flux(o).Phase != Ready {
+		return ""
+	}
+	return applied
 }
 
 // Answered reports whether a reconciliation that saw the object's latest

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"fmt"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,6 +34,7 @@ func TestFluxAt(t *testing.T) {
 		"ready source":        {"status: {observedGeneration: 2, lastHandledReconcileAt: now, artifact: {revision: new}, " + ready + "}", Ready},
 		"earlier generation":  {"status: {observedGeneration: 1, lastHandledReconcileAt: now, lastAppliedRevision: new, " + ready + "}", Progressing},
 		"earlier revision":    {"status: {observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: old, " + ready + "}", Progressing},
+		"recorded, undone":    {"status: {observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: new, conditions: [{type: Ready, status: 'True', message: 'Applied revision: old'}]}", Progressing},
 		"earlier request":     {"status: {observedGeneration: 2, lastHandledReconcileAt: then, lastAppliedRevision: new, " + ready + "}", Progressing},
 		"suspended":           {"spec: {suspend: true}", Suspended},
 		"blocked":             {failed("{type: Ready, status: 'False', observedGeneration: 2, reason: DependencyNotReady}"), Blocked},
@@ -43,6 +45,23 @@ func TestFluxAt(t *testing.T) {
 	} {
 		if got := FluxAt(object(t, head+tc.text), "new").Phase; got != tc.want {
 			t.Errorf("%s: got %s, want %s", name, got, tc.want)
+		}
+	}
+}
+
+func TestUnrecorded(t *testing.T) {
+	const kustomization = `
+metadata: {generation: 2, annotations: {reconcile.fluxcd.io/requestedAt: now}}
+status: {%s, conditions: [{type: Ready, status: 'True', message: 'Applied revision: a'}]}`
+	for fields, want := range map[string]string{
+		"observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: a": "",
+		"observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: b": "a",
+		// Flux has written its conditions, and is about to write the rest.
+		"observedGeneration: 1, lastHandledReconcileAt: now, lastAppliedRevision: b":  "",
+		"observedGeneration: 2, lastHandledReconcileAt: then, lastAppliedRevision: b": "",
+	} {
+		if got := Unrecorded(object(t, fmt.Sprintf(kustomization, fields))); got != want {
+			t.Errorf("%s: got %q, want %q", fields, got, want)
 		}
 	}
 }

@@ -291,6 +291,9 @@ func testMidRollout(t *testing.T, l *lab) {
 		plane := management.get(controlPlanes, controlPlane)
 		return field(plane, "spec.kubeadmConfigSpec.clusterConfiguration.etcd") == nil
 	})
+	// Flux at times loses this write at a revert. Here it always does.
+	check(t, management.Status().Patch(t.Context(), kustomizations.named("cert-manager"),
+		client.RawPatch(types.MergePatchType, []byte(`{"status": {"lastAppliedRevision": "sha256:reverted"}}`))))
 	for _, name := range original {
 		management.patch(machines, name, fmt.Sprintf(hook, "null"))
 	}

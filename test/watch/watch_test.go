@@ -9,6 +9,10 @@ import (
 	"syscall"
 	"testing"
 
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"coppice.dev/coppice/internal/watch"
 )
 
@@ -25,6 +29,7 @@ func TestAgainstFlux(t *testing.T) {
 		"a release is judged at its new generation":   testNewGeneration,
 		"a recording cut by SIGKILL plays to the cut": testKilledRecording,
 		"an expired watch loses no change":            testExpiredWatch,
+		"a revision that Flux fails to record":        testUnrecorded,
 	} {
 		together.Go(func() { t.Run(name, func(t *testing.T) { test(t, c) }) })
 	}
@@ -82,6 +87,27 @@ func testEarlierStatus(t *testing.T, c *cluster) {
 	if watch.Text(s.get(configMap("app", "any")), "data", "two") == "" {
 		t.Error("the watch ended before the new revision was applied")
 	}
+}
+
+// testUnrecorded simulates the write that Flux at times loses at a revert, once the watch's own request is answered.
+func testUnrecorded(t *testing.T, c *cluster) {
+	s, app := c.space(t, "unrecorded"), unit("app", "empty", "")
+	s.publish(nil)
+	s.put(app)
+	s.put(unit("last", "empty", after("app")+", "+gatedBy("gate")))
+	asking := s.watch("Kustomization/last", "--reconcile")
+	eventually(t, "the watch has gone past app", func() bool {
+		return s.get(unit("last", "empty", "")).GetAnnotations()[fluxmeta.ReconcileRequestAnnotation] != ""
+	})
+	lose := func() {
+		check(t, s.api.Status().Patch(t.Context(), s.object(app), client.RawPatch(types.MergePatchType, []byte(`{"status": {"lastAppliedRevision": "sha256:reverted"}}`))))
+	}
+	lose()
+	s.put(configMap("gate", "key"))
+	asking.exits(0)
+
+	lose()
+	s.watch("Kustomization/app").says("Kustomization/unrecorded/app: Flux has applied the revision and not recorded it")
 }
 
 func testOneLine(t *testing.T, c *cluster) {

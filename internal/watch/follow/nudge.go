@@ -29,6 +29,7 @@ const (
 type patcher func(ctx context.Context, ref trace.Ref, patch map[string]any) error
 
 // nudger gives each object one reconcile request, and resumes it once, in the background.
+// An answer that leaves the revision unrecorded gets a further request.
 type nudger struct {
 	reconcile, resume bool
 	request           string
@@ -43,14 +44,16 @@ type nudger struct {
 	// landed holds the objects that have been seen with another request since.
 	landed  map[trace.Ref]bool
 	resumed map[trace.Ref]bool
-	err     error
+	// repeated holds the answered request that an object had when it was last asked again.
+	repeated map[trace.Ref]string
+	err      error
 }
 
 func newNudger(opts Options) *nudger {
 	return &nudger{
 		reconcile: opts.Reconcile, resume: opts.Resume, request: time.Now().Format(time.RFC3339Nano),
 		landing: landing, sent: make(chan struct{}, 1), slots: make(chan struct{}, mostNudges),
-		earlier: map[trace.Ref]string{}, landed: map[trace.Ref]bool{}, resumed: map[trace.Ref]bool{},
+		earlier: map[trace.Ref]string{}, landed: map[trace.Ref]bool{}, resumed: map[trace.Ref]bool{}, repeated: map[trace.Ref]string{},
 	}
 }
 
@@ -70,6 +73,11 @@ func (n *nudger) send(ctx context.Context, apply patcher, sink Sink, due []trace
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, d := range due {
+		if n.reconcile && d.Unrecorded && !d.Unasked && !d.Outside && n.repeated[d.Ref] != d.Request {
+			n.repeated[d.Ref] = d.Request
+			again := map[string]string{fluxmeta.ReconcileRequestAnnotation: time.Now().Format(time.RFC3339Nano)}
+			go n.nudge(ctx, apply, d.Ref, map[string]any{"metadata": map[string]any{"annotations": again}})
+		}
 		_, asked := n.earlier[d.Ref]
 		suspended := d.Phase == event.Suspended
 		resume := n.resume && suspended && !n.resumed[d.Ref] && !d.Outside

@@ -2,7 +2,9 @@ package follow
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
@@ -59,5 +61,34 @@ func TestAReleaseWithAnUnansweredRequestGetsItsRetriesBack(t *testing.T) {
 		if reset := n.annotations(due)[helmv2.ResetRequestAnnotation] == n.request; reset != (due.GroupKind == trace.HelmRelease) {
 			t.Errorf("%s: reset is %t", due.Kind, reset)
 		}
+	}
+}
+
+func TestAnUnrecordedRevisionGetsOneRequestForEachAnswer(t *testing.T) {
+	stuck := trace.Due{Unrecorded: true, Request: "first"}
+	for name, tc := range map[string]struct {
+		reconcile bool
+		due       []trace.Due
+		want      int32
+	}{
+		"seen twice":       {true, []trace.Due{stuck, stuck}, 1},
+		"lost twice":       {true, []trace.Due{stuck, {Unrecorded: true, Request: "second"}}, 2},
+		"a holder":         {true, []trace.Due{{Unrecorded: true, Request: "first", Outside: true}}, 0},
+		"watch only reads": {false, []trace.Due{stuck}, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var patches atomic.Int32
+			patch := func(context.Context, trace.Ref, map[string]any) error {
+				patches.Add(1)
+				return nil
+			}
+			if err := newNudger(Options{Reconcile: tc.reconcile}).send(t.Context(), patch, nil, tc.due); err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+			if got := patches.Load(); got != tc.want {
+				t.Errorf("%s: got %d requests, want %d", name, got, tc.want)
+			}
+		})
 	}
 }

@@ -54,7 +54,7 @@ func (g *graph) summary(unreadable error) event.Summary {
 	for _, t := range trails[:len(trails)-s.More] {
 		s.Blockers = append(s.Blockers, event.Blocker{
 			Object: t.end.id, Phase: t.end.phase, Text: t.text(), Waiters: t.waiters, Aside: t.rank == rankAside,
-			Routine: t.end.flux != nil && (t.end.phase == event.Pending || t.end.deleting || slices.Contains([]string{untouched, applying, checking}, t.end.message)),
+			Routine: t.end.flux != nil && (t.end.phase == event.Pending || t.end.deleting || slices.Contains([]string{untouched, applying, checking, unrecorded}, t.end.message)),
 		})
 	}
 	if i := slices.IndexFunc(g.roots, isUndone); i >= 0 && len(s.Blockers) == 0 && !g.opts.Removal {

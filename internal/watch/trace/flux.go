@@ -51,11 +51,14 @@ func (g *graph) visitFlux(n *node) {
 
 	// Only a Kustomization is sure to say which revision it has.
 	told := n.GroupKind == Kustomization || f.attempted != ""
-	reached := revision == "" || !told || sameRevision(revision, f.reached)
+	reached := revision == "" || !told || sameRevision(revision, f.reached) && f.unrecorded == ""
 	// A Kustomization whose path is wrong fails before it records the attempt.
 	attempted := revision == "" || !told || sameRevision(revision, f.attempted) || strings.Contains(f.activity, revision)
 	if n.phase == event.Ready && !reached || (n.phase == event.Failing || n.phase == event.Failed) && !attempted && n.failedOnContent() {
 		n.state = state{event.Working, "", untouched}
+		if f.unrecorded != "" && sameRevision(revision, f.unrecorded) {
+			n.message = unrecorded
+		}
 	}
 	now := attempt{content{f.generation, revision}, f.request}
 	was, seen := g.wasWorking[n.Ref]

@@ -38,6 +38,8 @@ type fluxObject struct {
 	dependsOn []Ref
 	// artifact is the revision that a source offers. reached and attempted are those of its own source.
 	artifact, reached, attempted string
+	// unrecorded is as watch.Unrecorded returns it.
+	unrecorded string
 	// activity is the message of its Reconciling condition.
 	activity string
 
@@ -63,6 +65,7 @@ func readFlux(self Ref, u *unstructured.Unstructured) (*fluxObject, state) {
 	case Kustomization:
 		f.source = sourceRef(self, watch.Part(u, "spec", "sourceRef"))
 		f.reached, f.attempted = watch.Text(u, "status", "lastAppliedRevision"), watch.Text(u, "status", "lastAttemptedRevision")
+		f.unrecorded = watch.Unrecorded(u)
 		f.checking = healthy.Type != "" && healthy.Status != metav1.ConditionTrue && watch.Current(u, healthy)
 		// kustomize-controller moves the observed generation only on success.
 		f.succeeded = int64(watch.Number(u, "status", "observedGeneration")) == f.generation
@@ -124,6 +127,8 @@ const (
 	untouched = "Flux has not reconciled it yet"
 	applying  = "applying"
 	checking  = "running health checks"
+	// unrecorded lasts a moment, unless Flux has lost the write.
+	unrecorded = "Flux has applied the revision and not recorded it. If this lasts, it needs a reconcile request"
 )
 
 func sourceRef(self Ref, ref *unstructured.Unstructured) Ref {

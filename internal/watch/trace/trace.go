@@ -77,6 +77,8 @@ type Due struct {
 	Message string
 	Request string
 	Unasked bool
+	// Unrecorded is set when Flux has applied its source's revision, and its status names another.
+	Unrecorded bool
 	// Outside is set for what is followed only because it applies a target or a dependency.
 	Outside bool
 	// Firm is set unless it is needed only by a spec that is about to change.
@@ -112,7 +114,7 @@ func (t *Tracer) Trace(objects Objects) *Result {
 		if n.flux != nil && n.unread == nil && !slices.ContainsFunc(n.before(), n.heldUpBy) {
 			r.Due = append(r.Due, Due{
 				Ref: n.Ref, Phase: n.tried.phase, Reasons: []string{n.tried.reason, n.flux.stalledReason, n.flux.releasedReason}, Message: n.tried.message,
-				Request: n.flux.request, Unasked: n.unasked, Outside: n.outside, Firm: firm[n],
+				Request: n.flux.request, Unasked: n.unasked, Unrecorded: n.tried.message == unrecorded, Outside: n.outside, Firm: firm[n],
 			})
 		}
 	}

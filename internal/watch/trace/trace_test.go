@@ -95,6 +95,14 @@ func TestBlockers(t *testing.T) {
 		"missing":          {want: "Kustomization/ns/app: does not exist"},
 		"earlier revision": {[]string{unit("app", "", "lastAppliedRevision: old, "+good)}, "Kustomization/ns/app: " + untouched, ""},
 		"earlier source":   {[]string{unit("app", "", applied), "GitRepository git {status: {artifact: {revision: new}, " + old + "}}"}, "GitRepository/ns/git: " + untouched, ""},
+		"unrecorded revision": {
+			[]string{unit("app", "", "lastAppliedRevision: old, observedGeneration: 2, conditions: [{type: Ready, status: 'True', message: 'Applied revision: new'}]")},
+			"Kustomization/ns/app: " + unrecorded, "",
+		},
+		"recorded revision that was undone": {
+			[]string{unit("app", "", "lastAppliedRevision: new, observedGeneration: 2, conditions: [{type: Ready, status: 'True', message: 'Applied revision: old'}]")},
+			"Kustomization/ns/app: " + untouched, "",
+		},
 		"earlier dependency": {
 			[]string{unit("app", "dependsOn: [{name: a}]", applied), unit("a", "dependsOn: [{name: b}]", applied), unit("b", "", old)},
 			"Kustomization/ns/b: " + untouched, "",

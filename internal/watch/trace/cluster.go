@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/internal/watch/event"
+	"coppice.dev/coppice/internal/watch/mirror"
 )
 
 // Machine is a machine of a followed cluster.
@@ -84,6 +86,10 @@ func (g *graph) visitCluster(n *node) {
 	default:
 		n.state = state{phase: event.Ready}
 		delete(g.rollouts, n.Ref)
+	}
+	// Until its machines and their sets are read, every pool seems to roll, and the count would remember that.
+	if errors.Is(n.unread, mirror.ErrPending) {
+		return
 	}
 	// A cluster at rest is counted too, to know its machines when they begin to go.
 	if progress := g.count(n.Ref, pools); n.phase == event.Ready {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"coppice.dev/coppice/internal/watch/event"
+	"coppice.dev/coppice/internal/watch/mirror"
 )
 
 // simulated is a cluster of one namespace, ns, in which no controller runs.
@@ -37,7 +38,7 @@ func simulate(t testing.TB, texts ...string) simulated {
 	groups := map[string]string{
 		"Kustomization": Kustomization.Group, "HelmRelease": HelmRelease.Group, "GitRepository": sourceGroup, "HelmChart": sourceGroup,
 		"HelmRepository": sourceGroup, "OCIRepository": sourceGroup, "Cluster": clusterAPIGroup, "Machine": clusterAPIGroup,
-		"RKE2ControlPlane": controlPlaneGroup, "BareMetalHost": host.Group, "Job": "batch",
+		"MachineDeployment": clusterAPIGroup, "RKE2ControlPlane": controlPlaneGroup, "BareMetalHost": host.Group, "Job": "batch",
 	}
 	var s simulated
 	for _, text := range texts {
@@ -287,6 +288,24 @@ func TestTheCountStartsAtOneWhileMachinesAreMarkedOutdated(t *testing.T) {
 		if result.Ready != (outdated == 0) || outdated > 0 && !strings.HasPrefix(result.Summary.Blockers[0].Text, "machine 1 of 3") {
 			t.Errorf("with %d outdated: %+v", outdated, result.Summary)
 		}
+	}
+}
+
+func TestAPoolAtRestIsNotCountedForHavingBeenUnread(t *testing.T) {
+	tracer := New(Options{Targets: []Ref{{Cluster, "ns", "c"}}})
+	objects := []string{
+		"Cluster c {spec: {controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: RKE2ControlPlane, name: cp}}}",
+		"RKE2ControlPlane cp {metadata: {uid: cp}, spec: {replicas: 1}, status: {observedGeneration: 2, replicas: 1, upToDateReplicas: 1}}",
+		"MachineDeployment md {spec: {clusterName: c, replicas: 2}}",
+	}
+	early := simulate(t, objects...)
+	early.err = mirror.ErrPending
+	tracer.Trace(early)
+
+	result := tracer.Trace(simulate(t, append(objects, "Machine m {metadata: {ownerReferences: [{uid: cp, controller: true}]}, spec: {clusterName: c}, "+
+		"status: {nodeRef: {name: node}, conditions: [{type: Available, status: 'True'}]}}")...))
+	if got := result.Summary.Blockers[0].Text; !strings.HasPrefix(got, "machine 1 of 2,") {
+		t.Errorf("got %q", got)
 	}
 }
 

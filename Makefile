@@ -70,6 +70,8 @@ fuzz: ## Run every fuzz test, for FUZZTIME each
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" </dev/null || exit 1; \
 	done
 
+# The linter caches findings with their paths, and looks there for nolint comments. So checkouts cannot share a cache.
+lint: export GOLANGCI_LINT_CACHE := $(CACHE)/lint-findings$(CURDIR)
 lint: ## Run golangci-lint and go vet
 	@[ -x "$(LINT)" ] \
 		|| { command -v micromamba >/dev/null && micromamba create --yes --quiet --prefix "$(CACHE)/lint-$(LINT_VERSION)" --override-channels --channel conda-forge golangci-lint=$(LINT_VERSION); } \

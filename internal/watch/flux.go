@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -52,6 +53,9 @@ func Flux(o *unstructured.Unstructured) State {
 		return State{Failed, cmp.Or(ready.Message, stalled.Message)}
 	case !current(ready, metav1.ConditionFalse), ready.Reason == fluxmeta.HealthCheckCanceledReason:
 		return State{Phase: Progressing}
+	case o.GetKind() == kustomizev1.KustomizationKind && Condition(o, fluxmeta.ReconcilingCondition).Reason == fluxmeta.ProgressingReason:
+		// A reconciliation that began from an outdated cache leaves the last one's failure standing. Its own would change this reason.
+		return State{Phase: Progressing}
 	case ready.Reason == fluxmeta.DependencyNotReadyReason:
 		return State{Phase: Blocked}
 	case strings.Contains(ready.Message, "dry-run failed (Invalid)"):
@@ -76,8 +80,8 @@ func FluxAt(o *unstructured.Unstructured, revision string) State {
 //
 // Flux writes only what differs from its cached copy of the status. When a revert is
 // reconciled right after the change that it undoes, that copy can predate the change, and the
-// change's revision and inventory stay. So the unit's dependents wait, and what the change
-// added is not pruned, until its interval has passed or it gets a new reconcile request.
+// change's revision stays. So the units that depend on it and share its source wait, until
+// its interval has passed or it gets a new reconcile request.
 func Unrecorded(o *unstructured.Unstructured) string {
 	applied, said := strings.CutPrefix(Condition(o, fluxmeta.ReadyCondition).Message, "Applied revision: ")
 	if !said || strings.Contains(applied, Text(o, "status", "lastAppliedRevision")) || Flux(o).Phase != Ready {

@@ -19,8 +19,9 @@ func object(t *testing.T, text string) *unstructured.Unstructured {
 
 func TestFluxAt(t *testing.T) {
 	const (
-		head  = "metadata: {generation: 2, annotations: {reconcile.fluxcd.io/requestedAt: now}}\n"
-		ready = "conditions: [{type: Ready, status: 'True'}]"
+		head    = "kind: Kustomization\nmetadata: {generation: 2, annotations: {reconcile.fluxcd.io/requestedAt: now}}\n"
+		ready   = "conditions: [{type: Ready, status: 'True'}]"
+		invalid = "{type: Ready, status: 'False', observedGeneration: 2, message: 'x dry-run failed (Invalid): y'}"
 	)
 	failed := func(conditions string) string {
 		return "status: {lastHandledReconcileAt: now, conditions: [" + conditions + "]}"
@@ -29,19 +30,21 @@ func TestFluxAt(t *testing.T) {
 		text string
 		want Phase
 	}{
-		"no status":           {"", Progressing},
-		"ready":               {"status: {observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: new, " + ready + "}", Ready},
-		"ready source":        {"status: {observedGeneration: 2, lastHandledReconcileAt: now, artifact: {revision: new}, " + ready + "}", Ready},
-		"earlier generation":  {"status: {observedGeneration: 1, lastHandledReconcileAt: now, lastAppliedRevision: new, " + ready + "}", Progressing},
-		"earlier revision":    {"status: {observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: old, " + ready + "}", Progressing},
-		"recorded, undone":    {"status: {observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: new, conditions: [{type: Ready, status: 'True', message: 'Applied revision: old'}]}", Progressing},
-		"earlier request":     {"status: {observedGeneration: 2, lastHandledReconcileAt: then, lastAppliedRevision: new, " + ready + "}", Progressing},
-		"suspended":           {"spec: {suspend: true}", Suspended},
-		"blocked":             {failed("{type: Ready, status: 'False', observedGeneration: 2, reason: DependencyNotReady}"), Blocked},
-		"failing":             {failed("{type: Ready, status: 'False', observedGeneration: 2, reason: HealthCheckFailed}"), Retrying},
-		"invalid":             {failed("{type: Ready, status: 'False', observedGeneration: 2, message: 'x dry-run failed (Invalid): y'}"), Failed},
-		"stalled":             {failed("{type: Stalled, status: 'True', observedGeneration: 2}"), Failed},
-		"stalled on old spec": {failed("{type: Stalled, status: 'True', observedGeneration: 1}, {type: Ready, status: 'False', observedGeneration: 1}"), Progressing},
+		"no status":              {"", Progressing},
+		"ready":                  {"status: {observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: new, " + ready + "}", Ready},
+		"ready source":           {"status: {observedGeneration: 2, lastHandledReconcileAt: now, artifact: {revision: new}, " + ready + "}", Ready},
+		"earlier generation":     {"status: {observedGeneration: 1, lastHandledReconcileAt: now, lastAppliedRevision: new, " + ready + "}", Progressing},
+		"earlier revision":       {"status: {observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: old, " + ready + "}", Progressing},
+		"recorded, undone":       {"status: {observedGeneration: 2, lastHandledReconcileAt: now, lastAppliedRevision: new, conditions: [{type: Ready, status: 'True', message: 'Applied revision: old'}]}", Progressing},
+		"earlier request":        {"status: {observedGeneration: 2, lastHandledReconcileAt: then, lastAppliedRevision: new, " + ready + "}", Progressing},
+		"suspended":              {"spec: {suspend: true}", Suspended},
+		"blocked":                {failed("{type: Ready, status: 'False', observedGeneration: 2, reason: DependencyNotReady}"), Blocked},
+		"failing":                {failed("{type: Ready, status: 'False', observedGeneration: 2, reason: HealthCheckFailed}"), Retrying},
+		"invalid":                {failed(invalid), Failed},
+		"invalid, retrying":      {failed(invalid + ", {type: Reconciling, status: 'True', reason: ProgressingWithRetry}"), Failed},
+		"invalid, at work again": {failed(invalid + ", {type: Reconciling, status: 'True', reason: Progressing}"), Progressing},
+		"stalled":                {failed("{type: Stalled, status: 'True', observedGeneration: 2}"), Failed},
+		"stalled on old spec":    {failed("{type: Stalled, status: 'True', observedGeneration: 1}, {type: Ready, status: 'False', observedGeneration: 1}"), Progressing},
 	} {
 		if got := FluxAt(object(t, head+tc.text), "new").Phase; got != tc.want {
 			t.Errorf("%s: got %s, want %s", name, got, tc.want)

@@ -59,9 +59,10 @@ func newFollower(ctx context.Context, config *rest.Config, opts trace.Options, s
 	return &follower{api: api, mirror: m, tracer: trace.New(opts), known: secrets.From(api), sink: sink, scope: scope}, err
 }
 
-// look traces and reports. settled says that all it saw was read after the last refresh.
+// look traces and reports. settled says that all it saw was read after the last refresh, and is not fleeting.
 func (f *follower) look(ctx context.Context) (result *trace.Result, settled bool) {
 	settled = f.mirror.Study(func() { result = f.tracer.Trace(f.mirror) })
+	settled = settled && !result.Fleeting
 	hold := laterHold
 	if f.summary == nil {
 		hold = firstHold

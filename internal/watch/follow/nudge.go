@@ -73,7 +73,8 @@ func (n *nudger) send(ctx context.Context, apply patcher, sink Sink, due []trace
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, d := range due {
-		if n.reconcile && d.Unrecorded && !d.Unasked && !d.Outside && n.repeated[d.Ref] != d.Request {
+		last, repeated := n.repeated[d.Ref]
+		if n.reconcile && d.Unrecorded && !d.Unasked && !d.Outside && (!repeated || last != d.Request) {
 			n.repeated[d.Ref] = d.Request
 			again := map[string]string{fluxmeta.ReconcileRequestAnnotation: time.Now().Format(time.RFC3339Nano)}
 			go n.nudge(ctx, apply, d.Ref, map[string]any{"metadata": map[string]any{"annotations": again}})

@@ -73,6 +73,7 @@ func TestAnUnrecordedRevisionGetsOneRequestForEachAnswer(t *testing.T) {
 	}{
 		"seen twice":       {true, []trace.Due{stuck, stuck}, 1},
 		"lost twice":       {true, []trace.Due{stuck, {Unrecorded: true, Request: "second"}}, 2},
+		"made anew":        {true, []trace.Due{{Unrecorded: true}}, 1},
 		"a holder":         {true, []trace.Due{{Unrecorded: true, Request: "first", Outside: true}}, 0},
 		"watch only reads": {false, []trace.Due{stuck}, 0},
 	} {

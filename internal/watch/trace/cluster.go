@@ -2,7 +2,6 @@ package trace
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 
 	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/internal/watch/event"
-	"coppice.dev/coppice/internal/watch/mirror"
 )
 
 // Machine is a machine of a followed cluster.
@@ -88,7 +86,7 @@ func (g *graph) visitCluster(n *node) {
 		delete(g.rollouts, n.Ref)
 	}
 	// Until its machines and their sets are read, every pool seems to roll, and the count would remember that.
-	if errors.Is(n.unread, mirror.ErrPending) {
+	if n.unread != nil {
 		return
 	}
 	// A cluster at rest is counted too, to know its machines when they begin to go.

@@ -66,6 +66,7 @@ func (g *graph) visitFlux(n *node) {
 	if n.message == untouched && was.attempt == now && was.phase == event.Working {
 		n.state = was.state
 	}
+	g.fleeting = g.fleeting || n.message == unrecorded && was.message != unrecorded
 	g.wasWorking[n.Ref], n.tried = work{now, n.state}, n.state
 	// A health check that runs out of time is tried again. For machines, that takes many rounds.
 	if _, awaited, found := strings.Cut(n.message, ": timeout waiting for"); found && n.phase == event.Failing && n.reason == fluxmeta.HealthCheckFailedReason {

@@ -19,6 +19,7 @@ type graph struct {
 	pools    event.Count
 	// unlisted is why the targets could not be listed.
 	unlisted error
+	fleeting bool
 }
 
 func (g *graph) targets() []Ref {

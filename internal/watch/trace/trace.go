@@ -62,6 +62,8 @@ type Result struct {
 	Ready bool
 	// Due are the Flux objects that nothing stands before: what they need is ready, and what applies them has done so.
 	Due []Due
+	// Fleeting is set when an object may have been seen between two writes, so that the next look will know better.
+	Fleeting bool
 	// Machines are those of the clusters that were followed.
 	Machines []Machine
 	// Unreadable is why a target, or something that it needs, could not be read.
@@ -98,7 +100,7 @@ func (t *Tracer) Trace(objects Objects) *Result {
 	g.order = reach(g.roots, func(n *node) []*node { return slices.Concat(n.before(), n.holds) })
 	g.settle()
 
-	r := &Result{Machines: g.machines, Unreadable: g.unlisted, Objects: make([]event.Object, len(g.order)), Refs: make(map[string]Ref, len(g.order))}
+	r := &Result{Machines: g.machines, Unreadable: g.unlisted, Fleeting: g.fleeting, Objects: make([]event.Object, len(g.order)), Refs: make(map[string]Ref, len(g.order))}
 	for _, n := range reach(g.roots, (*node).required) {
 		if r.Unreadable == nil || errors.Is(r.Unreadable, mirror.ErrPending) && n.unread != nil {
 			r.Unreadable = n.unread

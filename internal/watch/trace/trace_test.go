@@ -63,6 +63,7 @@ const (
 	blocked = "conditions: [{type: Ready, status: 'False', observedGeneration: 2, reason: DependencyNotReady}]"
 	checks  = "lastAttemptedRevision: new, conditions: [{type: Ready, status: Unknown, observedGeneration: 2}, {type: Healthy, status: Unknown, observedGeneration: 2}]"
 	applied = "lastAppliedRevision: new, lastAttemptedRevision: new, " + good
+	lost    = "lastAppliedRevision: old, observedGeneration: 2, conditions: [{type: Ready, status: 'True', message: 'Applied revision: new'}]"
 	git     = "GitRepository git {status: {artifact: {revision: new}, " + good + "}}"
 )
 
@@ -97,7 +98,7 @@ func TestBlockers(t *testing.T) {
 		"earlier revision": {[]string{unit("app", "", "lastAppliedRevision: old, "+good)}, "Kustomization/ns/app: " + untouched, ""},
 		"earlier source":   {[]string{unit("app", "", applied), "GitRepository git {status: {artifact: {revision: new}, " + old + "}}"}, "GitRepository/ns/git: " + untouched, ""},
 		"unrecorded revision": {
-			[]string{unit("app", "", "lastAppliedRevision: old, observedGeneration: 2, conditions: [{type: Ready, status: 'True', message: 'Applied revision: new'}]")},
+			[]string{unit("app", "", lost)},
 			"Kustomization/ns/app: " + unrecorded, "",
 		},
 		"recorded revision that was undone": {
@@ -177,6 +178,15 @@ func TestBlockers(t *testing.T) {
 }
 
 // TestEveryHolderCounts has Sylva's chain: sylva-units applies a Kustomization, that a HelmRelease, and that a Cluster.
+func TestAnUnrecordedRevisionIsFleetingAtFirstSightOnly(t *testing.T) {
+	tracer := New(Options{Targets: []Ref{{Kustomization, "ns", "app"}}})
+	for i, status := range []string{checks, lost, lost, applied} {
+		if got := tracer.Trace(simulate(t, git, unit("app", "", status))).Fleeting; got != (i == 1) {
+			t.Errorf("look %d: got %t", i, got)
+		}
+	}
+}
+
 func TestEveryHolderCounts(t *testing.T) {
 	release, cluster := []Ref{{HelmRelease, "ns", "app"}}, []Ref{{Cluster, "ns", "c"}}
 	for name, tc := range map[string]struct {
@@ -299,8 +309,9 @@ func TestAPoolAtRestIsNotCountedForHavingBeenUnread(t *testing.T) {
 		"MachineDeployment md {spec: {clusterName: c, replicas: 2}}",
 	}
 	early := simulate(t, objects...)
-	early.err = mirror.ErrPending
-	tracer.Trace(early)
+	for _, early.err = range []error{mirror.ErrPending, errors.New("too many requests")} {
+		tracer.Trace(early)
+	}
 
 	result := tracer.Trace(simulate(t, append(objects, "Machine m {metadata: {ownerReferences: [{uid: cp, controller: true}]}, spec: {clusterName: c}, "+
 		"status: {nodeRef: {name: node}, conditions: [{type: Available, status: 'True'}]}}")...))

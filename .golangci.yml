@@ -9,6 +9,7 @@ linters:
     - bodyclose
     - depguard
     - errorlint
+    - forbidigo
     - misspell
     - nolintlint
     - revive
@@ -20,6 +21,10 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - {pattern: '^yaml\.(Marshal|JSONToYAML)$', pkg: '^sigs\.k8s\.io/yaml$', msg: its order of keys can change from run to run; use yamltext.Marshal}
     revive:
       rules:
         - name: exported
@@ -55,7 +60,7 @@ linters:
             - {pkg: coppice.dev/coppice/internal/fleet, desc: the sandbox only sees objects}
         text:
           list-mode: lax
-          files: ["**/internal/{harmless,limit,redact,sops,textfile}/*.go", "!$test"]
+          files: ["**/internal/{harmless,limit,redact,sops,textfile,yamltext}/*.go", "!$test"]
           allow: [coppice.dev/coppice/internal/limit, coppice.dev/coppice/internal/textfile]
           deny:
             - {pkg: coppice.dev/coppice, desc: it is from a later layer}
@@ -68,6 +73,7 @@ linters:
             - coppice.dev/coppice/internal/redact
             - coppice.dev/coppice/internal/settings
             - coppice.dev/coppice/internal/textfile
+            - coppice.dev/coppice/internal/yamltext
           deny:
             - {pkg: coppice.dev/coppice, desc: it is from a later layer}
         rendering:
@@ -93,6 +99,7 @@ linters:
             - coppice.dev/coppice/internal/sylva
             - coppice.dev/coppice/internal/textfile
             - coppice.dev/coppice/internal/values
+            - coppice.dev/coppice/internal/yamltext
           deny: &pure
             - {pkg: coppice.dev/coppice, desc: it is from a later layer}
             - {pkg: k8s.io/client-go, desc: rendering and planning are pure}
@@ -108,6 +115,7 @@ linters:
             - coppice.dev/coppice/internal/release
             - coppice.dev/coppice/internal/rollout
             - coppice.dev/coppice/internal/values
+            - coppice.dev/coppice/internal/yamltext
           deny: *pure
         helm:
           list-mode: lax
@@ -118,6 +126,7 @@ linters:
             - coppice.dev/coppice/internal/limit
             - coppice.dev/coppice/internal/sops
             - coppice.dev/coppice/internal/textfile
+            - coppice.dev/coppice/internal/yamltext
           deny:
             - {pkg: coppice.dev/coppice, desc: it knows charts and nothing else}
         sylvas-chart:
@@ -148,6 +157,9 @@ linters:
             - {pkg: coppice.dev/coppice/internal/matrix, desc: it is from a later layer}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Tests compare with the library, and write input with it.
+      - {path: '(_test\.go$|^test/)', linters: [forbidigo]}
 
 formatters:
   enable: [gofmt, goimports]

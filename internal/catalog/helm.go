@@ -9,10 +9,10 @@ import (
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"sigs.k8s.io/yaml"
 
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/values"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 // maxReleaseName is the longest name that Helm gives a release, and so that of a unit.
@@ -82,7 +82,7 @@ func (c *Catalog) chartValues(u *unit, inline *values.Node, spec *helmv2.HelmRel
 		if len(n.AllKeys()) == 0 {
 			return nil
 		}
-		content, _ := yaml.Marshal(n.ForHelm()) // maps, lists and scalars always marshal
+		content, _ := yamltext.Marshal(n.ForHelm()) // maps, lists and scalars always marshal
 		secret := c.salt().Secret(c.in.Namespace, u.name+suffix, map[string]string{"values.yaml": string(content)})
 		c.addSecret(u, secret, false)
 		return []helmv2.ValuesReference{{Kind: "Secret", Name: secret.GetName()}}

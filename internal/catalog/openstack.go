@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 const (
@@ -31,7 +30,7 @@ func (c *Catalog) cloudConfig(call *resolve.Call, args []any) (string, error) {
 	cloud := c.Value("cluster", "capo", "clouds_yaml", "clouds", cloudName)
 	// As text, since a password may look like a number.
 	entry := cloud.Pick("auth", "auth_type", "region_name").Convert(func(n *values.Node) any { return n.Text })
-	content, err := yaml.Marshal(map[string]any{"clouds": map[string]any{cloudName: entry}})
+	content, err := yamltext.Marshal(map[string]any{"clouds": map[string]any{cloudName: entry}})
 	if err != nil {
 		return "", err
 	}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/values"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 type renderOptions struct {
@@ -138,7 +138,7 @@ func (o renderOptions) encode(objects []*unstructured.Unstructured) ([]byte, err
 		return out.Bytes(), err
 	}
 	for _, item := range items {
-		doc, err := yaml.Marshal(item)
+		doc, err := yamltext.Marshal(item)
 		if err != nil {
 			return nil, err
 		}

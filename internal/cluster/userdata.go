@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"coppice.dev/coppice/internal/values"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 // StateDir holds the files that only the providers' own commands read.
@@ -85,7 +84,7 @@ func UserData(at Place) string {
 	if !(values.Decoder{Problems: at.build.Problems}).Public(at.path(), at.Node) {
 		return ""
 	}
-	text, _ := yaml.Marshal(withoutJinja(at.Node.Plain())) // plain values always marshal
+	text, _ := yamltext.Marshal(withoutJinja(at.Node.Plain())) // plain values always marshal
 	return string(text)
 }
 

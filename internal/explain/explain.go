@@ -8,9 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"coppice.dev/coppice/internal/values"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 // Explanation is a value and its history. Secrets in it are hidden.
@@ -82,7 +81,7 @@ func (e *Explanation) Text() string {
 	case nil:
 		fmt.Fprintf(&out, "%s is not set\n", e.Key)
 	case map[string]any, []any:
-		text, _ := yaml.Marshal(v) // maps, lists and scalars always marshal
+		text, _ := yamltext.Marshal(v) // maps, lists and scalars always marshal
 		out.WriteString(e.Key + ":\n")
 		for line := range strings.Lines(string(text)) {
 			out.WriteString("  " + line)

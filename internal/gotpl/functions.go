@@ -12,6 +12,8 @@ import (
 
 	"github.com/Masterminds/sprig/v3"
 	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 // UnknownFunctionError is a call of a function that does not exist.
@@ -104,7 +106,7 @@ func sortedValues(dict map[string]any) []any {
 }
 
 func toYAML(v any) (string, error) {
-	text, err := yaml.Marshal(v)
+	text, err := yamltext.Marshal(v)
 	return strings.TrimSuffix(string(text), "\n"), err
 }
 

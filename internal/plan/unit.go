@@ -10,11 +10,11 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 func (p *planner) units() {
@@ -119,7 +119,7 @@ func asYAML(fields any) []byte {
 	if fields == nil {
 		return nil
 	}
-	text, _ := yaml.Marshal(fields) // it was JSON a moment ago
+	text, _ := yamltext.Marshal(fields) // it was JSON a moment ago
 	return text
 }
 

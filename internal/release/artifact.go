@@ -13,7 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 // Flux's media types, so that `flux pull artifact` reads a release.
@@ -75,7 +76,7 @@ func (r *Release) Files() ([]File, error) {
 		specs[u.Name] = r.spec(u)
 		var content bytes.Buffer
 		for _, o := range u.Objects {
-			doc, err := yaml.Marshal(o.Object)
+			doc, err := yamltext.Marshal(o.Object)
 			if err != nil {
 				return nil, fmt.Errorf("unit %s: %w", u.Name, err)
 			}
@@ -94,7 +95,7 @@ func (r *Release) Files() ([]File, error) {
 	}
 	index["units"] = specs
 	var err error
-	files[0].Content, err = yaml.Marshal(index)
+	files[0].Content, err = yamltext.Marshal(index)
 	return files, err
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 // pieces are what YAML gives a meaning to, and some that it does not.
@@ -68,7 +70,7 @@ func checkWrite(t *testing.T, v any) bool {
 	if !attempt(func() { w.document(v) }) {
 		return false
 	}
-	if want, _ := yaml.Marshal(v); ToYAML(v) != strings.TrimSuffix(string(want), "\n") {
+	if want, _ := yamltext.Marshal(v); ToYAML(v) != strings.TrimSuffix(string(want), "\n") {
 		t.Fatalf("%#v\nwritten as %q\nwant       %q", v, ToYAML(v), want)
 	}
 	return true
@@ -105,6 +107,17 @@ func TestShortWaysAgreeWithTheLibraries(t *testing.T) {
 	}
 	if min(written, read, damaged) < rounds/2 {
 		t.Errorf("the short ways wrote %d, read %d and read %d damaged texts in %d rounds: too few to show anything", written, read, damaged, rounds)
+	}
+}
+
+func TestToYAMLHasOneTextForKeysThatHelmShuffles(t *testing.T) {
+	for range 50 {
+		// The second kind of value takes the long way.
+		for _, last := range []any{3, uint(3)} {
+			if got, want := ToYAML(map[string]any{"ens1f0": 1, "ens2": 2, "ens10": last}), "ens10: 3\nens1f0: 1\nens2: 2"; got != want {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		}
 	}
 }
 

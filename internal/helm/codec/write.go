@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -10,12 +9,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
-	"sigs.k8s.io/yaml"
-
 	"coppice.dev/coppice/internal/limit"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 // ToYAML is Helm's toYaml, which gives nothing for what JSON cannot hold.
@@ -35,7 +32,7 @@ func YAMLWithin(v any, most int) (string, error) {
 	} else if _, err := limit.Measure(v, most); err != nil {
 		return "", err
 	}
-	text, _ := yaml.Marshal(v) // Helm gives nothing for an error
+	text, _ := yamltext.Marshal(v) // Helm gives nothing for an error
 	return strings.TrimSuffix(string(text), "\n"), nil
 }
 
@@ -129,7 +126,7 @@ func (w *writer) mapping(m map[string]any, indent int, at place) {
 	for key := range m {
 		keys = append(keys, key)
 	}
-	slices.SortFunc(keys, compareKeys)
+	yamltext.SortKeys(keys)
 	for i, key := range keys {
 		expect(len(key) <= 128 && key != "<<" && !strings.Contains(key, "\n"))
 		w.entry(i, indent, at)
@@ -162,41 +159,6 @@ func (w *writer) entry(i, indent int, at place) {
 	} else {
 		w.newline(indent)
 	}
-}
-
-// compareKeys puts letters last, and runs of digits in the order of their numbers.
-func compareKeys(a, b string) int {
-	i := 0
-	for i < len(a) && i < len(b) && a[i] == b[i] {
-		i++
-	}
-	if i == len(a) || i == len(b) {
-		return cmp.Compare(len(a), len(b))
-	}
-	expect(a[i] < utf8.RuneSelf && b[i] < utf8.RuneSelf && (i == 0 || a[i-1] < utf8.RuneSelf))
-	switch letterA, letterB := unicode.IsLetter(rune(a[i])), unicode.IsLetter(rune(b[i])); {
-	case letterA && letterB:
-		return cmp.Compare(a[i], b[i])
-	case letterA:
-		return 1
-	case letterB:
-		return -1
-	}
-	var seed int64
-	const digits = "0123456789"
-	if before := a[len(strings.TrimRight(a[:i], digits)):i]; (a[i] == '0' || b[i] == '0') && strings.Trim(before, "0") != "" {
-		seed = 1
-	}
-	number := func(s string) (n int64, length int) {
-		for n = seed; length < len(s) && s[length] >= '0' && s[length] <= '9'; length++ {
-			n = n*10 + int64(s[length]-'0')
-		}
-		expect(length < 18)
-		return n, length
-	}
-	numberA, lengthA := number(a[i:])
-	numberB, lengthB := number(b[i:])
-	return cmp.Or(cmp.Compare(numberA, numberB), cmp.Compare(lengthA, lengthB), cmp.Compare(a[i], b[i]))
 }
 
 // text writes a string in the first style that can hold it: plain, a literal block, single quotes, double quotes.

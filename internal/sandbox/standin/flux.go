@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-	"sigs.k8s.io/yaml"
 
 	"coppice.dev/coppice/internal/sandbox/simulator"
 	"coppice.dev/coppice/internal/sandbox/simulator/pods"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 const fluxNamespace = "flux-system"
@@ -62,7 +62,7 @@ func documents(objects []client.Object) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		document, err := yaml.Marshal(manifest.Object)
+		document, err := yamltext.Marshal(manifest.Object)
 		if err != nil {
 			return nil, err
 		}

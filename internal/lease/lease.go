@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -23,12 +24,27 @@ import (
 	"coppice.dev/coppice/internal/watch"
 )
 
+// Why a holder's context ends.
+var (
+	ErrLost        = errors.New("another command has taken the Lease, or someone has deleted it")
+	ErrInterrupted = errors.New("paused by `coppice pause`")
+)
+
+const (
+	// stopAnnotation names the holder that is asked to stop.
+	stopAnnotation = "coppice.dev/stop"
+	// stopTime is how long that holder gets to withdraw consent and check what went.
+	stopTime = 3 * time.Minute
+)
+
 // Options names a lease.
 type Options struct {
 	Key client.ObjectKey
 	// Duration is how long a lease must go unrenewed to be taken over. Zero means 15 seconds.
 	Duration time.Duration
-	Progress *progress.Reporter
+	// Interrupt asks a holder to stop, where Acquire would otherwise fail.
+	Interrupt bool
+	Progress  *progress.Reporter
 }
 
 // Held is a lease that this process holds.
@@ -54,6 +70,7 @@ func Acquire(ctx context.Context, api client.Client, opts Options) (*Held, error
 func (h *Held) take(ctx context.Context) error {
 	var watched string
 	var since time.Time
+	start := time.Now()
 	for {
 		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: h.Key.Namespace, Name: h.Key.Name}}
 		err := h.api.Get(ctx, h.Key, lease)
@@ -66,6 +83,15 @@ func (h *Held) take(ctx context.Context) error {
 			// An earlier try was stored, and its reply lost.
 		case holder == "" || watched == lease.ResourceVersion && time.Since(since) > h.Duration:
 			err = h.api.Update(ctx, h.claim(lease))
+		case h.Interrupt && lease.Annotations[stopAnnotation] != holder:
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, stopAnnotation, holder)
+			if err = h.api.Update(ctx, lease); err == nil {
+				continue
+			}
+		case h.Interrupt && watched != lease.ResourceVersion && time.Since(start) < stopTime:
+			watched, since = lease.ResourceVersion, time.Now()
+			h.Progress.Waiting("waiting for %s to stop", holder)
+			continue
 		case watched != "" && watched != lease.ResourceVersion:
 			return fmt.Errorf("another coppice command is changing this cluster: %s holds the Lease %s. Nothing was changed: try again when it has finished", holder, h.Key)
 		default:
@@ -97,9 +123,11 @@ func (h *Held) claim(lease *coordinationv1.Lease) *coordinationv1.Lease {
 	return lease
 }
 
-// Guard renews the lease until stop is called. Its context ends if the lease is lost.
+// Guard renews the lease until stop is called, after the end of ctx too, since a holder that is interrupted
+// still has consent to withdraw. Its context ends if the lease is lost, or the holder is asked to stop.
 func (h *Held) Guard(ctx context.Context) (guarded context.Context, stop func()) {
 	guarded, cancel := context.WithCancelCause(ctx)
+	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -107,34 +135,39 @@ func (h *Held) Guard(ctx context.Context) (guarded context.Context, stop func())
 		defer ticker.Stop()
 		for {
 			select {
-			case <-guarded.Done():
+			case <-renewing.Done():
 				return
 			case <-ticker.C:
-				if !h.renew(guarded) {
-					cancel(fmt.Errorf("another command has taken the Lease %s, or someone has deleted it", h.Key))
+				if err := h.renew(renewing); err != nil {
+					cancel(err)
 				}
 			}
 		}
 	}()
 	return guarded, func() {
 		cancel(nil)
+		stopRenewing()
 		<-done
 	}
 }
 
-// renew reports whether the lease may still be ours. A failed request is tried again at the next tick.
-func (h *Held) renew(ctx context.Context) bool {
+// renew returns why the holder must stop, if it must. A failed request is tried again at the next tick.
+func (h *Held) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, h.Duration/3)
 	defer cancel()
 	var lease coordinationv1.Lease
-	if err := h.api.Get(ctx, h.Key, &lease); err != nil {
-		return !apierrors.IsNotFound(err)
+	if err := h.api.Get(ctx, h.Key, &lease); client.IgnoreNotFound(err) != nil {
+		return nil
 	}
 	if ptr.Deref(lease.Spec.HolderIdentity, "") != h.identity {
-		return false
+		return fmt.Errorf("%w (%s)", ErrLost, h.Key)
 	}
+	asked := lease.Annotations[stopAnnotation] == h.identity
 	_ = h.api.Update(ctx, h.claim(&lease))
-	return true
+	if asked {
+		return ErrInterrupted
+	}
+	return nil
 }
 
 // Release gives the lease up. If that fails, the next command waits for it to lapse.

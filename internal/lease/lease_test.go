@@ -45,7 +45,7 @@ func TestOneHolderAtATime(t *testing.T) {
 		}
 
 		first.Release(t.Context())
-		if !second.renew(t.Context()) {
+		if second.renew(t.Context()) != nil {
 			t.Error("the first holder released the second's lease")
 		}
 		second.Release(t.Context())
@@ -64,8 +64,41 @@ func TestALeaseThatWasStoredWithItsReplyLostIsHeld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		held, err := Acquire(t.Context(), api, Options{Key: client.ObjectKey{Namespace: "a", Name: "b"}})
-		if waited := time.Since(start); err != nil || waited > time.Second || !held.renew(t.Context()) {
+		if waited := time.Since(start); err != nil || waited > time.Second || held.renew(t.Context()) != nil {
 			t.Errorf("got %v after %s", err, waited)
+		}
+	})
+}
+
+func TestAHolderStopsWhenItIsAsked(t *testing.T) {
+	api, opts := fake.NewClientBuilder().Build(), Options{Key: client.ObjectKey{Namespace: "a", Name: "b"}}
+	synctest.Test(t, func(t *testing.T) {
+		first, err := Acquire(t.Context(), api, opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		guarded, stop := first.Guard(t.Context())
+		released := false
+		go func() {
+			<-guarded.Done()
+			// It keeps the lease for as long as it needs to withdraw consent.
+			time.Sleep(3 * first.Duration)
+			stop()
+			released = true
+			first.Release(t.Context())
+		}()
+		opts.Interrupt = true
+		second, err := Acquire(t.Context(), api, opts)
+		if err != nil || !released || !errors.Is(context.Cause(guarded), ErrInterrupted) {
+			t.Fatalf("got %v. The first holder ended with %v, and has let go: %t", err, context.Cause(guarded), released)
+		}
+		if err := second.renew(t.Context()); err != nil {
+			t.Errorf("the request reached the next holder: %v", err)
+		}
+
+		// This holder has been killed.
+		if _, err := Acquire(t.Context(), api, opts); err != nil {
+			t.Error(err)
 		}
 	})
 }

@@ -43,6 +43,9 @@ const (
 	PoolLabel = "coppice.dev/pool"
 )
 
+// ConsentAnnotation is the mark that the guard takes for consent. No release holds it.
+const ConsentAnnotation = "coppice.dev/consent"
+
 // Release is one cluster, rendered for one context. It is never modified once built.
 type Release struct {
 	// Cluster is the name of the Cluster API Cluster.

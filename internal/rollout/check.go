@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -55,12 +56,15 @@ func (p *Pool) VersionFault(machines []Machine) *Fault {
 	if err != nil {
 		return nil
 	}
+	others := slices.DeleteFunc(slices.Clone(machines), func(m Machine) bool { return !m.Leaving && p.hasVersion(m.Version) })
+	// An upgrade that the guard has held has only added a surge machine, and the control plane is whole without it.
+	surgeOnly := len(others) == 1 && len(machines) == p.Replicas+1
 	for _, m := range machines {
 		switch from, err := version.ParseSemantic(m.Version); {
 		case err != nil, m.Leaving:
 		case m.Object != nil && !m.Object.Status.NodeRef.IsDefined():
 			// It never joined, so going back is how a version that does not boot is undone.
-		case to.LessThan(from):
+		case to.LessThan(from) && !surgeOnly:
 			return &Fault{Code: "version-downgrade", Message: fmt.Sprintf("Kubernetes cannot go back from %s to %s", m.Version, p.Version)}
 		case to.Minor() > from.Minor()+1:
 			return &Fault{Code: "version-skip", Message: fmt.Sprintf("Kubernetes cannot skip a minor version, from %s to %s: go to v%d.%d first",

@@ -89,6 +89,14 @@ func rke2Outdated(p *Pool, m Machine) []string {
 	return wanted.Diff(had)
 }
 
+// NeedsConsentToUpdate reports whether the guard refuses to let a control plane go from one spec to this one without consent.
+// It compares the fields as they are written, where the controller compares what they mean.
+func (p *Pool) NeedsConsentToUpdate(from *Pool) bool {
+	differs := func(path string) bool { return !Equal(Field(p.Owner, path), Field(from.Owner, path)) }
+	return p.Owner.GetKind() == ck8sKind && (p.Replicas < from.Replicas || p.Infrastructure != from.Infrastructure ||
+		differs("spec.version") || differs("spec.spec") || Field(p.Owner, "spec.rolloutAfter") != nil && differs("spec.rolloutAfter"))
+}
+
 func ck8sOutdated(p *Pool, m Machine) []string {
 	if m.Config == nil {
 		return nil

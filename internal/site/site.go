@@ -18,12 +18,14 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
+// ManagementNamespace holds the management cluster's objects.
+const ManagementNamespace = "sylva-system"
+
 const (
-	managementNamespace = "sylva-system"
-	workloadsDir        = "workload-clusters"
-	valuesFile          = "values.yaml"
-	secretsFile         = "secrets.yaml"
-	settingsFile        = "coppice.yaml"
+	workloadsDir = "workload-clusters"
+	valuesFile   = "values.yaml"
+	secretsFile  = "secrets.yaml"
+	settingsFile = "coppice.yaml"
 )
 
 // Site is what the user wrote.
@@ -143,7 +145,7 @@ func workloadDirs(parent string) ([]string, error) {
 // cluster reads one cluster's directory, or returns nil if it holds none.
 // shared is nil for the management cluster.
 func (r *reader) cluster(dir string, shared *Cluster) *Cluster {
-	c := &Cluster{Namespace: managementNamespace, Home: r.position(filepath.Join(dir, valuesFile))}
+	c := &Cluster{Namespace: ManagementNamespace, Home: r.position(filepath.Join(dir, valuesFile))}
 	if shared != nil {
 		c.Namespace, c.Incomplete = filepath.Base(dir), shared.Incomplete
 		c.Layers = append(c.Layers, shared.Layers...)

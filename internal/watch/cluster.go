@@ -81,6 +81,23 @@ func Resolve(ctx context.Context, api client.Client, namespace string, ref clust
 	return o, nil
 }
 
+// Parts returns the machines, their owners, and last the Cluster.
+func (c *Cluster) Parts() (parts []client.Object) {
+	for i := range c.Machines {
+		parts = append(parts, &c.Machines[i])
+	}
+	for i := range c.Sets {
+		parts = append(parts, &c.Sets[i])
+	}
+	for i := range c.Deployments {
+		parts = append(parts, &c.Deployments[i])
+	}
+	if c.ControlPlane != nil {
+		parts = append(parts, c.ControlPlane)
+	}
+	return append(parts, &c.Object)
+}
+
 // Paused names the Cluster or the pool whose controller is told to do nothing, if there is one.
 func (c *Cluster) Paused() string {
 	paused := func(o metav1.Object, field *bool) bool {

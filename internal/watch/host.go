@@ -77,27 +77,28 @@ func (c *Cluster) readMetal(ctx context.Context, api client.Reader) (err error) 
 }
 
 // lacks says what keeps a Machine from being provisioned, or returns "". The providers wait for it without limit.
-func (c *Cluster) lacks(m *clusterv1.Machine) string {
+// starved is set if that is a free host or a free address.
+func (c *Cluster) lacks(m *clusterv1.Machine) (what string, starved bool) {
 	if !AwaitsHost(*m) {
-		return ""
+		return "", false
 	}
 	i := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.Machine == m.Spec.InfrastructureRef.Name })
 	if i < 0 {
 		for _, h := range c.Hosts {
 			if h.Machine == "" && h.Error != "" {
-				return fmt.Sprintf("needs a free host, and %s is %s", h.GetName(), h)
+				return fmt.Sprintf("needs a free host, and %s is %s", h.GetName(), h), true
 			}
 		}
-		return "needs a free host"
+		return "needs a free host", true
 	}
 	host := c.Hosts[i]
 	if host.Error != "" {
-		return fmt.Sprintf("cannot provision host %s: %s", host.GetName(), host.Error)
+		return fmt.Sprintf("cannot provision host %s: %s", host.GetName(), host.Error), false
 	}
 	for _, claim := range c.Claims {
 		if message := Text(&claim, "status", "errorMessage"); message != "" && Text(host.Unstructured, "spec", "image", "url") == "" {
-			return fmt.Sprintf("needs an address from IPPool %s: %s", Text(&claim, "spec", "pool", "name"), message)
+			return fmt.Sprintf("needs an address from IPPool %s: %s", Text(&claim, "spec", "pool", "name"), message), true
 		}
 	}
-	return ""
+	return "", false
 }

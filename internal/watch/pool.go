@@ -17,8 +17,12 @@ import (
 
 // Pool is the state of a control plane or a machine deployment.
 type Pool struct {
-	Name    string
-	Desired int
+	Name string
+	// Deployment is nil for the control plane.
+	Deployment *clusterv1.MachineDeployment
+	// Observed is set once its controller has seen its spec.
+	Observed bool
+	Desired  int
 	// Ready counts the machines that are up to date, have a node and are available.
 	Ready int
 	// Leaving counts the machines that are outdated or being deleted.
@@ -37,6 +41,8 @@ type Member struct {
 	Leaving, Ready bool
 	// Lacks is as the pool's Stuck.
 	Lacks string
+	// Starved is set when that is a host or an address, which another machine may be holding.
+	Starved bool
 }
 
 // Pools is the state of several pools.
@@ -102,6 +108,8 @@ func (c *Cluster) controlPlanePool() Pool {
 		return p
 	}
 	p.Desired = Number(cp, "spec", "replicas")
+	// A reconciliation that fails, as when a deletion is refused, updates the conditions and not status.observedGeneration.
+	p.Observed = observed(cp) || Condition(cp, clusterv1.RollingOutCondition).ObservedGeneration == cp.GetGeneration()
 	version := strings.TrimPrefix(Text(cp, "spec", "version"), "v")
 	exact := p.count(c,
 		func(m *clusterv1.Machine) bool { return metav1.IsControlledBy(m, cp) },
@@ -120,17 +128,17 @@ func (c *Cluster) controlPlanePool() Pool {
 // counts are sums of its sets' status, so they can describe the previous
 // template even when its observed generation is current.
 func (c *Cluster) deploymentPool(md *clusterv1.MachineDeployment) Pool {
-	p := Pool{Name: PoolName(md), Desired: int(ptr.Deref(md.Spec.Replicas, 1))}
+	p := Pool{Name: PoolName(md), Deployment: md, Observed: md.Status.ObservedGeneration == md.Generation, Desired: int(ptr.Deref(md.Spec.Replicas, 1))}
 	// With OnDelete, outdated machines stay until someone deletes them.
 	rolls := md.Spec.Rollout.Strategy.Type != clusterv1.OnDeleteMachineDeploymentStrategyType
 	exact := p.count(c,
 		func(m *clusterv1.Machine) bool { return m.Labels[clusterv1.MachineDeploymentNameLabel] == md.Name },
 		func(m *clusterv1.Machine) bool {
 			return rolls && !slices.ContainsFunc(c.Sets, func(set clusterv1.MachineSet) bool {
-				return metav1.IsControlledBy(m, &set) && currentSet(md, &set)
+				return metav1.IsControlledBy(m, &set) && len(SetDifferences(md, &set)) == 0
 			})
 		})
-	p.Settled = exact && md.Status.ObservedGeneration == md.Generation &&
+	p.Settled = exact && p.Observed &&
 		int(ptr.Deref(md.Status.Replicas, 0)) == p.Desired && int(ptr.Deref(md.Status.AvailableReplicas, 0)) == p.Desired &&
 		(!rolls || !meta.IsStatusConditionTrue(md.Status.Conditions, clusterv1.RollingOutCondition))
 	return p
@@ -143,7 +151,7 @@ func (p *Pool) count(c *Cluster, member, outdated func(*clusterv1.Machine) bool)
 		if !member(m.Machine) {
 			continue
 		}
-		m.Lacks = c.lacks(m.Machine)
+		m.Lacks, m.Starved = c.lacks(m.Machine)
 		p.Stuck = cmp.Or(p.Stuck, m.Lacks)
 		switch {
 		case m.DeletionTimestamp != nil || outdated(m.Machine):
@@ -158,13 +166,19 @@ func (p *Pool) count(c *Cluster, member, outdated func(*clusterv1.Machine) bool)
 	return len(p.Members) == p.Desired && p.Ready == p.Desired
 }
 
-// currentSet reports whether a deployment keeps the machines of one of its sets.
-func currentSet(md *clusterv1.MachineDeployment, set *clusterv1.MachineSet) bool {
-	if after := md.Spec.Rollout.After; !after.IsZero() && after.Time.Before(time.Now()) && set.CreationTimestamp.Before(&after) {
-		return false
+// SetDifferences returns the fields of a deployment for which it replaces the machines of one of its sets.
+func SetDifferences(md *clusterv1.MachineDeployment, set *clusterv1.MachineSet) (fields []string) {
+	check := func(differs bool, field string) {
+		if differs {
+			fields = append(fields, field)
+		}
 	}
-	want, have := md.Spec.Template.Spec, set.Spec.Template.Spec
-	return want.Version == have.Version && want.FailureDomain == have.FailureDomain &&
-		want.InfrastructureRef == have.InfrastructureRef && want.Bootstrap.ConfigRef == have.Bootstrap.ConfigRef &&
-		ptr.Equal(want.Bootstrap.DataSecretName, have.Bootstrap.DataSecretName)
+	want, have, after := md.Spec.Template.Spec, set.Spec.Template.Spec, md.Spec.Rollout.After
+	check(want.Version != have.Version, "version")
+	check(want.FailureDomain != have.FailureDomain, "failureDomain")
+	check(want.InfrastructureRef != have.InfrastructureRef, "infrastructureRef")
+	check(want.Bootstrap.ConfigRef != have.Bootstrap.ConfigRef, "bootstrap.configRef")
+	check(!ptr.Equal(want.Bootstrap.DataSecretName, have.Bootstrap.DataSecretName), "bootstrap.dataSecretName")
+	check(!after.IsZero() && after.Time.Before(time.Now()) && set.CreationTimestamp.Before(&after), "rollout.after")
+	return fields
 }

@@ -106,6 +106,10 @@ func Transient(err error) bool {
 			// The object does not fit its schema, which the API server reports as a fault of its own.
 			return false
 		}
+		if strings.Contains(status.ErrStatus.Message, "denied request: failed to configure") {
+			// An admission policy refuses all that it matches, until the API server has read its parameters.
+			return true
+		}
 		code := status.ErrStatus.Code
 		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests ||
 			code == http.StatusRequestTimeout || code == http.StatusConflict

@@ -9,9 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"coppice.dev/coppice/internal/release"
 )
 
-// The functions here read what Pools and Paused need from an object of either
+// The functions here read what Pools, Paused and the guard need from an object of either
 // version of Cluster API. Sylva's clusters serve only v1beta1.
 
 // AsCluster reads a Cluster.
@@ -46,6 +48,8 @@ func AsDeployment(o *unstructured.Unstructured) *clusterv1.MachineDeployment {
 func AsSet(o *unstructured.Unstructured) *clusterv1.MachineSet {
 	set := &clusterv1.MachineSet{ObjectMeta: identity(o)}
 	set.Spec.ClusterName, set.Spec.Template.Spec = Text(o, "spec", "clusterName"), machineSpec(o, "spec", "template", "spec")
+	set.Spec.Replicas = new(int32(Number(o, "spec", "replicas")))
+	set.Spec.Deletion.Order = clusterv1.MachineSetDeletionOrder(cmp.Or(Text(o, "spec", "deletion", "order"), Text(o, "spec", "deletePolicy")))
 	return set
 }
 
@@ -67,8 +71,11 @@ func identity(o *unstructured.Unstructured) metav1.ObjectMeta {
 		Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID(), Generation: o.GetGeneration(), Labels: o.GetLabels(),
 		CreationTimestamp: o.GetCreationTimestamp(), DeletionTimestamp: o.GetDeletionTimestamp(), OwnerReferences: o.GetOwnerReferences(),
 	}
-	if value, found := o.GetAnnotations()[clusterv1.PausedAnnotation]; found {
-		id.Annotations = map[string]string{clusterv1.PausedAnnotation: value}
+	annotations := o.GetAnnotations()
+	for _, key := range []string{clusterv1.PausedAnnotation, clusterv1.DeleteMachineAnnotation, release.ConsentAnnotation} {
+		if value, found := annotations[key]; found {
+			metav1.SetMetaDataAnnotation(&id, key, value)
+		}
 	}
 	return id
 }

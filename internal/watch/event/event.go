@@ -64,6 +64,9 @@ const (
 	Gone Phase = "gone"
 )
 
+// HeldReason is the reason of a machine that the guard holds, and of its pool.
+const HeldReason = "HeldByGuard"
+
 // Over reports whether nothing more is expected of the object.
 func (p Phase) Over() bool { return p == Ready || p == Gone }
 

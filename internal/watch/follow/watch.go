@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 
+	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/trace"
@@ -54,6 +55,13 @@ func Watch(ctx context.Context, sink Sink, opts Options) (err error) {
 	if err := f.greet(ctx, opts); err != nil {
 		return err
 	}
+	if err := watch.Retry(ctx, nil, func(ctx context.Context) (err error) {
+		traced.Guarded, err = guard.KnownToRefuse(ctx, f.api)
+		return err
+	}); err != nil {
+		return err
+	}
+	f.tracer = trace.New(traced)
 	sink(event.Event{Type: event.Follow})
 	defer func() { err = f.leave(err) }()
 

@@ -10,8 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/mirror"
 	"coppice.dev/coppice/internal/watch/secrets"
@@ -38,6 +41,8 @@ type Cluster struct {
 	Machines event.Count     `json:"machines"`
 	Units    event.Count     `json:"units"`
 	Blockers []event.Blocker `json:"blockers"`
+	// Held are the machines that the guard holds.
+	Held []rollout.Hold `json:"held,omitempty"`
 }
 
 // Read reads the clusters of one namespace, or of all. It takes one list of each kind, however many clusters there are.
@@ -64,7 +69,7 @@ func Read(ctx context.Context, config *rest.Config, namespace string) (*Fleet, e
 			if err != nil {
 				return nil, fmt.Errorf("cannot read the cluster at %s: %w\nCheck the kubeconfig. If its user may read one namespace only, give -n", config.Host, err)
 			}
-			return fleet, nil
+			return fleet, fleet.confirmHolds(ctx, api)
 		}
 		for !objects.Settled() {
 			select {
@@ -74,6 +79,20 @@ func Read(ctx context.Context, config *rest.Config, namespace string) (*Fleet, e
 			}
 		}
 	}
+}
+
+// confirmHolds drops the holds unless the guard is there to hold anything. Most fleets have none, and then it is not read.
+func (f *Fleet) confirmHolds(ctx context.Context, api client.Client) error {
+	if !slices.ContainsFunc(f.Clusters, func(c Cluster) bool { return len(c.Held) > 0 }) {
+		return nil
+	}
+	refuses, err := guard.KnownToRefuse(ctx, api)
+	if !refuses {
+		for i := range f.Clusters {
+			f.Clusters[i].Held = nil
+		}
+	}
+	return err
 }
 
 func sum(ctx context.Context, objects trace.Objects, known *secrets.Known, only string) (*Fleet, error) {
@@ -110,8 +129,12 @@ func sumCluster(ctx context.Context, objects trace.Objects, known *secrets.Known
 	if ref.Name != "" {
 		targets = append(targets, ref)
 		// The units of a namespace may hold other clusters too, so this one's machines are counted alone.
-		alone := trace.New(trace.Options{Targets: []trace.Ref{ref}}).Trace(objects)
+		alone := trace.New(trace.Options{Targets: []trace.Ref{ref}, Guarded: true}).Trace(objects)
 		c.Machines = alone.Summary.Machines
+		for _, hold := range alone.Held {
+			hold.Cause = known.Text(hold.Cause)
+			c.Held = append(c.Held, hold)
+		}
 		for _, m := range alone.Machines {
 			c.Versions = with(c.Versions, m.Version)
 			// A provider that cannot be read only leaves the image out.

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"coppice.dev/coppice/internal/harmless"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/view"
 )
@@ -35,11 +36,11 @@ func (f *Fleet) Table(out io.Writer, width, height int) {
 	if over := len([]rune(slices.MaxFunc(lines, func(a, b string) int { return len([]rune(a)) - len([]rune(b)) }))) - width; width > 0 && over > 0 {
 		lines = rows(clusters[:shown], over)
 	}
-	if len(unready) > 0 {
+	if slices.ContainsFunc(unready, func(c Cluster) bool { return len(c.Held) == 0 }) {
 		lines = append(lines, "")
 	}
 	for _, c := range unready[:min(shown, len(unready))] {
-		if len(c.Blockers) > 0 {
+		if len(c.Blockers) > 0 && len(c.Held) == 0 {
 			lines = append(lines, harmless.Words(c.label()+": "+view.Sentence(c.Blockers[0])))
 		}
 	}
@@ -52,6 +53,20 @@ func (f *Fleet) Table(out io.Writer, width, height int) {
 			line = view.Fit(line, width)
 		}
 		fmt.Fprintln(out, line)
+	}
+	printHolds(out, clusters[:shown])
+}
+
+// printHolds never cuts a line, since its end says what to do.
+func printHolds(out io.Writer, clusters []Cluster) {
+	var lines []string
+	for _, c := range clusters {
+		for _, hold := range c.Held {
+			lines = append(lines, harmless.Words(c.label()+": "+hold.String()))
+		}
+	}
+	if len(lines) > 0 {
+		fmt.Fprintf(out, "\n%s\n%s.\n", strings.Join(lines, "\n"), rollout.HoldAdvice)
 	}
 }
 
@@ -88,6 +103,8 @@ func (c Cluster) label() string {
 
 func (c Cluster) state() event.Phase {
 	switch {
+	case len(c.Held) > 0:
+		return "held"
 	case c.Ready:
 		return event.Ready
 	case len(c.Blockers) > 0 && c.Blockers[0].Phase.Troubled():

@@ -166,11 +166,17 @@ func (n *node) unit() *node {
 // busiest returns the part of a cluster that most deserves a look. Of equals,
 // that is the machine that had it last, and else the oldest of the first pool.
 func (g *graph) busiest(n *node) *node {
+	// While a machine comes or goes, those that wait for consent only wait for their turn.
+	atWork := slices.ContainsFunc(n.parts(), func(part *node) bool {
+		return part.GroupKind == machine && part.phase != event.Ready && part.phase != event.Pending
+	})
 	weight := func(part *node) int {
 		switch leaf := len(part.holds) == 0; {
 		case part.phase == event.Paused:
 			return 5
 		case part.phase == event.Failing, part.phase == event.Missing && !n.deleting:
+			return 4
+		case isPool(part.GroupKind) && part.reason == event.HeldReason && !atWork:
 			return 4
 		case part.phase == event.Ready:
 			return 0
@@ -183,7 +189,7 @@ func (g *graph) busiest(n *node) *node {
 		}
 		return 1
 	}
-	r, best := cmp.Or(g.rollouts[n.Ref], &rollout{}), n
+	r, best := cmp.Or(g.rollouts[n.Ref], &progress{}), n
 	for _, part := range n.parts() {
 		if more := weight(part) - weight(best); more > 0 || more == 0 && r.focus.GroupKind == machine && part.machineOf() == r.focus {
 			best = part

@@ -13,6 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"coppice.dev/coppice/internal/deploy/guard"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/internal/watch/event"
 )
@@ -23,8 +25,8 @@ type Machine struct {
 	Infrastructure Ref
 }
 
-// rollout is what has happened to a cluster since it was last at rest.
-type rollout struct {
+// progress is what has happened to a cluster since it was last at rest.
+type progress struct {
 	// pools are those that have had a machine come or go.
 	pools map[string]bool
 	// joined are the machines that have been ready. One that flaps is not counted again.
@@ -64,6 +66,9 @@ func (g *graph) visitCluster(n *node) {
 			infrastructure := m.Spec.InfrastructureRef
 			g.machines = append(g.machines, Machine{m.Spec.Version, Ref{infrastructure.GroupKind(), m.Namespace, infrastructure.Name}})
 		}
+		if g.opts.Guarded && n.unread == nil {
+			g.showHolds(pool, guard.Holds(c, watch.Pools{p}))
+		}
 		if g.opts.Removal {
 			p.Ready, p.Desired = 0, len(p.Members)
 		}
@@ -90,11 +95,27 @@ func (g *graph) visitCluster(n *node) {
 		return
 	}
 	// A cluster at rest is counted too, to know its machines when they begin to go.
-	if progress := g.count(n.Ref, pools); n.phase == event.Ready {
+	counted := g.count(n.Ref, pools)
+	if n.phase == event.Ready {
 		clear(g.rollouts[n.Ref].pools)
 	} else if !n.deleting {
-		n.progress = progress
+		n.progress = counted
 	}
+}
+
+// showHolds has a pool and its machines say that the guard holds them, which no condition does.
+func (g *graph) showHolds(pool *node, holds []rollout.Hold) {
+	var sentences []string
+	for _, hold := range holds {
+		sentences = append(sentences, hold.String())
+		for _, name := range hold.Machines {
+			g.nodes[Ref{machine, pool.Namespace, name}].state = state{event.Pending, event.HeldReason, "the guard holds it, for want of consent"}
+		}
+	}
+	if len(holds) > 0 && pool.phase != event.Paused {
+		pool.state = state{event.Working, event.HeldReason, strings.Join(append(sentences, rollout.HoldAdvice), ". ")}
+	}
+	g.held = append(g.held, holds...)
 }
 
 // clusterState tells whether a Cluster's spec has reached its pools. With a topology, they may not even exist before.
@@ -255,7 +276,7 @@ func unbulleted(message string) string {
 func (g *graph) count(cluster Ref, pools watch.Pools) string {
 	r := g.rollouts[cluster]
 	if r == nil {
-		r = &rollout{pools: map[string]bool{}, joined: map[string]bool{}, veterans: map[string]bool{}}
+		r = &progress{pools: map[string]bool{}, joined: map[string]bool{}, veterans: map[string]bool{}}
 		g.rollouts[cluster] = r
 	}
 	done, total := 0, 0

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/watch/event"
 )
 
@@ -16,6 +17,7 @@ type graph struct {
 	order    []*node
 	roots    []*node
 	machines []Machine
+	held     []rollout.Hold
 	pools    event.Count
 	// unlisted is why the targets could not be listed.
 	unlisted error

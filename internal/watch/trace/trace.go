@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/mirror"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	Delivered bool
 	// Resume says that suspended objects will be resumed when they are due.
 	Resume bool
+	// Guarded says that the guard is on, so that a machine without consent does not go.
+	Guarded bool
 }
 
 // Tracer traces the same targets again and again. It remembers what has been ready, to tell a flap from a change.
@@ -43,12 +46,12 @@ type Tracer struct {
 	opts       Options
 	wasReady   map[Ref]content
 	wasWorking map[Ref]work
-	rollouts   map[Ref]*rollout
+	rollouts   map[Ref]*progress
 }
 
 // New returns a Tracer that has seen nothing.
 func New(opts Options) *Tracer {
-	return &Tracer{opts: opts, wasReady: map[Ref]content{}, wasWorking: map[Ref]work{}, rollouts: map[Ref]*rollout{}}
+	return &Tracer{opts: opts, wasReady: map[Ref]content{}, wasWorking: map[Ref]work{}, rollouts: map[Ref]*progress{}}
 }
 
 // Result is one moment of a deployment.
@@ -66,6 +69,8 @@ type Result struct {
 	Fleeting bool
 	// Machines are those of the clusters that were followed.
 	Machines []Machine
+	// Held are those of them that the guard holds.
+	Held []rollout.Hold
 	// Unreadable is why a target, or something that it needs, could not be read.
 	Unreadable error
 }
@@ -100,7 +105,7 @@ func (t *Tracer) Trace(objects Objects) *Result {
 	g.order = reach(g.roots, func(n *node) []*node { return slices.Concat(n.before(), n.holds) })
 	g.settle()
 
-	r := &Result{Machines: g.machines, Unreadable: g.unlisted, Fleeting: g.fleeting, Objects: make([]event.Object, len(g.order)), Refs: make(map[string]Ref, len(g.order))}
+	r := &Result{Machines: g.machines, Held: g.held, Unreadable: g.unlisted, Fleeting: g.fleeting, Objects: make([]event.Object, len(g.order)), Refs: make(map[string]Ref, len(g.order))}
 	for _, n := range reach(g.roots, (*node).required) {
 		if r.Unreadable == nil || errors.Is(r.Unreadable, mirror.ErrPending) && n.unread != nil {
 			r.Unreadable = n.unread

@@ -82,8 +82,8 @@ A SITE is a directory of Sylva's values, or one of its kustomize environments.`,
 		newInitCommand(streams), newRenderCommand(streams), newUnitsCommand(streams), newPlanCommand(streams),
 		newLintCommand(streams), newExplainCommand(streams), newSchemaCommand(streams), newTemplateCommand(streams))
 	addGroup(root, "Work on clusters:",
-		newBootstrapCommand(streams), newApplyCommand(streams), newDeleteCommand(streams), newWatchCommand(streams),
-		newReplayCommand(streams), newStatusCommand(streams), newImagesCommand(streams))
+		newBootstrapCommand(streams), newApplyCommand(streams), newPauseCommand(streams), newDeleteCommand(streams), newGuardCommand(streams),
+		newWatchCommand(streams), newReplayCommand(streams), newStatusCommand(streams), newImagesCommand(streams))
 	addGroup(root, "Try it out:", newDemoCommand(streams), newSandboxCommand(streams), newCICommand(streams))
 	help := newHelpCommand()
 	root.SetHelpCommand(help)

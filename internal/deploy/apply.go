@@ -31,6 +31,9 @@ type ApplyOptions struct {
 	Release  *release.Release
 	// DeletePools names the pools to delete. Any other pool that the release lacks is left as it is.
 	DeletePools []string
+	// Consent is given to the guard just in time, if Guarded says that it is on.
+	Consent Consent
+	Guarded bool
 	// Timeout bounds the whole apply. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
@@ -53,13 +56,15 @@ func Apply(ctx context.Context, api client.Client, opts ApplyOptions) error {
 		}
 	}
 	opts.Progress.Step("Applying %s to %s", d.flux.Artifact.Name(), opts.Release.Cluster)
-	if err := d.runShown(ctx, opts.Config, opts.Events); err != nil {
-		return fmt.Errorf("%w\n%s Run the same command to continue", err, d.state())
-	}
-	if err := d.prune(ctx, opts.DeletePools); err != nil {
-		return fmt.Errorf("%w\nThe release is applied and ready, but some of what it replaces is left. Run the same command to continue", err)
-	}
-	return nil
+	return d.consented(ctx, opts.Consent, opts.Guarded, func() error {
+		if err := d.runShown(ctx, opts.Config, opts.Events); err != nil {
+			return fmt.Errorf("%w\n%s Run the same command to continue", err, d.state())
+		}
+		if err := d.prune(ctx, opts.DeletePools); err != nil {
+			return fmt.Errorf("%w\nThe release is applied and ready, but some of what it replaces is left. Run the same command to continue", err)
+		}
+		return nil
+	})
 }
 
 // CheckManagement returns an error for a cluster that cannot be reached, or

@@ -67,13 +67,18 @@ func (d *delivery) awaitRelease(ctx context.Context) error {
 	if !slices.ContainsFunc(d.units, func(u release.Unit) bool { return u.Name == release.ClusterUnit }) {
 		return watch.Until(ctx, d.progress, unitsReady)
 	}
+	// A unit that is idle keeps the spec that it has.
+	d.clusterApplied = d.clusterApplied || d.release.Idle()[release.ClusterUnit]
 	return watch.Until(ctx, d.progress, func(ctx context.Context) (string, error) {
 		// Pools are read second: only once the units are ready do they have their new spec.
 		units, err := unitsReady(ctx)
 		if err != nil {
 			return "", err
 		}
-		pools, err := d.readPools(ctx)
+		cluster, pools, err := d.readCluster(ctx)
+		if err == nil && cluster != nil && d.rollout != nil && d.clusterApplied {
+			err = d.rollout.Step(ctx, cluster, pools)
+		}
 		switch {
 		case err != nil:
 			return "", err
@@ -107,14 +112,20 @@ func (d *delivery) awaitCreation(ctx context.Context, units []release.Unit) erro
 
 // readPools returns the release's pools, or nil before the Cluster exists. A pause is an error.
 func (d *delivery) readPools(ctx context.Context) (watch.Pools, error) {
+	_, pools, err := d.readCluster(ctx)
+	return pools, err
+}
+
+// readCluster is readPools, with the cluster that they are of.
+func (d *delivery) readCluster(ctx context.Context) (*watch.Cluster, watch.Pools, error) {
 	cluster, err := watch.ReadCluster(ctx, d.api, clusterKey(d.release))
 	if err != nil || cluster == nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if paused := cluster.Paused(); paused != "" {
-		return nil, fmt.Errorf("%s is paused, and coppice lifts no pause but its own: unpause it when its machines may change", paused)
+		return nil, nil, fmt.Errorf("%s is paused, and coppice lifts no pause but its own: unpause it when its machines may change", paused)
 	}
-	return slices.DeleteFunc(cluster.Pools(), func(p watch.Pool) bool { return !d.holdsPool(p.Name) }), nil
+	return cluster, slices.DeleteFunc(cluster.Pools(), func(p watch.Pool) bool { return !d.holdsPool(p.Name) }), nil
 }
 
 // unitsReady awaits units at this release. Of those that are not ready, it
@@ -141,6 +152,7 @@ func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 			state := watch.FluxAt(o, d.revision())
 			switch state.Phase {
 			case watch.Ready:
+				d.clusterApplied = d.clusterApplied || u.Name == release.ClusterUnit
 				continue
 			case watch.Suspended:
 				return "", suspended(o)
@@ -153,6 +165,9 @@ func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 					}
 				}
 			case watch.Retrying:
+				if err := stoppedByGuard(u.Name, state.Message); err != nil {
+					return "", err
+				}
 				if err := d.revive(ctx, u, o, reviving); err != nil {
 					return "", err
 				}

@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/pivot"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
@@ -175,6 +176,10 @@ func (b *bootstrap) prepareTarget(ctx context.Context) error {
 }
 
 func (b *bootstrap) move(ctx context.Context) (err error) {
+	// The new cluster's controllers are guarded before they see a machine.
+	if _, err := guard.Ensure(ctx, b.target, b.Progress); err != nil {
+		return err
+	}
 	b.record, err = pivot.Move(ctx, pivot.Options{Source: b.source, Target: b.target, Cluster: clusterKey(b.Management), Progress: b.Progress})
 	return err
 }
@@ -190,11 +195,17 @@ func (b *bootstrap) handOver(ctx context.Context) error {
 		if units, err := d.liveUnits(ctx); err != nil || units[release.ClusterUnit] != nil {
 			return "", err
 		}
-		pools, err := d.readPools(ctx)
-		if err == nil && pools == nil {
-			err = fmt.Errorf("the management cluster no longer holds Cluster %s", clusterKey(b.Management))
+		cluster, pools, err := d.readCluster(ctx)
+		switch {
+		case err != nil:
+			return "", err
+		case cluster == nil:
+			return "", fmt.Errorf("the management cluster no longer holds Cluster %s", clusterKey(b.Management))
+		case len(guard.Holds(cluster, pools)) > 0:
+			// That pool never settles by itself. The gate says why.
+			return "", nil
 		}
-		return pools.Awaited(), err
+		return pools.Awaited(), nil
 	}); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/release"
@@ -47,7 +48,7 @@ func Delete(ctx context.Context, api client.Client, opts DeleteOptions) error {
 
 func deleteInOrder(ctx context.Context, api client.Client, opts DeleteOptions) error {
 	empty := &release.Release{Cluster: opts.Cluster.Name, Namespace: opts.Cluster.Namespace, Context: release.Workload}
-	d := &delivery{api: api, release: empty, flux: &release.Delivery{}, progress: opts.Progress}
+	d := &delivery{api: api, release: empty, flux: &release.Delivery{}, progress: opts.Progress, giver: guard.NewGiver(api)}
 	for _, s := range []struct {
 		title  string
 		checks []watch.Check
@@ -109,6 +110,10 @@ func (d *delivery) removeCluster(ctx context.Context) (string, error) {
 	if err != nil || cluster == nil {
 		return "", err
 	}
+	// The Cluster is marked last and deleted after that, so a deletion that has begun needs no command to go on.
+	if err := d.giver.Deletion(ctx, cluster.Parts()...); err != nil {
+		return "", err
+	}
 	if cluster.Object.DeletionTimestamp == nil {
 		err = client.IgnoreNotFound(d.api.Delete(ctx, &cluster.Object))
 	}
@@ -131,7 +136,7 @@ func (d *delivery) removeRest(ctx context.Context) (string, error) {
 		o, err := kube.Find(ctx, d.api, entry.GroupVersionKind(), client.ObjectKeyFromObject(entry))
 		if err == nil && o != nil {
 			if going = append(going, kube.Describe(o)); o.GetDeletionTimestamp() == nil {
-				err = remove(ctx, d.api, o)
+				err = d.removeWithConsent(ctx, o)
 			}
 		}
 		if err != nil {
@@ -150,7 +155,7 @@ func (d *delivery) removeNamespace(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if namespace.GetDeletionTimestamp() == nil {
-		err = remove(ctx, d.api, namespace)
+		err = d.removeWithConsent(ctx, namespace)
 	}
 	return "namespace " + d.release.Namespace + " to go", err
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
@@ -36,6 +37,11 @@ type delivery struct {
 	request string
 	// switched counts the units that this run has switched to the release.
 	switched int
+	// clusterApplied is set once the pools have had this release's spec.
+	clusterApplied bool
+	// giver gives consent to deletions, and rollout to replacements. rollout is nil unless the guard is on.
+	giver   *guard.Giver
+	rollout *guard.Rollout
 }
 
 func newDelivery(api client.Client, reg *registry.Registry, r *release.Release, report *progress.Reporter) (*delivery, error) {
@@ -47,7 +53,7 @@ func newDelivery(api client.Client, reg *registry.Registry, r *release.Release, 
 		return nil, err
 	}
 	return &delivery{
-		api: api, registry: reg, release: r, flux: flux, progress: report, units: r.Units,
+		api: api, registry: reg, release: r, flux: flux, progress: report, units: r.Units, giver: guard.NewGiver(api),
 		kubeconfig: func(ctx context.Context) ([]byte, error) { return clusterKubeconfig(ctx, api, r) },
 		request:    time.Now().Format(time.RFC3339Nano),
 	}, nil
@@ -143,6 +149,9 @@ func (d *delivery) switchUnits(ctx context.Context, units []release.Unit) error 
 	for _, u := range units {
 		if err := d.retry(ctx, func(ctx context.Context) error {
 			if err := applySecrets(ctx, d.api, secrets(u, false)); err != nil {
+				return err
+			}
+			if err := d.beginRollout(ctx, u); err != nil {
 				return err
 			}
 			return applyObject(ctx, d.api, d.requested(d.flux.Kustomizations[u.Name]))

@@ -36,8 +36,13 @@ func (d *delivery) hold(ctx context.Context) (string, error) {
 	if err != nil || unit == nil || sourceOf(unit) == d.flux.Artifact.Name() || !live.Unfinished(unit) {
 		return "", err
 	}
+	return d.stopUnit(ctx, unit, "which an interrupted run left with another release. If this run stops too, it stays so until the next")
+}
+
+// stopUnit suspends a unit, saying why, and names what is awaited until Flux applies no more of it.
+func (d *delivery) stopUnit(ctx context.Context, unit *unstructured.Unstructured, why string) (awaited string, err error) {
 	if !kube.Suspended(unit) {
-		d.progress.Note("suspending unit %s, which an interrupted run left with another release. If this run stops too, it stays so until the next", unit.GetName())
+		d.progress.Note("suspending unit %s, %s", unit.GetName(), why)
 		err = d.suspendAsOwn(ctx, unit)
 	} else if watch.Answered(unit) || watch.Condition(unit, fluxmeta.HealthyCondition).Status == metav1.ConditionUnknown {
 		// A suspension does not end a reconciliation, but one that checks health has applied all that it will.

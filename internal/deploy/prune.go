@@ -50,6 +50,9 @@ func (d *delivery) removeUnits(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	for _, name := range withoutDependents(stale) {
+		if err := stoppedByGuard(name, watch.Condition(stale[name], "Ready").Message); err != nil {
+			return "", err
+		}
 		if stale[name].GetDeletionTimestamp() == nil {
 			if err := remove(ctx, d.api, stale[name]); err != nil {
 				return "", err
@@ -117,6 +120,9 @@ func (d *delivery) removePools(pools []string) watch.Check {
 				continue
 			}
 			going, deployments[md.Name] = append(going, pool), true
+			if err := d.giver.Deletion(ctx, partsOfPool(cluster, &md)...); err != nil {
+				return "", err
+			}
 			if md.DeletionTimestamp == nil {
 				if err := d.api.Delete(ctx, &md); client.IgnoreNotFound(err) != nil {
 					return "", fmt.Errorf("cannot delete the pool %s: %w", pool, err)

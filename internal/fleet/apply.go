@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy"
+	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/render"
@@ -54,6 +55,9 @@ func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
 	if a.result, err = opts.Gate.pass(ctx, a.result, replan); err != nil {
 		return nil, err
 	}
+	if a.guarded, err = guard.Ensure(ctx, api, opts.Progress); err != nil {
+		return nil, fmt.Errorf("%w\nNo release was delivered. Run the same command to continue", err)
+	}
 	if err = a.holdUnfinished(ctx); err == nil {
 		gone, err = a.clusters(ctx)
 	}
@@ -67,6 +71,8 @@ type applier struct {
 	ApplyOptions
 	api    client.Client
 	result *Result
+	// guarded is set unless someone has turned the guard off.
+	guarded bool
 }
 
 func (a *applier) plan(ctx context.Context) (result *Result, err error) {
@@ -112,6 +118,7 @@ func (a *applier) delivery(c *render.Cluster) deploy.ApplyOptions {
 	}
 	return deploy.ApplyOptions{
 		Config: a.Config, Registry: a.Registry, Release: c.Release, DeletePools: a.result.Cluster(c.Namespace).DeletedPools(),
+		Consent: a.result.consent(c.Namespace), Guarded: a.guarded,
 		Timeout: a.Timeout, Progress: report, Events: a.Events,
 	}
 }

@@ -70,8 +70,10 @@ func (rd *reader) cluster(ctx context.Context, before *plan.Before) error {
 	if i := slices.IndexFunc(before.Units, func(u plan.Content) bool { return u.Name == release.ClusterUnit }); i >= 0 {
 		before.Units[i].Objects = before.Objects
 	}
-	before.Machines, err = machines(ctx, rd.api, c)
-	return err
+	if before.Machines, err = machines(ctx, rd.api, c); err != nil {
+		return err
+	}
+	return readHolds(ctx, rd.api, c, before)
 }
 
 // Machines returns a cluster's machines.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/watch"
 )
@@ -133,12 +134,13 @@ func (m *mover) release(ctx context.Context) error {
 	if err := m.retry(ctx, m.checkSourcePaused); err != nil {
 		return err
 	}
+	giver := guard.NewGiver(m.Source)
 	// The Cluster goes last, so its pause covers all the others.
 	for _, entry := range slices.Backward(m.record.Objects) {
 		if entry.Namespace == "" {
 			continue
 		}
-		if err := m.retry(ctx, func(ctx context.Context) error { return releaseObject(ctx, m.Source, entry) }); err != nil {
+		if err := m.retry(ctx, func(ctx context.Context) error { return releaseObject(ctx, m.Source, giver, entry) }); err != nil {
 			return err
 		}
 	}

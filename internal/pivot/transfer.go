@@ -12,6 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"coppice.dev/coppice/internal/deploy/guard"
 )
 
 // copyObject creates an object on the target, or overwrites an earlier copy.
@@ -115,14 +117,14 @@ func (m *mover) checkSourcePaused(ctx context.Context) error {
 }
 
 // releaseObject deletes an object from the source without its controller acting on that.
-func releaseObject(ctx context.Context, source client.Client, entry Object) error {
+func releaseObject(ctx context.Context, source client.Client, giver *guard.Giver, entry Object) error {
 	o := entry.stub()
 	err := patch(ctx, source, o, fields{"metadata": fields{"annotations": fields{deleteForMoveAnnotation: ""}}})
 	if err == nil && ownsCloudResource(o) {
 		err = patch(ctx, source, o, fields{"spec": fields{"managedOptions": fields{"onDelete": "detach"}}})
 	}
 	if err == nil {
-		err = source.Delete(ctx, o)
+		err = giver.DeleteAlone(ctx, o)
 	}
 	if err == nil {
 		// Finalizers go last: even a paused controller puts its own back on a live object.

@@ -59,7 +59,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	if p.before == nil {
 		p.before = &Before{Name: p.after.Name, Namespace: p.after.Namespace}
 	}
-	p.old = rollout.Pools(p.before.Objects)
+	p.old, p.out.Held = rollout.Pools(p.before.Objects), p.before.Held
 	if p.after == nil {
 		p.out.Orphan = true
 		p.note("the site no longer describes this cluster. Nothing of it is deleted: restore its directory, or remove it with `coppice delete`")

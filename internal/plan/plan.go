@@ -5,6 +5,8 @@ package plan
 
 import (
 	"slices"
+
+	"coppice.dev/coppice/internal/rollout"
 )
 
 // Format is the version of a plan's JSON, printed or saved.
@@ -42,6 +44,8 @@ type Cluster struct {
 	Units    []Unit    `json:"units"`
 	Blockers []Blocker `json:"blockers"`
 	Notes    []string  `json:"notes,omitempty"`
+	// Held are the machines that the guard holds now, whatever this plan does to them.
+	Held []rollout.Hold `json:"held,omitempty"`
 }
 
 // Action is what happens to a pool, a unit or an object.

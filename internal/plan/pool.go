@@ -63,10 +63,12 @@ func (p *planner) pool(name string) Pool {
 	}
 
 	v := p.judge(after, machines)
-	out.Size, out.Create = after.Replicas, max(0, after.Replicas-before.Replicas)
+	out.Reasons = p.outdatedByController(&v, before, after)
+	// A pool that was scaled down by hand still has the machines that the guard holds.
+	out.Size, out.Create = after.Replicas, max(0, after.Replicas-max(before.Replicas, len(v.current)))
 	out.Delete = max(0, before.Replicas-after.Replicas, len(v.current)-after.Replicas)
 	if after.OnDelete() && len(v.outdated) > 0 {
-		out.Outdated = len(v.outdated)
+		out.Outdated, out.Delete = len(v.outdated), max(out.Delete, len(machines)-after.Replicas)
 		p.note("pool %s has the strategy OnDelete: each of its %d outdated machines is replaced when you delete it", name, len(v.outdated))
 	} else {
 		// A pool that shrinks drops its outdated machines first.
@@ -86,6 +88,9 @@ func (p *planner) pool(name string) Pool {
 	}
 	underWay := p.underWay(before, machines)
 	if out.Replace > 0 {
+		if note := surplus(after, v); note != "" && out.Delete == 0 {
+			p.note("%s", note)
+		}
 		p.explainReplacement(&out, before, after, v, len(underWay) > 0)
 		p.explainShrinking(&out)
 	} else if out.Delete > 0 {
@@ -93,9 +98,12 @@ func (p *planner) pool(name string) Pool {
 	}
 	out.Rolling = slices.DeleteFunc(underWay, func(name string) bool { return slices.Contains(out.Machines, name) })
 
-	staying := min(len(machines), before.Replicas) - out.Replace - out.Delete
+	staying := len(machines) - out.Replace - out.Delete
 	if v.err != nil {
 		out.uncertain(staying, v.err.Error())
+	}
+	if p.before.Live && out.Replace+out.Delete == 0 && after.NeedsConsentToUpdate(before) {
+		out.uncertain(staying, "the guard cannot tell this update of the "+after.Owner.GetKind()+" from one that replaces machines")
 	}
 	p.foresee(&out, before, after, staying)
 	p.expose(&out, staying, p.after.Providers)
@@ -115,7 +123,7 @@ func (p *planner) foresee(out *Pool, before, after *rollout.Pool, staying int) {
 	switch when := date.UTC().Format(time.RFC3339); {
 	case date.IsZero():
 	case date.Equal(before.Upcoming(p.opts.Now)):
-		p.note("pool %s has a rollout set for %s, which will replace its machines", after.Name, when)
+		p.note("pool %s has a rollout set for %s, which the guard will hold until an apply", after.Name, when)
 	default:
 		out.uncertain(staying, "the pool gets a rollout set for "+when+", which will replace the machines then")
 	}
@@ -169,7 +177,7 @@ func (p *planner) explainReplacement(out *Pool, before, after *rollout.Pool, v v
 	}
 	fields := listFields(v.fields)
 	switch live := before.Recipe(); {
-	case len(out.Causes) > 0:
+	case len(out.Causes)+len(out.Reasons) > 0:
 	case live.Same(after.Recipe()) && rolling:
 		out.Reasons = append(out.Reasons, "a rollout is already under way, for "+fields)
 	case len(p.before.History) == 0 && p.before.Live:

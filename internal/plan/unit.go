@@ -138,6 +138,7 @@ func essence(o *unstructured.Unstructured) map[string]any {
 		entries = maps.Clone(entries)
 		delete(entries, fluxmeta.ReconcileRequestAnnotation)
 		delete(entries, corev1.LastAppliedConfigAnnotation)
+		delete(entries, release.ConsentAnnotation)
 		if len(entries) > 0 {
 			metadata[key] = entries
 		}

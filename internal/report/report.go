@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/rollout"
 )
 
 // maxRows keeps a fleet's plan on a screen. The JSON has everything.
@@ -28,6 +29,7 @@ func sections(p *plan.Plan) []section {
 	all := []section{{lead: verdict(p)}}
 	all = append(all, blockers(p)...)
 	all = append(all, disruptions(p)...)
+	all = append(all, holds(p)...)
 	all = append(all, spared(p)...)
 	all = append(all, units(p)...)
 	return append(all, notes(p)...)
@@ -135,14 +137,15 @@ func notes(p *plan.Plan) []section {
 		for _, note := range c.Notes {
 			g.add(note, c.Name)
 		}
+		// The control plane has finished before a worker goes.
 		down, pools := 0, 0
 		for _, pool := range c.Pools {
-			if pool.DownAtOnce > 0 {
+			if pool.DownAtOnce > 0 && pool.Name != rollout.ControlPlane {
 				down, pools = down+pool.DownAtOnce, pools+1
 			}
 		}
 		if pools > 1 {
-			g.add(fmt.Sprintf("its pools roll at the same time, so up to %d machines are down together", down), c.Name)
+			g.add(fmt.Sprintf("its workers' pools roll at the same time, so up to %d machines are down together", down), c.Name)
 		}
 	}
 	return g.section("Notes:")

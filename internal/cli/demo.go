@@ -29,6 +29,7 @@ func newDemoCommand(streams Streams) *cobra.Command {
   2. Add a workload cluster.
   3. Change the management cluster's OS image, and show the plan.
   4. Get refused by the gate, then apply with consent.
+  5. Edit a pool as kubectl would, and see the guard hold its machine.
 
 The first run builds Flux and Cluster API, which needs Go and the network. It
 builds etcd, kube-apiserver and kube-controller-manager too, unless they are on
@@ -91,6 +92,14 @@ func claimDemoHome() (string, *flock.Flock, error) {
 	return home, lock, nil
 }
 
+func editDemoPool(ctx context.Context) error {
+	api, err := (&targetFlags{sandbox: true}).client(ctx)
+	if err != nil {
+		return err
+	}
+	return demo.EditPool(ctx, api)
+}
+
 func playDemo(ctx context.Context, streams Streams, site string) error {
 	// With no input, nobody is asked anything.
 	streams.In = strings.NewReader("")
@@ -101,7 +110,14 @@ func playDemo(ctx context.Context, streams Streams, site string) error {
 			}
 		}
 		shown := commandLine(slices.Concat(step.Command, []string{"site/"}, step.Flags)...)
-		fmt.Fprintf(streams.Out, "\n# %s\n$ %s\n", step.Say, shown)
+		fmt.Fprintf(streams.Out, "\n# %s\n", step.Say)
+		if step.ByHand {
+			fmt.Fprintln(streams.Out, "$", demo.Kubectl)
+			if err := editDemoPool(ctx); err != nil {
+				return fmt.Errorf("the demo stopped: %w", err)
+			}
+		}
+		fmt.Fprintln(streams.Out, "$", shown)
 		status := Run(ctx, slices.Concat(step.Command, []string{site}, step.Flags), streams)
 		if ctx.Err() != nil {
 			return errors.New("the demo was interrupted. Its next run starts afresh")

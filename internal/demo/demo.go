@@ -18,6 +18,8 @@ type Step struct {
 	Say string
 	// Edit changes the site before it, if set.
 	Edit func(dir string) error
+	// ByHand is set if EditPool comes before it.
+	ByHand bool
 	// Command is its words before the site's directory, and Flags those after.
 	Command, Flags []string
 	// Status is the exit status that it should have.
@@ -57,6 +59,15 @@ func Steps() []Step {
 		{
 			Say:     "With it, the machines that the plan named are replaced, and no others.",
 			Command: words("apply"), Flags: words("--sandbox --allow-replace"),
+		},
+		{
+			Say:     "Someone edits a pool with kubectl. Cluster API wants its machine gone, and the guard holds it.",
+			ByHand:  true,
+			Command: words("status"), Flags: words("--sandbox"),
+		},
+		{
+			Say:     "The next apply sets the edit back, and no machine has gone.",
+			Command: words("apply"), Flags: words("--sandbox"),
 		},
 		{
 			Say:     "Nothing is left to do.",

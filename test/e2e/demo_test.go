@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"coppice.dev/coppice/internal/sandbox"
@@ -20,6 +21,8 @@ func TestDemo(t *testing.T) {
 	}
 	contains(t, string(out), "none replaced", "edge: control-plane is created", "2 machines will be replaced in 1 of 2 clusters",
 		"Because os_images.ubuntu.sha256 changed", "refused", "as planned", "No changes.", "simulated")
+	_, afterEdit, _ := strings.Cut(string(out), "$ kubectl")
+	contains(t, afterEdit, "the guard holds management-cluster-workers-", "failureDomain", "Applied. No machine was replaced.")
 	if sandbox.Open(filepath.Join(home, "demo")).Running() {
 		t.Error("its sandbox is still running")
 	}

@@ -126,28 +126,46 @@ type write struct {
 	object *unstructured.Unstructured
 }
 
-// writes returns every change to some resources since a cluster started, from its audit log.
-func (l *lab) writes(t *testing.T, cluster string, resources ...string) []write {
+// request is an entry of an audit log.
+type request struct {
+	Verb, RequestURI string
+	ObjectRef        struct{ Resource, Name string }
+	ResponseStatus   struct {
+		Code    int
+		Message string
+	}
+	ResponseObject json.RawMessage
+}
+
+// requests returns what a cluster's audit log holds, less the dry runs.
+func (l *lab) requests(t *testing.T, cluster string) []request {
 	t.Helper()
 	log, err := os.ReadFile(l.box.AuditLog(cluster))
 	check(t, err)
-	var writes []write
+	var requests []request
 	for line := range bytes.Lines(log) {
 		if !bytes.HasSuffix(line, []byte("\n")) {
 			break
 		}
-		var event struct {
-			Verb, RequestURI string
-			ObjectRef        struct{ Resource, Name string }
-			ResponseStatus   struct{ Code int }
-			ResponseObject   json.RawMessage
+		var r request
+		check(t, json.Unmarshal(line, &r))
+		if !strings.Contains(r.RequestURI, "dryRun=") {
+			requests = append(requests, r)
 		}
-		check(t, json.Unmarshal(line, &event))
-		if !slices.Contains(resources, event.ObjectRef.Resource) || event.ResponseStatus.Code >= 300 || strings.Contains(event.RequestURI, "dryRun=") {
+	}
+	return requests
+}
+
+// writes returns every change to some resources since a cluster started, from its audit log.
+func (l *lab) writes(t *testing.T, cluster string, resources ...string) []write {
+	t.Helper()
+	var writes []write
+	for _, r := range l.requests(t, cluster) {
+		if !slices.Contains(resources, r.ObjectRef.Resource) || r.ResponseStatus.Code >= 300 {
 			continue
 		}
-		w := write{event.Verb, event.ObjectRef.Name, &unstructured.Unstructured{}}
-		check(t, w.object.UnmarshalJSON(event.ResponseObject))
+		w := write{r.Verb, r.ObjectRef.Name, &unstructured.Unstructured{}}
+		check(t, w.object.UnmarshalJSON(r.ResponseObject))
 		w.name = cmp.Or(w.name, w.object.GetName())
 		writes = append(writes, w)
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -163,17 +164,17 @@ func (a api) dropLease() {
 }
 
 // clusterDir is where the sandbox runs a cluster's control plane.
-func (f *faultLab) clusterDir(cluster string) string {
+func (l *lab) clusterDir(cluster string) string {
 	if cluster != "bootstrap" {
 		cluster = filepath.Join(namespace, cluster)
 	}
-	return filepath.Join(f.home, "sandbox", "clusters", cluster)
+	return filepath.Join(l.home, "sandbox", "clusters", cluster)
 }
 
 // apiServer returns the process id of this lab's management API server, which the sandbox restarts if it dies.
-func (f *faultLab) apiServer(t *testing.T) int {
+func (l *lab) apiServer(t *testing.T) int {
 	t.Helper()
-	dir, err := filepath.EvalSymlinks(f.clusterDir(clusterName))
+	dir, err := filepath.EvalSymlinks(l.clusterDir(clusterName))
 	check(t, err)
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	if len(processes) == 0 {
@@ -191,6 +192,14 @@ func (f *faultLab) apiServer(t *testing.T) int {
 	}
 	t.Fatalf("no API server runs in %s", dir)
 	return 0
+}
+
+// awaitAPIServer waits until the management cluster's API server is ready again.
+func (l *lab) awaitAPIServer(t *testing.T) {
+	t.Helper()
+	server, err := discovery.NewDiscoveryClientForConfig(l.api(t, clusterName).config)
+	check(t, err)
+	eventually(t, "the API server is ready", func() bool { return server.RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error() == nil })
 }
 
 // killAt is the policy that kills a process at the first write to a path.

@@ -150,8 +150,14 @@ type process struct {
 // start runs `coppice COMMAND SITE --sandbox ARGS`.
 func (l *lab) start(t *testing.T, command string, args ...string) *process {
 	t.Helper()
+	return l.spawn(t, append([]string{command, l.site, "--sandbox"}, args...)...)
+}
+
+// spawn runs `coppice ARGS`.
+func (l *lab) spawn(t *testing.T, args ...string) *process {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	p := &process{cmd: exec.CommandContext(ctx, binary, append([]string{command, l.site, "--sandbox"}, args...)...), ended: make(chan struct{})}
+	p := &process{cmd: exec.CommandContext(ctx, binary, args...), ended: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), "COPPICE_HOME="+l.home)
 	p.cmd.Stdout = io.MultiWriter(p, &l.everything)
 	p.cmd.Stderr = p.cmd.Stdout

@@ -13,7 +13,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/plan"
@@ -117,17 +116,7 @@ func testUnreadable(t *testing.T, l *lab) {
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role.Name},
 		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: "User", Name: role.Name}},
 	}))
-	content, err := l.box.Kubeconfig(t.Context(), clusterName)
-	check(t, err)
-	config, err := clientcmd.Load(content)
-	check(t, err)
-	for _, user := range config.AuthInfos {
-		user.Impersonate = role.Name
-	}
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	check(t, clientcmd.WriteToFile(*config, path))
-
-	output := l.fail(t, "plan", "--kubeconfig", path)
+	output := l.fail(t, "plan", "--kubeconfig", l.kubeconfigAs(t, role.Name))
 	contains(t, output, "cannot read KubeadmConfig", "forbidden")
 	if strings.Contains(output, "No changes") {
 		t.Errorf("a plan was printed:\n%s", output)
@@ -225,17 +214,13 @@ func (a api) poolMachines(pool string) []string {
 
 func testKubectl(t *testing.T, l *lab) {
 	management := l.api(t, clusterName)
-	kubectl := func(k kind, name, patch string) {
-		check(t, management.Patch(t.Context(), k.named(name), client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner("kubectl-patch")))
-	}
 	// The release has no failure domain, so only Flux's takeover of kubectl's fields removes it.
 	original := management.poolMachines("workers")
-	kubectl(machineDeployments, clusterName+"-workers", `{"spec": {"template": {"spec": {"failureDomain": "by-hand"}}}}`)
-	kubectl(machineDeployments, clusterName+"-extra", `{"spec": {"replicas": 2}}`)
-	eventually(t, "the edits have taken effect", func() bool {
-		now := management.poolMachines("workers")
-		return len(now) == 1 && now[0] != original[0] && len(management.poolMachines("extra")) == 2
-	})
+	check(t, management.kubectl(machineDeployments, clusterName+"-workers", `{"spec": {"template": {"spec": {"failureDomain": "by-hand"}}}}`))
+	check(t, management.kubectl(machineDeployments, clusterName+"-extra", `{"spec": {"replicas": 2}}`))
+	eventually(t, "the edit has made a machine", func() bool { return len(management.poolMachines("workers")) == 2 })
+	check(t, management.Delete(t.Context(), machines.named(original[0])))
+	l.awaitSuccessor(t, original[0])
 	edited := management.poolMachines("workers")
 
 	p := l.plan(t, 3).Clusters[0]

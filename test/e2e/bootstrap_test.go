@@ -69,8 +69,11 @@ func testSecrets(t *testing.T, l *lab) {
 
 func TestSylvasOwnExample(t *testing.T) {
 	l := newLab(t, sharedSite(t, "sylva-environments/kubeadm-capd"))
-	l.run(t, "bootstrap", "--set", "cluster_virtual_ip=192.0.2.2", "--set", "proxies.https_proxy=http://proxy.example.net:3128")
+	args := []string{"--set", "cluster_virtual_ip=192.0.2.2", "--set", "proxies.https_proxy=http://proxy.example.net:3128"}
+	l.run(t, "bootstrap", args...)
 	l.requirePivoted(t, 1)
+	l.guard(t, 0, "status")
+	l.requireRollAsPlanned(t, args)
 }
 
 func TestSharedDockerSite(t *testing.T) {

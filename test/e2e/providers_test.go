@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // everyProvider, when set, runs all nine combinations and the sites beside the repository.
@@ -64,6 +67,9 @@ func TestProviders(t *testing.T) {
 				if infra == "capm3" {
 					l.requireSparesAndAddresses(t)
 				}
+				if bootstrap != "cabpk" {
+					l.requireControlPlaneHeld(t, bootstrap == "cabpck", args[1])
+				}
 				l.requireRollAsPlanned(t, args)
 			})
 		}
@@ -90,6 +96,10 @@ func TestSharedProviderSites(t *testing.T) {
 			}
 			l.run(t, "bootstrap", withRealCRDs(args...)...)
 			l.requireNothingRemade(t, test.machines, args)
+			if strings.HasPrefix(test.site, "sylva") {
+				l.guard(t, 0, "status")
+				l.requireRollAsPlanned(t, args)
+			}
 		})
 	}
 }
@@ -139,24 +149,55 @@ func (l *lab) requireSparesAndAddresses(t *testing.T) {
 	}
 }
 
+// requireControlPlaneHeld applies an edit of every template with a planner that sees nothing, and then takes it back.
+func (l *lab) requireControlPlaneHeld(t *testing.T, canonical bool, small string) {
+	t.Helper()
+	l.unguard(t)
+	s := l.standing(t)
+	nodes := func() []string { return s.api.names("Node.v1.") }
+	members := nodes()
+	err := l.applyBlind(t, small, valuesFile(t, "{ntp: {enabled: true, servers: [blind.example.net]}}"))
+	if canonical {
+		// Its update is refused, since a refusal of its Machine would come after the member has gone.
+		s.requireNoneGone(t)
+		contains(t, fmt.Sprint(err), "refuses to update CK8sControlPlane/")
+		const plane kind = "CK8sControlPlane.v1beta2.controlplane.cluster.x-k8s.io"
+		for _, edit := range []string{`"version": "v1.34.9"`, `"rolloutAfter": "2020-01-01T00:00:00Z"`, `"replicas": 0`, `"machineTemplate": {"infrastructureTemplate": {"name": "other"}}`} {
+			contains(t, fmt.Sprint(s.api.kubectl(plane, controlPlane, `{"spec": {`+edit+`}}`)), "refuses to update", "--update")
+		}
+		check(t, s.api.as(controller).Delete(t.Context(), machines.named(s.api.poolMachines("control-plane")[0]), client.DryRunAll))
+		s.seen = len(l.requests(t, clusterName))
+	} else {
+		s.requireHeld(t, "control-plane", "md0")
+	}
+	contains(t, fmt.Sprint(err), "No machine was lost")
+	if host := s.api.list(hosts); len(host) > 0 {
+		inUse := host[slices.IndexFunc(host, func(h unstructured.Unstructured) bool { return field(&h, "spec.consumerRef") != nil })]
+		contains(t, fmt.Sprint(s.api.Delete(t.Context(), &inUse)), "refuses to delete BareMetalHost/")
+	}
+	s.requireMended(t, "-f", small)
+	equal(t, "the members that were lost", less(members, nodes()), nil)
+}
+
 // requireRollAsPlanned makes an edit that reaches every machine, and holds the plan to what the control planes then do.
 func (l *lab) requireRollAsPlanned(t *testing.T, args []string) {
 	t.Helper()
 	args = slices.Concat(args, []string{"-f", valuesFile(t, "ntp: {enabled: true, servers: [ntp.example.net]}")})
 	management := l.api(t, clusterName)
-	before := management.names(machines)
+	before, seen := management.names(machines), len(l.writes(t, clusterName, "machines"))
 
 	planned := l.plannedReplacements(t, args)
 	l.run(t, "apply", append([]string{"--allow-replace"}, args...)...)
 
 	after, ever := management.names(machines), map[string]bool{}
-	for _, w := range l.writes(t, clusterName, "machines") {
+	for _, w := range l.writes(t, clusterName, "machines")[seen:] {
 		ever[w.name] = true
 	}
 	kept := slices.ContainsFunc(after, func(name string) bool { return slices.Contains(before, name) })
 	if planned != len(before) || len(after) != len(before) || len(ever) != 2*len(before) || kept {
 		t.Errorf("the plan replaces %d machines\nbefore: %v\nafter:  %v\never:   %v", planned, before, after, slices.Sorted(maps.Keys(ever)))
 	}
+	l.requireNoConsent(t)
 	if left := l.plannedReplacements(t, args); left != 0 {
 		t.Errorf("a further plan replaces %d machines", left)
 	}

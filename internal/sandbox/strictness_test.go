@@ -53,6 +53,8 @@ func TestAsStrictAsReality(t *testing.T) {
 		t.Error("the management cluster's audit log lacks Flux's Deployments, or has Secrets")
 	}
 
+	controllersHaveIdentitiesOfTheirOwn(boot, s)
+
 	check(t, boot.Delete(t.Context(), &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "one"}}))
 	eventually(t, "the deleted cluster's API server to go", func() error {
 		if _, err := s.Kubeconfig(t.Context(), "one"); err == nil {

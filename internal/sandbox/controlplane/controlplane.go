@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"coppice.dev/coppice/internal/sandbox/pki"
 	"coppice.dev/coppice/internal/sandbox/process"
@@ -22,6 +21,8 @@ import (
 
 //go:embed audit.yaml
 var auditPolicy string
+
+const controllerManagerKubeconfig = "kube-controller-manager.kubeconfig"
 
 // Host runs control planes on one etcd.
 type Host struct {
@@ -75,14 +76,9 @@ type Spec struct {
 	AuditLog string
 }
 
-// Access is an administrator's way into a control plane.
-type Access struct {
-	Config         *rest.Config
-	Kubeconfig     []byte
-	KubeconfigFile string
-}
+func (s Spec) url() string { return "https://" + s.Address.String() }
 
-// Start runs an empty control plane until ctx ends.
+// Start runs an empty control plane until ctx ends, and returns an administrator's access to it.
 func (h *Host) Start(ctx context.Context, spec Spec) (*Access, error) {
 	access, err := writeFiles(spec)
 	if err != nil {
@@ -122,7 +118,8 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Access, error) {
 	return access, h.group.Start(ctx, process.Spec{
 		Name: "kube-controller-manager", Program: h.programs.ControllerManager, Dir: spec.Dir,
 		Args: []string{
-			"--kubeconfig=" + access.KubeconfigFile, "--secure-port=0", "--bind-address=127.0.0.1", "--leader-elect=false",
+			"--kubeconfig=" + controllerManagerKubeconfig, "--use-service-account-credentials",
+			"--secure-port=0", "--bind-address=127.0.0.1", "--leader-elect=false",
 			"--controllers=garbage-collector-controller,namespace-controller", "--kube-api-qps=200", "--kube-api-burst=400",
 		},
 	})
@@ -130,19 +127,18 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Access, error) {
 
 func writeFiles(spec Spec) (*Access, error) {
 	server, serverErr := spec.Authority.Issue("kube-apiserver")
-	kubeconfig, adminErr := spec.Authority.Kubeconfig(spec.Name, "https://"+spec.Address.String())
-	if err := errors.Join(serverErr, adminErr); err != nil {
+	admin, adminErr := spec.Authority.Kubeconfig(spec.Name, spec.url())
+	manager, managerErr := spec.Authority.KubeconfigFor(spec.Name, spec.url(), "system:kube-controller-manager")
+	if err := errors.Join(serverErr, adminErr, managerErr); err != nil {
 		return nil, err
 	}
-	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
-	if err != nil {
+	if err := server.Save(spec.Dir, spec.Authority); err != nil {
 		return nil, err
 	}
-	config.QPS = -1
-	access := &Access{Config: config, Kubeconfig: kubeconfig, KubeconfigFile: filepath.Join(spec.Dir, "kubeconfig")}
+	access, err := spec.access("kubeconfig", admin)
 	return access, errors.Join(
-		server.Save(spec.Dir, spec.Authority),
-		os.WriteFile(access.KubeconfigFile, kubeconfig, 0o600),
+		err,
+		os.WriteFile(filepath.Join(spec.Dir, controllerManagerKubeconfig), manager, 0o600),
 		os.WriteFile(filepath.Join(spec.Dir, "audit.yaml"), []byte(auditPolicy), 0o600),
 		os.MkdirAll(filepath.Dir(spec.AuditLog), 0o700),
 	)

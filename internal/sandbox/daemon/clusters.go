@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,7 +37,7 @@ type cluster struct {
 	api     atomic.Pointer[api]
 }
 
-// api is a cluster's running API server.
+// api is a cluster's running API server, as its administrator reaches it.
 type api struct {
 	simulator.Cluster
 	access    *controlplane.Access
@@ -141,14 +142,17 @@ func (d *daemon) boot(c *cluster, authority pki.Pair) (err error) {
 	if err != nil {
 		return err
 	}
-	a.Config = a.access.Config
-	if a.Client, err = simulator.NewClient(a.Config); err != nil {
+	if a.Cluster, err = simulator.Connect(a.access.Config); err != nil {
 		return err
 	}
 	if err := simulator.Apply(ctx, a.Client, d.admission); err != nil {
 		return err
 	}
-	if err := pods.Start(ctx, a.Cluster, images{daemon: d, cluster: c, api: a}.programs()); err != nil {
+	runnable := images{daemon: d, cluster: c, api: a}
+	simulatePods := runnable.as("deployment-controller", func(ctx context.Context, own identity) error {
+		return pods.Start(ctx, own.Cluster, runnable.programs())
+	})
+	if err := simulatePods(ctx, metav1.NamespaceSystem); err != nil {
 		return err
 	}
 	c.api.Store(a)

@@ -30,32 +30,62 @@ type images struct {
 	api     *api
 }
 
+// identity is a controller's own way into its cluster.
+type identity struct {
+	simulator.Cluster
+	kubeconfigFile string
+}
+
+// controller starts a real or simulated controller, and returns once it is ready.
+type controller func(context.Context, identity) error
+
+// as runs a controller under a service account of its Deployment's namespace,
+// so that admission can tell it from a person.
+func (i images) as(serviceAccount string, start controller) pods.Program {
+	return func(ctx context.Context, namespace string) error {
+		access, err := i.api.access.ServiceAccount(ctx, namespace, serviceAccount)
+		if err != nil {
+			return err
+		}
+		cluster, err := simulator.Connect(access.Config)
+		if err != nil {
+			return err
+		}
+		return start(ctx, identity{Cluster: cluster, kubeconfigFile: access.KubeconfigFile})
+	}
+}
+
 func (i images) programs() map[string]pods.Program {
 	byImage := map[string]pods.Program{
-		"source-controller":    i.sourceController,
-		"kustomize-controller": i.kustomizeController,
-		baremetal.Program: func(ctx context.Context) error {
-			return baremetal.Start(ctx, i.api.Cluster, &i.daemon.imageServers, i.daemon.ledger)
+		"source-controller":    i.as("source-controller", i.sourceController),
+		"kustomize-controller": i.as("kustomize-controller", i.kustomizeController),
+		"helm-controller": i.as("helm-controller", func(ctx context.Context, own identity) error {
+			return helm.Start(ctx, own.Cluster, func(server string) client.Client { return i.daemon.clusterAt(server).client() })
+		}),
+		baremetal.Program: i.as("baremetal-operator-controller-manager", func(ctx context.Context, own identity) error {
+			return baremetal.Start(ctx, own.Cluster, &i.daemon.imageServers, i.daemon.ledger)
+		}),
+		orc.Program: i.as("orc-controller-manager", func(ctx context.Context, own identity) error {
+			return orc.Start(ctx, own.Cluster, i.daemon.ledger)
+		}),
+		// It takes on the service account that its unit brings, with that account's rights only.
+		imageserver.Image: func(ctx context.Context, _ string) error {
+			return i.daemon.imageServers.Start(ctx, i.api.Cluster, filepath.Join(i.api.dir, "os-images"))
 		},
-		orc.Program: func(ctx context.Context) error { return orc.Start(ctx, i.api.Cluster, i.daemon.ledger) },
-		"helm-controller": func(ctx context.Context) error {
-			return helm.Start(ctx, i.api.Cluster, func(server string) client.Client { return i.daemon.clusterAt(server).client() })
-		},
-	}
-	byImage[imageserver.Image] = func(ctx context.Context) error {
-		return i.daemon.imageServers.Start(ctx, i.api.Cluster, filepath.Join(i.api.dir, "os-images"))
 	}
 	var providers []operator.Provider
 	for _, p := range i.providers() {
 		providers = append(providers, p.Provider)
-		byImage[p.Manager] = p.program
+		byImage[p.Manager] = i.as(p.serviceAccount(), p.start)
 	}
-	byImage[operator.Image] = func(ctx context.Context) error { return operator.Start(ctx, i.api.Cluster, providers) }
+	byImage[operator.Image] = i.as("capi-operator-manager", func(ctx context.Context, own identity) error {
+		return operator.Start(ctx, own.Cluster, providers)
+	})
 	return byImage
 }
 
-// controller runs a real controller against the cluster, as its administrator.
-func (i images) controller(ctx context.Context, name, program string, args ...string) error {
+// process runs a real controller against the cluster.
+func (i images) process(ctx context.Context, own identity, name, program string, args ...string) error {
 	health, err := i.daemon.ports.Next()
 	if err != nil {
 		return err
@@ -63,7 +93,7 @@ func (i images) controller(ctx context.Context, name, program string, args ...st
 	return i.daemon.group.Start(ctx, process.Spec{
 		Name: name, Program: program, Dir: i.api.dir,
 		Args:  append([]string{"--health-addr=" + health.String()}, args...),
-		Env:   []string{"KUBECONFIG=" + i.api.access.KubeconfigFile, "RUNTIME_NAMESPACE=flux-system"},
+		Env:   []string{"KUBECONFIG=" + own.kubeconfigFile, "RUNTIME_NAMESPACE=flux-system"},
 		Ready: process.Probe(http.DefaultClient, "http://"+health.String()+"/readyz"),
 	})
 }
@@ -75,7 +105,7 @@ func fluxFlags(more ...string) []string {
 	}, more...)
 }
 
-func (i images) sourceController(ctx context.Context) error {
+func (i images) sourceController(ctx context.Context, own identity) error {
 	storage, err := i.daemon.ports.Next()
 	if err != nil {
 		return err
@@ -84,21 +114,21 @@ func (i images) sourceController(ctx context.Context) error {
 	if err := os.MkdirAll(artifacts, 0o700); err != nil {
 		return err
 	}
-	if err := source.Start(ctx, i.api.Cluster, i.daemon.registry); err != nil {
+	if err := source.Start(ctx, own.Cluster, i.daemon.registry); err != nil {
 		return err
 	}
-	return i.controller(ctx, "source-controller", i.daemon.programs.SourceController, fluxFlags(
+	return i.process(ctx, own, "source-controller", i.daemon.programs.SourceController, fluxFlags(
 		"--watch-label-selector="+admission.FetchLabel,
 		"--storage-path="+artifacts, "--storage-addr="+storage.String(), "--storage-adv-addr="+storage.String(),
 	)...)
 }
 
-func (i images) kustomizeController(ctx context.Context) error {
+func (i images) kustomizeController(ctx context.Context, own identity) error {
 	// A Kustomization keeps its worker for as long as it waits for health.
-	return i.controller(ctx, "kustomize-controller", i.daemon.programs.KustomizeController, fluxFlags("--concurrent=64", "--no-remote-bases")...)
+	return i.process(ctx, own, "kustomize-controller", i.daemon.programs.KustomizeController, fluxFlags("--concurrent=64", "--no-remote-bases")...)
 }
 
-func (i images) clusterAPI(ctx context.Context, component programs.Component) error {
+func (i images) clusterAPI(ctx context.Context, own identity, component programs.Component) error {
 	address, err := i.daemon.ports.Next()
 	if err != nil {
 		return err
@@ -122,6 +152,6 @@ func (i images) clusterAPI(ctx context.Context, component programs.Component) er
 	if err := simulator.Apply(ctx, i.api.Client, mutating, validating); err != nil {
 		return err
 	}
-	return i.controller(ctx, string(component), i.daemon.programs.ClusterAPI,
+	return i.process(ctx, own, string(component), i.daemon.programs.ClusterAPI,
 		fmt.Sprintf("--webhook-port=%d", address.Port()), "--webhook-cert-dir="+certificates, string(component))
 }

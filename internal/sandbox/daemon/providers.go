@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,7 +18,6 @@ import (
 	"coppice.dev/coppice/internal/sandbox/simulator/openstack"
 	"coppice.dev/coppice/internal/sandbox/simulator/operator"
 	"coppice.dev/coppice/internal/sandbox/simulator/orc"
-	"coppice.dev/coppice/internal/sandbox/simulator/pods"
 	"coppice.dev/coppice/internal/sandbox/simulator/rke2"
 )
 
@@ -33,33 +33,37 @@ func projects() map[string][]client.Object {
 // provider is a Cluster API provider and the program of its manager.
 type provider struct {
 	operator.Provider
-	program pods.Program
+	start controller
+}
+
+// serviceAccount is the one that the provider's own manifests give its manager.
+func (p provider) serviceAccount() string {
+	return strings.TrimSuffix(p.Manager, "-controller-manager") + "-manager"
 }
 
 func (i images) providers() []provider {
-	cluster := i.api.Cluster
 	upstream := func(component programs.Component, kind, name, manager string) provider {
 		return provider{
 			operator.Provider{Kind: kind, Name: name, Manager: manager, CRDs: i.daemon.manifests[component].CRDs},
-			func(ctx context.Context) error { return i.clusterAPI(ctx, component) },
+			func(ctx context.Context, own identity) error { return i.clusterAPI(ctx, own, component) },
 		}
 	}
 	bootstrap := func(name, manager string, d distro.Distribution) provider {
 		return provider{
 			operator.Provider{Kind: operator.Bootstrap, Name: name, Manager: manager, Legacy: d.Legacy, CRDs: d.BootstrapCRDs()},
-			func(ctx context.Context) error { return d.StartBootstrap(ctx, cluster) },
+			func(ctx context.Context, own identity) error { return d.StartBootstrap(ctx, own.Cluster) },
 		}
 	}
 	controlPlane := func(name, manager string, d distro.Distribution) provider {
 		return provider{
 			operator.Provider{Kind: operator.ControlPlane, Name: name, Manager: manager, Legacy: d.Legacy, CRDs: d.ControlPlaneCRDs()},
-			func(ctx context.Context) error { return d.StartControlPlane(ctx, cluster) },
+			func(ctx context.Context, own identity) error { return d.StartControlPlane(ctx, own.Cluster) },
 		}
 	}
 	infrastructure := func(p operator.Provider, start func(context.Context, simulator.Cluster, infra.ControlPlanes) error) provider {
 		p.Kind = operator.Infrastructure
-		return provider{p, func(ctx context.Context) error {
-			return start(ctx, cluster, controlPlanes{daemon: i.daemon, manager: i.cluster.key})
+		return provider{p, func(ctx context.Context, own identity) error {
+			return start(ctx, own.Cluster, controlPlanes{daemon: i.daemon, manager: i.cluster.key})
 		}}
 	}
 	return []provider{
@@ -75,7 +79,7 @@ func (i images) providers() []provider {
 		infrastructure(operator.Provider{Name: "metal3", Manager: "capm3-controller-manager", CRDs: metal3.CRDs()}, metal3.Start),
 		{
 			operator.Provider{Kind: operator.IPAM, Name: "metal3", Manager: "ipam-controller-manager", CRDs: ipam.CRDs()},
-			func(ctx context.Context) error { return ipam.Start(ctx, cluster) },
+			func(ctx context.Context, own identity) error { return ipam.Start(ctx, own.Cluster) },
 		},
 	}
 }

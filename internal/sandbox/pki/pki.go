@@ -81,13 +81,23 @@ func (p Pair) Save(dir string, authority Pair) error {
 
 // Kubeconfig has the authority p issue an administrator's kubeconfig for the cluster at server.
 func (p Pair) Kubeconfig(cluster, server string) ([]byte, error) {
-	admin, err := p.Issue("sandbox-admin", "system:masters")
+	return p.KubeconfigFor(cluster, server, "sandbox-admin", "system:masters")
+}
+
+// KubeconfigFor has the authority p issue a kubeconfig for a user in the given groups.
+func (p Pair) KubeconfigFor(cluster, server, user string, groups ...string) ([]byte, error) {
+	pair, err := p.Issue(user, groups...)
 	if err != nil {
 		return nil, err
 	}
+	return p.KubeconfigWith(cluster, server, &clientcmdapi.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})
+}
+
+// KubeconfigWith returns a kubeconfig that trusts the authority p, and logs in with credentials.
+func (p Pair) KubeconfigWith(cluster, server string, credentials *clientcmdapi.AuthInfo) ([]byte, error) {
 	return clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{cluster: {Server: server, CertificateAuthorityData: p.Cert}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{cluster: {ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{cluster: credentials},
 		Contexts:       map[string]*clientcmdapi.Context{cluster: {Cluster: cluster, AuthInfo: cluster}},
 		CurrentContext: cluster,
 	})

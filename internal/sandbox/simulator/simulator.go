@@ -64,6 +64,12 @@ type Cluster struct {
 	Client client.Client
 }
 
+// Connect returns the cluster that config leads to.
+func Connect(config *rest.Config) (Cluster, error) {
+	c, err := NewClient(config)
+	return Cluster{Config: config, Client: c}, err
+}
+
 // Loop reconciles the objects of one kind.
 type Loop struct {
 	For client.Object

@@ -22,8 +22,9 @@ import (
 	"coppice.dev/coppice/internal/sandbox/simulator"
 )
 
-// Program starts what an image holds, and returns once it is ready. It runs until ctx ends.
-type Program func(ctx context.Context) error
+// Program starts what an image holds, for a Deployment in namespace, and
+// returns once it is ready. It runs until ctx ends.
+type Program func(ctx context.Context, namespace string) error
 
 // Start simulates a cluster's pods until ctx ends. programs is keyed by the
 // last element of an image's name. Other images run nothing.
@@ -146,7 +147,7 @@ func (k *kubelet) run(ctx context.Context, deployment *appsv1.Deployment, progra
 			continue
 		}
 		ctx, stop := context.WithCancel(ctx)
-		current, loaded := k.running.LoadOrStore(image, &instance{stop: stop, start: sync.OnceValue(func() error { return program(ctx) })})
+		current, loaded := k.running.LoadOrStore(image, &instance{stop: stop, start: sync.OnceValue(func() error { return program(ctx, deployment.Namespace) })})
 		if loaded {
 			stop()
 		}

@@ -56,7 +56,7 @@ func TestProgramRunsOnceUntilItsDeploymentGoes(t *testing.T) {
 	deployment := Deployment("ns", "any-name", "registry.example.invalid:5000/path/tool:v1@sha256:0")
 	k := &kubelet{client: fake.NewClientBuilder().WithObjects(deployment).Build()}
 	var starts []context.Context
-	programs := map[string]Program{"tool": func(ctx context.Context) error {
+	programs := map[string]Program{"tool": func(ctx context.Context, _ string) error {
 		if starts = append(starts, ctx); len(starts) == 1 {
 			return errors.New("first try")
 		}

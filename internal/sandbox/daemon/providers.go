@@ -42,6 +42,7 @@ func (p provider) serviceAccount() string {
 }
 
 func (i images) providers() []provider {
+	planes := controlPlanes{daemon: i.daemon, manager: i.cluster.key}
 	upstream := func(component programs.Component, kind, name, manager string) provider {
 		return provider{
 			operator.Provider{Kind: kind, Name: name, Manager: manager, CRDs: i.daemon.manifests[component].CRDs},
@@ -57,13 +58,13 @@ func (i images) providers() []provider {
 	controlPlane := func(name, manager string, d distro.Distribution) provider {
 		return provider{
 			operator.Provider{Kind: operator.ControlPlane, Name: name, Manager: manager, Legacy: d.Legacy, CRDs: d.ControlPlaneCRDs()},
-			func(ctx context.Context, own identity) error { return d.StartControlPlane(ctx, own.Cluster) },
+			func(ctx context.Context, own identity) error { return d.StartControlPlane(ctx, own.Cluster, planes) },
 		}
 	}
 	infrastructure := func(p operator.Provider, start func(context.Context, simulator.Cluster, infra.ControlPlanes) error) provider {
 		p.Kind = operator.Infrastructure
 		return provider{p, func(ctx context.Context, own identity) error {
-			return start(ctx, own.Cluster, controlPlanes{daemon: i.daemon, manager: i.cluster.key})
+			return start(ctx, own.Cluster, planes)
 		}}
 	}
 	return []provider{

@@ -27,11 +27,12 @@ const serverAnnotation = distro.ControlPlaneGroup + "/ck8s-server-configuration"
 // Distribution returns the pair of providers.
 func Distribution() distro.Distribution {
 	return distro.Distribution{
-		ConfigKind:       schema.GroupVersionKind{Group: distro.BootstrapGroup, Version: "v1beta2", Kind: "CK8sConfig"},
-		ControlPlaneKind: schema.GroupVersionKind{Group: distro.ControlPlaneGroup, Version: "v1beta2", Kind: "CK8sControlPlane"},
-		Finalizer:        "ck8s." + distro.ControlPlaneGroup,
-		Legacy:           true,
-		Read:             read, Setup: setup, Status: status,
+		ConfigKind:         schema.GroupVersionKind{Group: distro.BootstrapGroup, Version: "v1beta2", Kind: "CK8sConfig"},
+		ControlPlaneKind:   schema.GroupVersionKind{Group: distro.ControlPlaneGroup, Version: "v1beta2", Kind: "CK8sControlPlane"},
+		Finalizer:          "ck8s." + distro.ControlPlaneGroup,
+		Legacy:             true,
+		RemovesMemberFirst: true,
+		Read:               read, Setup: setup, Status: status,
 	}
 }
 

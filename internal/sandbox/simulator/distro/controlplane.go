@@ -3,6 +3,7 @@ package distro
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,15 +19,16 @@ import (
 
 	"coppice.dev/coppice/internal/sandbox/pki"
 	"coppice.dev/coppice/internal/sandbox/simulator"
+	"coppice.dev/coppice/internal/sandbox/simulator/node"
 )
 
 // StartControlPlane runs the control plane provider on a cluster until ctx ends.
-func (d Distribution) StartControlPlane(ctx context.Context, cluster simulator.Cluster) error {
+func (d Distribution) StartControlPlane(ctx context.Context, cluster simulator.Cluster, planes node.ControlPlanes) error {
 	return cluster.Start(ctx, func(cached client.Client) []simulator.Loop {
 		return []simulator.Loop{{
 			For: simulator.Object(d.ControlPlaneKind),
 			Reconcile: func(ctx context.Context, own client.Object) error {
-				p := &plane{Distribution: d, cached: cached, live: cluster.Client, object: own.(*unstructured.Unstructured)}
+				p := &plane{Distribution: d, cached: cached, live: cluster.Client, planes: planes, object: own.(*unstructured.Unstructured)}
 				return p.reconcile(ctx)
 			},
 			Watches: []simulator.Watch{simulator.InNamespace(&clusterv1.Cluster{}), simulator.InNamespace(&clusterv1.Machine{})},
@@ -38,6 +40,7 @@ func (d Distribution) StartControlPlane(ctx context.Context, cluster simulator.C
 type plane struct {
 	Distribution
 	cached, live client.Client
+	planes       node.ControlPlanes
 	object       *unstructured.Unstructured
 	cluster      *clusterv1.Cluster
 	desired      *Desired
@@ -73,12 +76,17 @@ func (p *plane) reconcile(ctx context.Context) (err error) {
 		return err
 	}
 	observed := p.observe()
-	if observed.Waiting = p.act(ctx); apierrors.IsConflict(observed.Waiting) {
-		return observed.Waiting
+	outcome := p.act(ctx)
+	if apierrors.IsConflict(outcome) {
+		return outcome
+	}
+	// As upstream, a deletion that is refused shows in the log alone.
+	if !errors.Is(outcome, errNotDeleted) {
+		observed.Waiting = outcome
 	}
 	status := p.Status(p.object, observed)
 	status["observedGeneration"] = p.object.GetGeneration()
-	return cmp.Or(simulator.SetStatus(ctx, p.live, p.object, status), observed.Waiting)
+	return cmp.Or(simulator.SetStatus(ctx, p.live, p.object, status), outcome)
 }
 
 // readMachines goes past the cache, from which a machine too many would be made.
@@ -215,7 +223,7 @@ func (p *plane) act(ctx context.Context) error {
 		if len(p.machines) == 1 {
 			return simulator.Pending("the only machine cannot leave before another has joined: allow a surge")
 		}
-		return client.IgnoreNotFound(p.live.Delete(ctx, leaving))
+		return p.removeMachine(ctx, leaving)
 	}
 	return nil
 }

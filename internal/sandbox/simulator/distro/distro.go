@@ -28,6 +28,9 @@ type Distribution struct {
 	Finalizer                    string
 	// Legacy selects the v1beta1 contract.
 	Legacy bool
+	// RemovesMemberFirst is set if a machine leaves the cluster before its
+	// Machine's deletion is asked for. A refusal then comes too late.
+	RemovesMemberFirst bool
 	// Read interprets a control plane object.
 	Read func(*unstructured.Unstructured) (*Desired, error)
 	// Setup says what a config does to its machine. It is Pending while the machine may not join.

@@ -3,6 +3,7 @@ package distro
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/sandbox/simulator"
+	"coppice.dev/coppice/internal/sandbox/simulator/node"
 )
 
 // longestPrefix leaves room in a name for five random characters.
@@ -65,6 +67,22 @@ func (p *plane) addMachine(ctx context.Context) error {
 			}
 			return err
 		}
+	}
+	return nil
+}
+
+var errNotDeleted = errors.New("cannot delete a control plane machine")
+
+// removeMachine asks for a Machine's deletion. A member that was removed first
+// loses its Node, and nothing makes it join again.
+func (p *plane) removeMachine(ctx context.Context, machine *clusterv1.Machine) error {
+	if p.RemovesMemberFirst && machine.Status.NodeRef.IsDefined() {
+		if err := (node.Machines{ControlPlanes: p.planes}).Shutdown(ctx, p.cluster, machine); err != nil {
+			return fmt.Errorf("removing machine %s from its cluster: %w", machine.Name, err)
+		}
+	}
+	if err := p.live.Delete(ctx, machine); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("%w: %w", errNotDeleted, err)
 	}
 	return nil
 }

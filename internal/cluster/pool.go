@@ -169,20 +169,3 @@ func (b *Build) inherit(pool Place, defaults *values.Node, target any) Place {
 	decodeAgain(pool.Node, target)
 	return pool
 }
-
-// Check judges labels and annotations.
-func (m Metadata) Check(place Place) {
-	for key, value := range m.Labels {
-		at := place.At("labels", key)
-		if !IsLabel(key, value) {
-			at.Rejectf("Use letters, digits, dots, dashes and underscores, at most 63, and an optional DNS prefix in the key.", "is no valid label")
-		} else if strings.HasPrefix(key, "cluster.x-k8s.io/") || key == "machine-template-hash" {
-			at.Rejectf("Choose another key.", "is a label that Cluster API sets")
-		}
-	}
-	for key := range m.Annotations {
-		if len(validation.IsQualifiedName(key)) > 0 {
-			place.At("annotations", key).Rejectf("Use letters, digits, dots, dashes and underscores, and an optional DNS prefix.", "is no valid key")
-		}
-	}
-}

@@ -40,33 +40,58 @@ func (c *Catalog) objects(u *unit) {
 		c.reject(u, "Move them to a unit of their own.", mixedTargets, "providers")
 	}
 	for _, key := range slices.Sorted(maps.Keys(u.Objects)) {
-		n := u.Objects[key]
-		content, _ := n.Plain().(fields)
-		o := &unstructured.Unstructured{Object: content}
-		group := o.GroupVersionKind().Group
-		switch {
-		case o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "":
-			c.reject(u, "Give it apiVersion, kind and metadata.name.", "is no Kubernetes object", "objects", key)
-		case strings.HasSuffix(group, "cluster.x-k8s.io") && !strings.HasPrefix(group, "addons."), group == "metal3.io":
-			c.reject(u, "Describe machines under cluster, and providers under providers.", "could replace machines without a plan", "objects", key)
-		case !c.checkMetadata(u, key, o):
-		case o.GetAPIVersion() == "v1" && o.GetKind() == "Secret":
-			c.secretObject(u, key, o)
-		case u.remote && u.out.Spec.KubeConfig == nil:
-			c.reject(u, "Move it to a unit of its own.", mixedTargets, "objects", key)
-		case o.GetNamespace() == "" && u.out.Spec.TargetNamespace == "" && isNamespaced(o):
-			c.reject(u, "Set its metadata.namespace.", "has no namespace, without which Flux refuses it", "objects", key)
-		case c.decoder().Public(slices.Concat(u.path, values.Path{"objects", key}), n):
-			u.out.Objects = append(u.out.Objects, o)
+		c.object(u, written{values.Path{"objects", key}, u.Objects[key]})
+	}
+	c.checkPatches(u)
+}
+
+// written is an object as the values have it, and its keys below the unit.
+type written struct {
+	keys values.Path
+	node *values.Node
+}
+
+// at returns the keys of one of its fields.
+func (w written) at(keys ...string) values.Path { return slices.Concat(w.keys, keys) }
+
+// object adds one object, or each item of a list.
+func (c *Catalog) object(u *unit, w written) {
+	content, _ := w.node.Plain().(fields)
+	o := &unstructured.Unstructured{Object: content}
+	kind := o.GroupVersionKind()
+	switch items := w.node.At("items"); {
+	// Flux unwraps whatever has a list of items, of any kind.
+	case o.IsList():
+		for i, item := range items.Items {
+			c.object(u, written{w.at("items").Index(i), item})
 		}
+	case !items.Absent() && (strings.HasSuffix(o.GetKind(), "List") || isVariable(items.AsText())):
+		c.reject(u, "Write each object as an item below it.", "must be a list", w.at("items")...)
+	case o.GetKind() == "List":
+		// It is empty.
+	case isVariable(o.GetAPIVersion()+o.GetKind()) || slices.ContainsFunc(w.node.Keys(), isVariable):
+		c.reject(u, "Write out its apiVersion, its kind and its top-level keys.", "has a variable that could make it any object, which no plan would see", w.keys...)
+	case kind.Version == "" || kind.Kind == "" || o.GetName() == "":
+		c.reject(u, "Give it apiVersion, kind and metadata.name.", "is no Kubernetes object", w.keys...)
+	case strings.HasSuffix(kind.Group, "cluster.x-k8s.io") && !strings.HasPrefix(kind.Group, "addons."), kind.Group == "metal3.io":
+		c.reject(u, "Describe machines under cluster, and providers under providers.", "could replace machines without a plan", w.keys...)
+	case !c.checkMetadata(u, w, o):
+	case kind.Group == "" && kind.Kind == "Secret":
+		c.secretObject(u, w, o)
+	case u.remote && u.out.Spec.KubeConfig == nil:
+		c.reject(u, "Move it to a unit of its own.", mixedTargets, w.keys...)
+	case o.GetNamespace() == "" && u.out.Spec.TargetNamespace == "" && isNamespaced(o):
+		c.reject(u, "Set its metadata.namespace.", "has no namespace, without which Flux refuses it", w.keys...)
+	case c.decoder().Public(slices.Concat(u.path, w.keys), w.node):
+		u.out.Objects = append(u.out.Objects, o)
 	}
 }
 
 // checkMetadata reports whether the API server would take an object's metadata and keys. Of names it judges only the common kinds'.
-func (c *Catalog) checkMetadata(u *unit, key string, o *unstructured.Unstructured) (valid bool) {
-	n, valid := u.Objects[key], true
+func (c *Catalog) checkMetadata(u *unit, w written, o *unstructured.Unstructured) (valid bool) {
+	n, valid := w.node, true
 	reject := func(hint, message string, keys ...string) {
-		c.reject(u, hint, message, slices.Concat([]string{"objects", key}, keys)...)
+		c.reject(u, hint, message, w.at(keys...)...)
 		valid = false
 	}
 	hasData := o.GetAPIVersion() == "v1" && (o.GetKind() == "ConfigMap" || o.GetKind() == "Secret")
@@ -90,6 +115,11 @@ func (c *Catalog) checkMetadata(u *unit, key string, o *unstructured.Unstructure
 			}
 		}
 	}
+	for _, name := range n.At("metadata", "annotations").Keys() {
+		if problem := reservedOnObjects(name); problem != "" {
+			reject("Remove it.", problem, "metadata", "annotations", name)
+		}
+	}
 	for _, section := range []string{"data", "stringData"} {
 		for _, name := range n.At(section).Keys() {
 			if hasData && len(validation.IsConfigMapKey(name)) > 0 && !isVariable(name) {
@@ -100,18 +130,29 @@ func (c *Catalog) checkMetadata(u *unit, key string, o *unstructured.Unstructure
 	return valid
 }
 
+// reservedOnObjects says why no object of a unit may have an annotation, or returns "".
+func reservedOnObjects(annotation string) string {
+	switch {
+	case annotation == cluster.ConsentMark:
+		return "would give consent to a deletion that no plan has shown"
+	case annotation == "config.kubernetes.io/local-config" || strings.HasPrefix(annotation, "internal.config.kubernetes.io/"):
+		return "would make kustomize drop or rename the object, and Flux delete it without a plan"
+	}
+	return ""
+}
+
 // isVariable reports whether Flux may substitute some of text before the API server sees it.
 func isVariable(text string) bool { return strings.Contains(text, "${") }
 
-func (c *Catalog) secretObject(u *unit, key string, o *unstructured.Unstructured) {
-	n, data := u.Objects[key], map[string]any{}
-	path := slices.Concat(u.path, values.Path{"objects", key})
+func (c *Catalog) secretObject(u *unit, w written, o *unstructured.Unstructured) {
+	n, data := w.node, map[string]any{}
+	path := slices.Concat(u.path, w.keys)
 	var encoded, plain map[string]values.Text
 	c.decoder().Decode(path.Child("data"), n.At("data"), &encoded)
 	c.decoder().Decode(path.Child("stringData"), n.At("stringData"), &plain)
 	for name, text := range encoded {
 		if _, err := base64.StdEncoding.DecodeString(text.Value); err != nil {
-			c.reject(u, "Encode it, or put it under stringData.", "is not base64", "objects", key, "data", name)
+			c.reject(u, "Encode it, or put it under stringData.", "is not base64", w.at("data", name)...)
 		}
 		data[name] = text.Value
 	}

@@ -71,8 +71,12 @@ func (c *controller) reconcile(ctx context.Context, o client.Object) error {
 	if err := simulator.SetFinalizer(ctx, c.cached, object, helmv2.HelmReleaseFinalizer, true); err != nil {
 		return err
 	}
+	if release.Spec.Suspend {
+		// As upstream, it records that it has seen the suspension, so a release that was ready stays healthy.
+		return simulator.SetStatus(ctx, c.cached, object, simulator.Fields{"observedGeneration": release.Generation})
+	}
 	requested := release.Annotations[meta.ReconcileRequestAnnotation]
-	if release.Spec.Suspend || (simulator.IsReady(object) && requested == release.Status.LastHandledReconcileAt) {
+	if simulator.IsReady(object) && requested == release.Status.LastHandledReconcileAt {
 		return nil
 	}
 	outcome := c.install(ctx, &release)

@@ -170,17 +170,25 @@ func keepReleased(live, result *unstructured.Unstructured) {
 	}
 }
 
-// dryRun applies an object as its manager does. Flux also takes over what was
-// set with kubectl, and so removes whatever of that is not in the release.
+// dryRun applies an object as its manager does. What was set with kubectl becomes
+// Flux's, by its own takeover or by HandOver, so whatever of that is not in the
+// release is removed, but for a pause.
 func (rd *reader) dryRun(ctx context.Context, o, live *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
 	result := o.DeepCopy()
+	keepsPause := manager == fluxManager && release.KeepsPause(o)
+	if keepsPause {
+		result = release.Merged(o)
+	}
 	if err := rd.api.Apply(ctx, client.ApplyConfigurationFromUnstructured(result), client.FieldOwner(manager), client.ForceOwnership, client.DryRunAll); err != nil {
 		return nil, err
 	}
-	if live == nil || manager != fluxManager || plan.Marked(live, "ssa", kustomizev1.MergeValue) || plan.Marked(o, "ssa", kustomizev1.MergeValue) {
+	if live == nil || manager != fluxManager {
 		return result, nil
 	}
-	if removed, err := removeKubectlFields(result); err != nil || !removed {
+	if !keepsPause && (plan.Marked(live, "ssa", kustomizev1.MergeValue) || plan.Marked(o, "ssa", kustomizev1.MergeValue)) {
+		return result, nil
+	}
+	if removed, err := removeKubectlFields(result, keptFields(keepsPause)); err != nil || !removed {
 		return result, err
 	}
 	// An apply cannot rewrite managed fields, so an update gets the defaults and the verdict for the rest.

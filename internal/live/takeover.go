@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -22,27 +23,43 @@ func takenOver(manager string) bool {
 func ownedFields(o *unstructured.Unstructured, match func(manager string) bool) (*fieldpath.Set, error) {
 	owned := fieldpath.NewSet()
 	for _, entry := range o.GetManagedFields() {
-		if entry.Subresource == "status" || entry.FieldsV1 == nil || !match(entry.Manager) {
+		if entry.Subresource == "status" || !match(entry.Manager) {
 			continue
 		}
-		var set fieldpath.Set
-		if err := set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err != nil {
-			return nil, fmt.Errorf("cannot read the managed fields of %s: %w", kube.Describe(o), err)
+		set, err := fieldsOf(o, entry)
+		if err != nil {
+			return nil, err
 		}
-		owned = owned.Union(&set)
+		owned = owned.Union(set)
 	}
 	return owned, nil
 }
 
-// removeKubectlFields removes the fields that only kubectl manages, and reports whether there were any.
-func removeKubectlFields(o *unstructured.Unstructured) (bool, error) {
+// fieldsOf returns the fields of one of an object's managers.
+func fieldsOf(o *unstructured.Unstructured, entry metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
+	set := fieldpath.NewSet()
+	if entry.FieldsV1 == nil {
+		return set, nil
+	}
+	if err := set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err != nil {
+		return nil, fmt.Errorf("cannot read the managed fields of %s: %w", kube.Describe(o), err)
+	}
+	return set, nil
+}
+
+// removeKubectlFields removes the fields that only kubectl manages, but for those in kept, and reports whether there were any.
+func removeKubectlFields(o *unstructured.Unstructured, kept *fieldpath.Set) (bool, error) {
 	theirs, err := ownedFields(o, takenOver)
 	if err != nil {
 		return false, err
 	}
 	others, err := ownedFields(o, func(manager string) bool { return !takenOver(manager) })
-	if err != nil || theirs.Difference(others).Empty() {
+	if err != nil {
 		return false, err
+	}
+	others = others.Union(theirs.Intersection(kept))
+	if theirs.Difference(others).Empty() {
+		return false, nil
 	}
 	remove(o.Object, theirs, others)
 	return true, nil

@@ -35,7 +35,7 @@ spec:
 			t.Fatal(err)
 		}
 	}
-	if removed, err := removeKubectlFields(&o); !removed || err != nil || !reflect.DeepEqual(o.Object["spec"], want.Object["spec"]) {
+	if removed, err := removeKubectlFields(&o, keptFields(false)); !removed || err != nil || !reflect.DeepEqual(o.Object["spec"], want.Object["spec"]) {
 		t.Errorf("got %v, %t, %v", o.Object["spec"], removed, err)
 	}
 }

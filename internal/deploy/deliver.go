@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
@@ -143,6 +144,9 @@ func (d *delivery) switchUnits(ctx context.Context, units []release.Unit) error 
 	for _, u := range units {
 		if err := d.retry(ctx, func(ctx context.Context) error {
 			if err := applySecrets(ctx, d.api, secrets(u, false)); err != nil {
+				return err
+			}
+			if err := live.HandOver(ctx, d.api, u); err != nil {
 				return err
 			}
 			return applyObject(ctx, d.api, d.requested(d.flux.Kustomizations[u.Name]))

@@ -76,7 +76,7 @@ func (r *Release) Files() ([]File, error) {
 		specs[u.Name] = r.spec(u)
 		var content bytes.Buffer
 		for _, o := range u.Objects {
-			doc, err := yamltext.Marshal(o.Object)
+			doc, err := yamltext.Marshal(u.packed(o).Object)
 			if err != nil {
 				return nil, fmt.Errorf("unit %s: %w", u.Name, err)
 			}

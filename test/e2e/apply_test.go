@@ -32,6 +32,7 @@ func testHalted(t *testing.T, l *lab) {
 		}
 		management.patch(halt.kind, halt.name, `{"spec": {"`+halt.field+`": null}}`)
 	}
+	testPausedWithKubectl(t, l)
 }
 
 // twoUnits makes second depend on first, which is ready only once the test has made the ConfigMap gate-VERSION.

@@ -53,7 +53,7 @@ func ownerOf(key string) string {
 		return "Canonical Kubernetes"
 	case inDomain(key, "fluxcd.io", "config.kubernetes.io"):
 		return "Flux"
-	case inDomain(key, "coppice.dev"):
+	case strings.HasPrefix(key, "coppice.dev/"), inDomain(key, "mac.coppice.dev"):
 		return "coppice"
 	}
 	return ""

@@ -99,7 +99,7 @@ func TestEachControllersKeysAreRefused(t *testing.T) {
 
 func TestKeysMeantForUsersAreAllowed(t *testing.T) {
 	for section, keys := range map[string][]string{
-		"labels": {"node-role.kubernetes.io/worker", "node.cluster.x-k8s.io/rack", "team.node.cluster.x-k8s.io/rack", "notcoppice.dev/a"},
+		"labels": {"node-role.kubernetes.io/worker", "node.cluster.x-k8s.io/rack", "team.node.cluster.x-k8s.io/rack", "ci.coppice.dev/update"},
 		"annotations": {
 			"pre-drain.delete.hook.machine.cluster.x-k8s.io/mine", "pre-terminate.delete.hook.machine.cluster.x-k8s.io/mine",
 			"machine.cluster.x-k8s.io/exclude-node-draining", "cluster.x-k8s.io/skip-remediation", "node.cluster.x-k8s.io/rack",

@@ -16,6 +16,7 @@ import (
 
 	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
@@ -149,6 +150,9 @@ func (d *delivery) switchUnits(ctx context.Context, units []release.Unit) error 
 	for _, u := range units {
 		if err := d.retry(ctx, func(ctx context.Context) error {
 			if err := applySecrets(ctx, d.api, secrets(u, false)); err != nil {
+				return err
+			}
+			if err := live.HandOver(ctx, d.api, u); err != nil {
 				return err
 			}
 			if err := d.beginRollout(ctx, u); err != nil {

@@ -147,12 +147,12 @@ func testBlindPlannerWithoutSurge(t *testing.T, l *lab) {
 
 func testEditByHand(t *testing.T, l *lab) {
 	s := l.standing(t)
-	check(t, s.api.kubectl(machineDeployments, surgePool, `{"spec": {"template": {"spec": {"failureDomain": "by-hand"}}}}`))
+	check(t, s.api.kubectl(machineDeployments, surgePool, `{"spec": {"template": {"spec": {"version": "v1.34.2"}}}}`))
 	check(t, s.api.kubectl(machineDeployments, tightPool, `{"spec": {"replicas": 1}}`))
 	s.requireHeld(t, "surge", "tight")
 	check(t, s.api.kubectl(controlPlanes, controlPlane, `{"spec": {"version": "v1.34.9"}}`))
 	s.requireHeld(t, "control-plane")
-	contains(t, l.run(t, "status"), "failureDomain", "replicas are down to 1", "v1.34.9")
+	contains(t, l.run(t, "status"), "a change to its version", "replicas are down to 1", "v1.34.9")
 
 	// Flux sets the edits back by itself, and the surge machines stay.
 	s.api.patch(kustomizations, "cluster", `{"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": "its interval"}}}`)

@@ -36,6 +36,8 @@ func Providers() cluster.Providers {
 
 // Site is a site, rendered.
 type Site struct {
+	// Dir is the site's directory, as an absolute path.
+	Dir string
 	// Settings has the default registry filled in, if the site has one.
 	Settings settings.Settings
 	// Clusters has the management cluster first.
@@ -86,7 +88,7 @@ func renderSite(input *site.Site, deferred bool, problems *values.Problems) (*Si
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{Settings: input.Settings, base: base}
+	s := &Site{Dir: input.Dir, Settings: input.Settings, base: base}
 	management := s.newCluster(input.Management, false)
 	if s.Settings.Registry.Push == "" && management.Value("cluster", "capi_providers", "infra_provider").AsText() == "capd" {
 		s.Settings.Registry = settings.Registry{Push: settings.LocalRegistryPush, Pull: settings.LocalRegistryPull, PlainHTTP: true, Direct: true, Local: true, Git: s.Settings.Registry.Git}

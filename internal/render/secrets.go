@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/values"
 )
 
 // Secrets returns the texts that a controller or a server might quote, and that must not be passed on.
@@ -17,6 +18,14 @@ func (s *Site) Secrets() []string {
 	}
 	slices.Sort(secrets)
 	return slices.Compact(secrets)
+}
+
+// MissingSecrets returns the secrets files that gave earlier values of the cluster
+// something that it would now lose, and that the site neither has nor has retired.
+func (c *Cluster) MissingSecrets(earlier *values.Node) []string {
+	return slices.DeleteFunc(c.input.MissingSecrets(earlier, c.Values, c.site.Management().input), func(file string) bool {
+		return slices.Contains(c.site.Settings.RetiredSecrets, file)
+	})
 }
 
 // contents returns the one-line entries of a release's Secrets, among which are those that templates computed.

@@ -14,11 +14,33 @@ const (
 
 // Settings is the content of coppice.yaml.
 type Settings struct {
-	Format   int      `json:"format"`
+	Format int `json:"format"`
+	// ID tells this site from every other. An apply records it in the management cluster.
+	ID       string   `json:"id"`
 	Registry Registry `json:"registry"`
 	Kind     Kind     `json:"kind"`
 	// Locked lists what may never have a machine replaced or deleted: CLUSTER, or CLUSTER/POOL.
 	Locked []string `json:"locked"`
+	// Unlocked lists the locks to lift that the clusters have kept from an earlier apply.
+	Unlocked []string `json:"unlocked"`
+	// RetiredSecrets lists the secrets files that an earlier apply had, and that are gone on purpose.
+	RetiredSecrets []string `json:"retired_secrets"`
+	// SeparateNetworks lists the clusters of each network. Clusters of two networks may have the same addresses.
+	SeparateNetworks Networks `json:"separate_networks"`
+}
+
+// Networks holds, for each network that meets no other, the names or namespaces of its clusters.
+type Networks map[string][]string
+
+// ByCluster returns the network of each name or namespace. A cluster that has none may meet any other.
+func (n Networks) ByCluster() map[string]string {
+	networks := map[string]string{}
+	for network, clusters := range n {
+		for _, cluster := range clusters {
+			networks[cluster] = network
+		}
+	}
+	return networks
 }
 
 // Registry is where releases are kept.

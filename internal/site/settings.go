@@ -2,10 +2,12 @@ package site
 
 import (
 	"crypto/x509"
+	"maps"
 	"net/netip"
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -73,7 +75,33 @@ func (r *reader) settings() settings.Settings {
 	if len(validation.IsDNS1123Label(s.Kind.Name)) > 0 {
 		reject("kind.name", "Use lower-case letters, digits and dashes.", "cannot name a kind cluster")
 	}
+	checkOwnership(s, reject)
 	return s
+}
+
+func checkOwnership(s settings.Settings, reject func(key, hint, message string)) {
+	if len(validation.IsValidLabelValue(s.ID)) > 0 {
+		reject("id", "Use at most 63 letters, digits, dots and dashes.", "cannot name a site")
+	}
+	for _, lock := range s.Unlocked {
+		if slices.Contains(s.Locked, lock) {
+			reject("unlocked", "Keep it in one of the two lists.", "has "+lock+", which is in locked too")
+		}
+	}
+	for _, file := range s.RetiredSecrets {
+		if filepath.Base(file) != secretsFile || filepath.IsAbs(file) || filepath.ToSlash(filepath.Clean(file)) != file {
+			reject("retired_secrets", "Write a path from the site, such as workload-clusters/edge-a/secrets.yaml.", "has "+file+", which is not the path of a secrets file")
+		}
+	}
+	listed := map[string]string{}
+	for _, network := range slices.Sorted(maps.Keys(s.SeparateNetworks)) {
+		for _, cluster := range s.SeparateNetworks[network] {
+			if other, twice := listed[cluster]; twice && other != network {
+				reject("separate_networks", "Networks that share a cluster meet: make them one.", "has "+cluster+" in both "+other+" and "+network)
+			}
+			listed[cluster] = network
+		}
+	}
 }
 
 // isPlainURL reports whether text is an HTTP address, with nothing in it that could be a credential.

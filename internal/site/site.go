@@ -28,6 +28,8 @@ const (
 
 // Site is what the user wrote.
 type Site struct {
+	// Dir is the site's directory, as an absolute path.
+	Dir        string
 	Settings   settings.Settings
 	Management *Cluster
 	Workloads  []*Cluster
@@ -65,7 +67,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 		return nil, err
 	}
 	r := &reader{ctx: ctx, root: root, problems: problems}
-	s := &Site{Settings: r.settings(), Management: r.cluster(root, nil)}
+	s := &Site{Dir: root, Settings: r.settings(), Management: r.cluster(root, nil)}
 	if s.Management == nil {
 		return nil, fmt.Errorf("%s is no site: it has neither values.yaml nor kustomization.yaml", dir)
 	}
@@ -103,6 +105,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 	}
 	s.Management.heirs = s.Workloads
 	r.addLock(s)
+	r.checkRetired(s)
 	return s, nil
 }
 
@@ -191,6 +194,9 @@ func (c *Cluster) Override(ctx context.Context, dir string, files, sets []string
 		name := filepath.Clean(path)
 		if abs, err := filepath.Abs(path); err == nil && filepath.IsLocal(r.name(abs)) {
 			name = r.name(abs)
+		} else if isSecretsPath(filepath.ToSlash(name)) {
+			// The applied values record this name, and it must not pass for the site's own file.
+			name = "./" + name
 		}
 		secret := strings.Contains(strings.ToLower(filepath.Base(path)), "secret")
 		c.add(r.read(textfile.Read, path, values.Source{Name: filepath.ToSlash(name), Secret: secret}))

@@ -51,7 +51,7 @@ func History(ctx context.Context, api client.Reader, namespace string) ([]plan.A
 	var history []plan.Applied
 	if err == nil {
 		if history, err = decodeHistory(secret.Data[historyKey]); err != nil {
-			err = fmt.Errorf("%w. Deleting it loses only the causes in the next plan", err)
+			err = fmt.Errorf("%w. Deleting it loses the causes in the next plan, and its check for missing secrets files", err)
 		}
 	}
 	if err != nil {

@@ -49,6 +49,7 @@ type BootstrapOptions struct {
 	KubeconfigPath string
 	// Gate may be nil.
 	Gate Gate
+	Safeguards
 	// Timeout bounds the whole bootstrap. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,38 @@ const (
 	claimFormat = "1"
 )
 
+// Safeguards keep a bootstrap away from a cluster that is not its own to make. Each may be nil.
+type Safeguards struct {
+	// Vacant refuses a site whose management cluster exists. It is called while this
+	// bootstrap has made no machine. resumed is set if it may have pushed a release.
+	Vacant func(ctx context.Context, resumed bool) error
+	// SameSite refuses a cluster that an earlier run made from another site, or from files that this one lacks.
+	SameSite func(ctx context.Context, holder client.Client) error
+}
+
+func (b *bootstrap) checkVacant(ctx context.Context) error {
+	if b.Vacant == nil {
+		return nil
+	}
+	var cluster *watch.Cluster
+	if b.source != nil {
+		if err := b.retry(ctx, func(ctx context.Context) (err error) {
+			cluster, err = watch.ReadCluster(ctx, b.source, clusterKey(b.Bootstrap))
+			return err
+		}); err != nil || cluster != nil {
+			return err
+		}
+	}
+	return b.Vacant(ctx, b.source != nil)
+}
+
+func (b *bootstrap) checkSameSite(ctx context.Context, holder client.Client) error {
+	if b.SameSite == nil {
+		return nil
+	}
+	return b.retry(ctx, func(ctx context.Context) error { return b.SameSite(ctx, holder) })
+}
+
 // observe finds out what earlier runs have done.
 func (b *bootstrap) observe(ctx context.Context) error {
 	saved, err := os.ReadFile(b.KubeconfigPath)
@@ -42,9 +75,11 @@ func (b *bootstrap) observe(ctx context.Context) error {
 		return b.observeSource(ctx, config, saved)
 	case len(saved) > 0:
 		return b.observeTarget(ctx, saved)
-	default:
-		return checkWritable(b.KubeconfigPath)
 	}
+	if err := checkWritable(b.KubeconfigPath); err != nil {
+		return err
+	}
+	return b.checkVacant(ctx)
 }
 
 func (b *bootstrap) observeSource(ctx context.Context, config *rest.Config, saved []byte) error {
@@ -64,8 +99,11 @@ func (b *bootstrap) observeSource(ctx context.Context, config *rest.Config, save
 	if len(saved) > 0 && !sameCluster(saved, kept) {
 		return fmt.Errorf("%s is not the kubeconfig of the cluster being bootstrapped: move it away, or choose another file with --kubeconfig", b.KubeconfigPath)
 	}
+	if err := b.checkSameSite(ctx, b.source); err != nil {
+		return err
+	}
 	if !b.pivoting {
-		return nil
+		return b.checkVacant(ctx)
 	}
 	// The published port of a container can change, so the route is found again.
 	_, kubeconfig, err := reach(ctx, b.Progress, func(ctx context.Context) ([]byte, error) { return b.Host.Route(ctx, b.Management.Cluster, kept) })
@@ -85,7 +123,7 @@ func (b *bootstrap) observeSource(ctx context.Context, config *rest.Config, save
 // afresh then could give the site a second management cluster.
 func (b *bootstrap) observeTarget(ctx context.Context, saved []byte) error {
 	refuse := func(err error) error {
-		return fmt.Errorf("%s exists, so this site may have a management cluster already, but %w\nIf that cluster is gone for good, delete the file and run the same command", b.KubeconfigPath, err)
+		return fmt.Errorf("%s exists, so this site may have a management cluster already, but %w\nIf that cluster is gone for good, delete the file and run the same command with --rebuild", b.KubeconfigPath, err)
 	}
 	if err := b.connectTarget(saved); err != nil {
 		return refuse(fmt.Errorf("it is %w", err))
@@ -105,13 +143,13 @@ func (b *bootstrap) observeTarget(ctx context.Context, saved []byte) error {
 		} else if !owned {
 			return refuse(fmt.Errorf("that cluster does not own Cluster %s, and there is no bootstrap cluster", key))
 		}
-		return ErrBootstrapped
+		return cmp.Or(b.checkSameSite(ctx, b.target), ErrBootstrapped)
 	}
 	if b.record.Cluster != key.Name || b.record.Namespace != key.Namespace {
 		return refuse(fmt.Errorf("that cluster is %s/%s", b.record.Namespace, b.record.Cluster))
 	}
 	b.pivoting = true
-	return nil
+	return b.checkSameSite(ctx, b.target)
 }
 
 // claimSource connects to the bootstrap cluster, and makes it this site's unless it is another's.

@@ -40,6 +40,9 @@ var documents = []struct {
 	{"testdata/status-1.json", openStatus, "os-image-server.*format 2"},
 	{"testdata/request-1.json", openRequest, "os-image-server-prune.*format 2"},
 	{"testdata/coppice-1.yaml", openSettings, `coppice.yaml:\d.*format.*this coppice knows`},
+	{"testdata/coppice-1-ownership.yaml", openSettings, `coppice.yaml:\d.*format.*this coppice knows`},
+	{"testdata/saved-1-edits.plan", openPlan, "format 2.*plan again"},
+	{"testdata/site-1.json", openSiteRecord, "coppice-site.*format 2"},
 	{result, openResult, "result.json.*format 2"},
 	{"testdata/control-1.json", openControl, "format 2.*coppice sandbox down"},
 }

@@ -40,6 +40,14 @@ func openRecord(t *testing.T, content []byte) (any, error) {
 	return pivot.ReadRecord(t.Context(), configMap("kube-system", "coppice-pivot", "record.json", content))
 }
 
+func openSiteRecord(t *testing.T, content []byte) (any, error) {
+	records, err := live.Records(t.Context(), cluster(&corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "edge", Name: "coppice-site", Labels: map[string]string{"coppice.dev/site-record": ""}},
+		Data:       map[string]string{"site.json": string(content)},
+	}))
+	return records["edge"], err
+}
+
 func openStatus(t *testing.T, content []byte) (any, error) {
 	return status.Read(t.Context(), configMap("metal3-system", "os-image-server", "status.json", content))
 }

@@ -62,6 +62,9 @@ func BootstrapGate(site *render.Site, gate Gate) deploy.Gate {
 			deletePools = planned.DeletedPools()
 		}
 		return deletePools, watch.Retry(ctx, nil, func(ctx context.Context) error {
+			if err := result.keepRecord(ctx, api, r.Namespace); err != nil {
+				return err
+			}
 			return live.Remember(ctx, api, r.Namespace, extend(result.seen[r.Namespace], site.Management().Values))
 		})
 	}
@@ -69,8 +72,14 @@ func BootstrapGate(site *render.Site, gate Gate) deploy.Gate {
 
 // planRerun plans a release against what an earlier run made. The plan is empty if that was no Cluster yet.
 func planRerun(ctx context.Context, api client.Client, site *render.Site, r *release.Release) (*Result, error) {
+	records, err := live.Records(ctx, api)
+	if err != nil {
+		return nil, err
+	}
+	locks := locksOf(site, records)
+	record := nextRecord(site, site.Management(), records, locks)
 	if cluster, err := watch.ReadCluster(ctx, api, client.ObjectKey{Namespace: r.Namespace, Name: r.Cluster}); err != nil || cluster == nil {
-		return &Result{}, err
+		return &Result{seen: map[string]seen{r.Namespace: {record: record}}}, err
 	}
 	after := afterOf(site.Management())
 	after.Idle = r.Idle()
@@ -79,9 +88,11 @@ func planRerun(ctx context.Context, api client.Client, site *render.Site, r *rel
 		return nil, err
 	}
 	pair := plan.Pair{Before: before, After: after}
-	planned := plan.NewFleet(pair, Options{Site: site}.planner(time.Now())).Cluster(pair)
+	planned := plan.NewFleet(pair, plan.Options{Now: time.Now(), Locked: locks.all()}).Cluster(pair)
+	found := seenOf(before)
+	found.record = record
 	return &Result{
 		Saved: plan.Saved{Plan: *plan.Of([]plan.Cluster{planned})},
-		seen:  map[string]seen{r.Namespace: seenOf(before)},
+		seen:  map[string]seen{r.Namespace: found},
 	}, nil
 }

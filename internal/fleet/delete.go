@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -48,6 +47,9 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 		machines []rollout.Machine
 	)
 	err = watch.RetryAWhile(ctx, opts.Progress, func(ctx context.Context) (err error) {
+		if err := checkFixedFacts(ctx, api, opts.Site); err != nil {
+			return err
+		}
 		if key, err = findWorkload(ctx, api, opts.Site, opts.Cluster); err != nil {
 			return err
 		}
@@ -73,10 +75,19 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 }
 
 func checkDeletable(ctx context.Context, api client.Client, site *render.Site, key client.ObjectKey) error {
-	for _, lock := range site.Settings.Locked {
-		if name, _, _ := strings.Cut(lock, "/"); name == key.Name || name == key.Namespace {
-			return fmt.Errorf("%s is locked in coppice.yaml, so nothing was deleted: lift the lock first", lock)
-		}
+	records, err := live.Records(ctx, api)
+	if err != nil {
+		return err
+	}
+	if locked := locksOf(site, records).of(key.Namespace); len(locked) > 0 {
+		return fmt.Errorf("%s is locked, so nothing was deleted. First %s", locked[0], plan.HowToUnlock(locked[0]))
+	}
+	owners, err := live.ReadOwners(ctx, api)
+	if err != nil {
+		return err
+	}
+	if owners.Sylva(key.Namespace) {
+		return fmt.Errorf("the namespace %s belongs to Sylva's chart, so nothing was deleted: remove that cluster with Sylva's scripts", key.Namespace)
 	}
 	if err := checkAlone(ctx, api, site, key); err != nil {
 		return err

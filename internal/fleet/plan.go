@@ -2,11 +2,9 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -16,11 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/rollout"
-	"coppice.dev/coppice/internal/values"
 )
 
 // Options says what to plan.
@@ -48,10 +46,12 @@ type seen struct {
 	history  []plan.Applied
 	// unfinished is set if Flux had yet to apply the unit cluster of an earlier apply.
 	unfinished bool
+	// record is what an apply is to keep of the site in the cluster's namespace. It is nil if that is there already.
+	record *live.Record
 }
 
 func seenOf(b *plan.Before) seen {
-	return seen{b.Machines, b.History, slices.Contains(b.Unfinished, release.ClusterUnit)}
+	return seen{machines: b.Machines, history: b.History, unfinished: slices.Contains(b.Unfinished, release.ClusterUnit)}
 }
 
 // source gives the old side of a plan.
@@ -60,25 +60,35 @@ type source interface {
 	pair(ctx context.Context, r *release.Release, after *plan.After, newKinds bool) (*plan.Before, error)
 	// orphans returns the clusters outside the namespaces that the site describes.
 	orphans(ctx context.Context, described map[string]bool) ([]*plan.Before, error)
+	// records returns what earlier applies kept of their site, by namespace.
+	records(ctx context.Context) (map[string]live.Record, error)
+	// keepApart blocks the clusters that would take what is another's. all has the site's clusters, then the orphans.
+	keepApart(ctx context.Context, site *render.Site, all []planned) error
 }
 
 // Live plans a site against its management cluster. It writes nothing.
 func Live(ctx context.Context, api client.Client, opts Options) (*Result, error) {
+	// Where the management cluster is planned, its blockers say the same, with the line at fault.
+	if !opts.includes(opts.Site.Management()) {
+		if err := checkFixedFacts(ctx, api, opts.Site); err != nil {
+			return nil, err
+		}
+	}
 	return compute(ctx, liveSource{api}, opts, time.Now())
 }
 
 // Offline plans a site against another, taken as applied and settled.
 func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, error) {
-	old := siteSource{}
+	old := siteSource{clusters: map[string]*render.Cluster{}, locked: from.Settings.Locked}
 	for _, c := range from.Clusters {
-		old[c.Namespace] = c
+		old.clusters[c.Namespace] = c
 	}
 	return compute(ctx, old, opts, time.Time{})
 }
 
 // Fresh plans a site from nothing, which finds the blockers that need no cluster.
 func Fresh(ctx context.Context, opts Options) (*Result, error) {
-	return compute(ctx, siteSource{}, opts, time.Time{})
+	return compute(ctx, noSource{}, opts, time.Time{})
 }
 
 // Pivot plans what the pivot would change on the management cluster.
@@ -113,6 +123,11 @@ type planned struct {
 	// applied is the plan if the cluster is applied, and untouched if only others are.
 	applied, untouched plan.Cluster
 	site, state        string
+	edits              plan.Edits
+	// held is what the old side has to itself, if that is another rendering of the site.
+	held []claim
+	// binding are the blockers that hold even if only other clusters are applied.
+	binding []plan.Blocker
 	seen
 }
 
@@ -125,8 +140,12 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 	if err != nil {
 		return nil, err
 	}
-	planning := opts.planner(now)
-	planning.Address = images.address
+	records, err := from.records(ctx)
+	if err != nil {
+		return nil, err
+	}
+	locks, planning := locksOf(site, records), opts.planner(now)
+	planning.Address, planning.Locked = images.address, locks.all()
 	var fleet *plan.Fleet
 	all, newKinds := make([]planned, len(site.Clusters)), false
 	one := func(ctx context.Context, i int) (err error) {
@@ -143,12 +162,20 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 		}
 		if b := pair.Before; b != nil && b.Live {
 			p.state, p.seen = c.Release.Salt.Digest(plan.Digest(b.Units, b.Machines)), seenOf(b)
+			p.record, p.binding = nextRecord(site, c, records, locks), missingSecrets(c, b.History)
+		} else if b != nil {
+			p.held = claimsOf(b.Namespace, b.Name, b.Units)
+		}
+		if opts.Basis && pair.Before != nil {
+			p.edits = plan.EditsOf(pair.Before.History, c.Values, c.Release.Salt)
 		}
 		if i == 0 {
 			fleet = plan.NewFleet(pair, planning)
 		}
 		p.applied = fleet.Cluster(pair)
 		images.judge(c.Release, pair.Before, &p.applied)
+		p.applied.Blockers = slices.Insert(p.applied.Blockers, 0, p.binding...)
+		p.applied.Notes = append(p.applied.Notes, locks.notes(c.Namespace, pair.Before != nil && pair.Before.Live)...)
 		if i == 0 && !opts.includes(c) {
 			// Its new providers reach no cluster until it is applied.
 			fleet = plan.NewFleet(plan.Pair{After: pair.After}, planning)
@@ -178,12 +205,11 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 		return nil, err
 	}
 	for _, before := range orphans {
-		for i, c := range site.Clusters {
-			unit, _ := c.Release.Unit(release.ClusterUnit)
-			all[i].applied.KeepHostsOf(before, unit.Objects)
-		}
 		c := fleet.Cluster(plan.Pair{Before: before})
-		all = append(all, planned{applied: c, untouched: c})
+		all = append(all, planned{applied: c, untouched: c, held: claimsOf(before.Namespace, before.Name, before.Units)})
+	}
+	if err := from.keepApart(ctx, site, all); err != nil {
+		return nil, err
 	}
 	return assemble(all, opts)
 }
@@ -201,22 +227,30 @@ func assemble(all []planned, opts Options) (*Result, error) {
 	r := &Result{seen: map[string]seen{}}
 	var clusters []plan.Cluster
 	var sites, states []string
+	edits := map[string]plan.Edits{}
 	for i, p := range all {
 		if only < 0 || i == only {
 			clusters, r.seen[p.applied.Namespace] = append(clusters, p.applied), p.seen
 			sites, states = append(sites, p.site), append(states, p.state)
+			if len(p.edits) > 0 {
+				edits[p.applied.Namespace] = p.edits
+			}
 			continue
 		}
 		lost := imagesLost(all[0].applied, p.applied)
-		if p.untouched.Blockers = append(p.untouched.Blockers, lost...); only == 0 && (p.untouched.Disrupts() || len(lost) > 0) {
-			// A new provider on the management cluster, or the end of its image server, reaches it all the same.
+		if only == 0 {
+			p.untouched.Blockers = append(p.untouched.Blockers, lost...)
+		}
+		p.untouched.Blockers = append(p.untouched.Blockers, p.binding...)
+		// A new provider on the management cluster, or the end of its image server, reaches it all the same.
+		if only == 0 && (p.untouched.Disrupts() || len(lost) > 0) || len(p.binding) > 0 {
 			clusters = append(clusters, p.untouched)
 		}
 		if slices.ContainsFunc(p.applied.Pools, func(pool plan.Pool) bool { return pool.Replace+pool.Delete > 0 }) {
 			r.Deferred = append(r.Deferred, p.applied.Name)
 		}
 	}
-	r.Plan, r.Basis = *plan.Of(clusters), plan.Basis{Cluster: opts.Cluster, Site: digest(sites), State: digest(states)}
+	r.Plan, r.Basis = *plan.Of(clusters), plan.Basis{Cluster: opts.Cluster, Site: digest(sites), State: digest(states), Edits: edits}
 	return r, nil
 }
 
@@ -227,20 +261,4 @@ func digest(parts []string) string {
 	}
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])
-}
-
-// checkLocks refuses a lock that protects nothing, which is most likely a typo.
-func checkLocks(site *render.Site) error {
-	for _, lock := range site.Settings.Locked {
-		name, pool, _ := strings.Cut(lock, "/")
-		c, err := site.Find(name)
-		if err != nil || name == "" {
-			return fmt.Errorf("coppice.yaml: locked names %q, but %w", lock, cmp.Or(err, errors.New("a lock is CLUSTER or CLUSTER/POOL")))
-		}
-		pools := append(c.Value("cluster", "machine_deployments").Keys(), rollout.ControlPlane)
-		if pool != "" && !slices.Contains(pools, pool) {
-			return fmt.Errorf("coppice.yaml: locked names %q, but %s has no such pool. To delete a pool, lift its lock. %s", lock, c.Name, values.Suggest(pool, pools))
-		}
-	}
-	return nil
 }

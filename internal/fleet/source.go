@@ -44,21 +44,85 @@ func (s liveSource) orphans(ctx context.Context, described map[string]bool) ([]*
 	return orphans, nil
 }
 
-// siteSource is another rendering of the site: its clusters by namespace.
-type siteSource map[string]*render.Cluster
+func (s liveSource) records(ctx context.Context) (map[string]live.Record, error) {
+	return live.Records(ctx, s.api)
+}
+
+func (s liveSource) keepApart(ctx context.Context, site *render.Site, all []planned) error {
+	owners, err := live.ReadOwners(ctx, s.api)
+	if err != nil {
+		return err
+	}
+	for i, c := range site.Clusters {
+		all[i].applied.Blockers = slices.Insert(all[i].applied.Blockers, 0, foreignOwners(owners, c.Release)...)
+	}
+	objects, err := live.Infrastructure(ctx, s.api)
+	if err != nil {
+		return err
+	}
+	var held []claim
+	for _, o := range objects {
+		for _, c := range objectClaims(o.GetNamespace(), owners.ClusterIn(o.GetNamespace()), o) {
+			c.stray = c.host != "" && !release.AppliedBy(o, release.ClusterUnit)
+			held = append(held, c)
+		}
+	}
+	blockClashes(site, all, held, true)
+	return nil
+}
+
+// noSource is the old side of a site of which nothing is known to exist.
+type noSource struct{ siteSource }
+
+// keepApart leaves what two clusters share to the site's warnings, since both may have had it for long.
+func (noSource) keepApart(context.Context, *render.Site, []planned) error { return nil }
+
+// siteSource is another rendering of the site.
+type siteSource struct {
+	// clusters are by namespace.
+	clusters map[string]*render.Cluster
+	locked   []string
+}
+
+func (s siteSource) records(context.Context) (map[string]live.Record, error) {
+	records, locked := map[string]live.Record{}, byCluster(s.locked)
+	unknown := maps.Clone(locked)
+	for namespace, c := range s.clusters {
+		delete(unknown, namespace)
+		delete(unknown, c.Name)
+	}
+	for namespace, c := range s.clusters {
+		name := c.Name
+		if name == "" && len(unknown) > 0 {
+			// Its rendering is deferred, and finding its name takes a part of that.
+			name = c.Value("cluster", "name").AsText()
+		}
+		records[namespace] = live.Record{Cluster: name, Locked: locked.of(name, namespace)}
+	}
+	return records, nil
+}
+
+func (siteSource) keepApart(_ context.Context, site *render.Site, all []planned) error {
+	var held []claim
+	for _, p := range all {
+		held = append(held, p.held...)
+	}
+	blockClashes(site, all, held, false)
+	return nil
+}
 
 func (s siteSource) pair(_ context.Context, r *release.Release, after *plan.After, _ bool) (*plan.Before, error) {
-	if s[r.Namespace] == nil {
+	if s.clusters[r.Namespace] == nil {
 		return nil, nil
 	}
-	return assume(s[r.Namespace], after.Units)
+	return assume(s.clusters[r.Namespace], after.Units)
 }
 
 func (s siteSource) orphans(_ context.Context, described map[string]bool) ([]*plan.Before, error) {
 	var orphans []*plan.Before
-	for _, namespace := range slices.Sorted(maps.Keys(s)) {
+	for _, namespace := range slices.Sorted(maps.Keys(s.clusters)) {
 		if !described[namespace] {
-			before, err := assume(s[namespace], nil)
+			before, err := assume(s.clusters[namespace], nil)
 			if err != nil {
 				return nil, err
 			}

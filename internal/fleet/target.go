@@ -33,7 +33,7 @@ type Target struct {
 	Events follow.Sink
 }
 
-// Connect returns a client of the site's management cluster, if the configuration reaches one.
+// Connect returns a client of the site's management cluster, if the configuration reaches that one.
 func Connect(ctx context.Context, config *rest.Config, site *render.Site) (client.Client, error) {
 	api, err := kube.Connect(config)
 	if err != nil {
@@ -48,7 +48,10 @@ func Connect(ctx context.Context, config *rest.Config, site *render.Site) (clien
 	if i := slices.IndexFunc(clusters, func(key client.ObjectKey) bool { return key.Namespace == current.Namespace }); i >= 0 {
 		current.Cluster = clusters[i].Name
 	}
-	return api, deploy.CheckManagement(ctx, api, &current)
+	if err := deploy.CheckManagement(ctx, api, &current); err != nil {
+		return nil, err
+	}
+	return api, checkSameSite(ctx, api, site, clusters)
 }
 
 // hold connects, and takes the lease that keeps two commands from writing at once.

@@ -125,12 +125,17 @@ func (p *planner) poolBlockers(pool *rollout.Pool) {
 
 func (p *planner) locks() {
 	for _, pool := range p.out.Pools {
-		locked := slices.ContainsFunc(p.opts.Locked, func(lock string) bool {
+		i := slices.IndexFunc(p.opts.Locked, func(lock string) bool {
 			cluster, name, _ := strings.Cut(lock, "/")
 			return (cluster == p.out.Name || cluster == p.out.Namespace) && (name == "" || name == pool.Name)
 		})
-		if locked && pool.Disrupts() {
-			p.block("locked", values.Position{}, "pool %s of %s is locked in coppice.yaml, and would lose machines: undo the change, or lift the lock", pool.Name, p.out.Name)
+		if i >= 0 && pool.Disrupts() {
+			p.block("locked", values.Position{}, "pool %s of %s is locked, and would lose machines: undo the change, or %s", pool.Name, p.out.Name, HowToUnlock(p.opts.Locked[i]))
 		}
 	}
+}
+
+// HowToUnlock is the advice for lifting a lock.
+func HowToUnlock(lock string) string {
+	return "lift the lock: in coppice.yaml, list " + lock + " under unlocked, and not under locked"
 }

@@ -2,13 +2,11 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -124,28 +122,6 @@ func (p *planner) removedHosts(removed []*unstructured.Unstructured, short map[s
 			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "without the host %s there are too few for the machines, so a host in use would be removed. %s", host.GetName(), advice)
 		case !p.before.Live:
 			p.note("the host %s is removed. Only a live plan can tell whether it is in use, which would block the change", host.GetName())
-		}
-	}
-}
-
-// KeepHostsOf blocks the cluster from registering a server that an orphan still has, as when a directory is renamed.
-func (c *Cluster) KeepHostsOf(orphan *Before, objects []*unstructured.Unstructured) {
-	created, taken := map[Ref]bool{}, map[string]bool{}
-	for _, u := range c.Units {
-		for _, o := range u.Objects {
-			created[o.Ref] = o.Action == Create
-		}
-	}
-	address := func(host *unstructured.Unstructured) string {
-		return release.Text(host.Object, "spec", "bmc", "address")
-	}
-	for _, host := range allOfKind(orphan.Objects, hostKind) {
-		taken[address(host)] = address(host) != ""
-	}
-	for _, host := range allOfKind(objects, hostKind) {
-		if created[RefOf(host)] && taken[address(host)] {
-			c.Blockers = append(c.Blockers, Blocker{Code: "host-in-use", Message: fmt.Sprintf(
-				"the server of host %s still belongs to the cluster in %s: give that directory its name back, or `coppice delete` that cluster first", host.GetName(), orphan.Namespace)})
 		}
 	}
 }

@@ -164,6 +164,9 @@ func (a *applier) cluster(ctx context.Context, c *render.Cluster) (plan.Outcome,
 	planned, before := a.result.Cluster(c.Namespace), a.result.seen[c.Namespace]
 	delivery := a.delivery(c)
 	report := delivery.Progress
+	if err := watch.RetryAWhile(ctx, report, func(ctx context.Context) error { return a.result.keepRecord(ctx, a.api, c.Namespace) }); err != nil {
+		return plan.Outcome{}, fmt.Errorf("%w\nRun the same command to continue", err)
+	}
 	if planned.Paused {
 		report.Step("Leaving %s as it is: it is paused, and has no change", c.Name)
 		return plan.Outcome{}, nil

@@ -28,6 +28,8 @@ type bootstrapOptions struct {
 	kubeconfig string
 	// allowReplace is consent to what an edit since an earlier run replaces.
 	allowReplace bool
+	// rebuild says that the site's earlier management cluster is gone for good.
+	rebuild bool
 	// timeout is unlimited when zero.
 	timeout time.Duration
 }
@@ -45,7 +47,8 @@ func newBootstrapCommand(streams Streams) *cobra.Command {
   4. Install the providers on the new cluster.
   5. Move the Cluster API objects to it, and delete the kind cluster.
 
-Wherever it is interrupted, the same command finishes the job.`,
+Wherever it is interrupted, the same command finishes the job. It refuses a site
+whose management cluster answers, or whose registry has a release of it.`,
 		Example: `  # With simulated machines, and no Docker
   coppice bootstrap site/ --sandbox
 
@@ -63,6 +66,7 @@ Wherever it is interrupted, the same command finishes the job.`,
 	cmd.Flags().StringVar(&opts.crds, "crds", "", "with --sandbox: "+crdsUsage)
 	cmd.Flags().StringVar(&opts.kubeconfig, "kubeconfig", "", "save the new cluster's kubeconfig in `FILE` (default ./"+defaultKubeconfig+", or in the sandbox)")
 	cmd.Flags().BoolVar(&opts.allowReplace, "allow-replace", false, "when continuing with edited values, consent to the machines that they replace")
+	cmd.Flags().BoolVar(&opts.rebuild, "rebuild", false, "the earlier management cluster is gone for good; with --allow-replace, even if it still answers")
 	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Hour, "the longest `TIME` to wait in all; 0 for no limit")
 	return cmd
 }
@@ -91,6 +95,9 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 		if run.Host, run.KubeconfigPath, err = bootstrapHost(ctx, report, site, opts); err != nil {
 			return err
 		}
+		run.Safeguards = fleet.BootstrapSafeguards(site, fleet.Predecessor{
+			Address: apiAddress(run.Host, site), Registry: run.Host.Registry, Gone: opts.rebuild, Replace: opts.rebuild && opts.allowReplace,
+		})
 		err = deploy.Bootstrap(ctx, run)
 		if already = errors.Is(err, deploy.ErrBootstrapped); already {
 			return nil
@@ -122,6 +129,14 @@ func bootstrapHost(ctx context.Context, report *progress.Reporter, site *render.
 		return nil, "", err
 	}
 	return sandboxHost{box}, cmp.Or(opts.kubeconfig, box.ManagementKubeconfigPath()), nil
+}
+
+// apiAddress returns where the site's management cluster would answer. In the sandbox, that is never an address from the values.
+func apiAddress(host deploy.Host, site *render.Site) func(context.Context) string {
+	if box, ok := host.(sandboxHost); ok {
+		return func(ctx context.Context) string { return box.address(ctx, site.Management().Name) }
+	}
+	return func(context.Context) string { return fleet.APIAddress(site.Management().Release) }
 }
 
 // siteIdentity is the same however the directory is spelt.

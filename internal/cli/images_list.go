@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/osimage/serve"
@@ -61,6 +62,11 @@ func (f *surveyFlags) survey(ctx context.Context, streams Streams, args []string
 		}
 		if s.api, err = kube.Connect(config); err != nil {
 			return nil, err
+		}
+		if site != nil {
+			if err := fleet.CheckSite(ctx, s.api, site); err != nil {
+				return nil, err
+			}
 		}
 		if err := s.usage.AddCluster(ctx, s.api); err != nil {
 			return nil, err

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"coppice.dev/coppice/internal/fleet"
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/osimage/serve"
 	"coppice.dev/coppice/internal/osimage/store"
@@ -84,6 +86,16 @@ func runImagesServe(ctx context.Context, streams Streams, args []string, opts im
 	}
 	if err != nil {
 		return err
+	}
+	if site != nil && run.Cluster != nil {
+		api, err := kube.Connect(run.Cluster)
+		if err != nil {
+			return err
+		}
+		// Machines need their images most while the cluster cannot be read, so only a clear answer stops the server.
+		if err := fleet.CheckSite(ctx, api, site); errors.Is(err, fleet.ErrOtherSite) {
+			return err
+		}
 	}
 	client, err := opts.access.client(access)
 	if err != nil {

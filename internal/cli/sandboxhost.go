@@ -47,6 +47,19 @@ func (h sandboxHost) Mirror(ctx context.Context, source registry.Source) (regist
 	return registry.Source{URL: url, Tag: tag, PlainHTTP: true}, err
 }
 
+// address returns the URL of a cluster's API server, or "" if the sandbox has none to give.
+func (h sandboxHost) address(ctx context.Context, cluster string) string {
+	kubeconfig, err := h.box.Kubeconfig(ctx, cluster)
+	if err != nil {
+		return ""
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	if err != nil {
+		return ""
+	}
+	return config.Host
+}
+
 func (sandboxHost) Route(_ context.Context, _ string, kubeconfig []byte) ([]byte, error) {
 	return kubeconfig, nil
 }

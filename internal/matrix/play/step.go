@@ -80,6 +80,10 @@ func (p *performance) command(step matrix.Step, site *staged, artifacts string) 
 		args = []string{"delete", site.dir, "--cluster", namespace, "--yes"}
 	case step.Do == matrix.Deploy && step.Cluster == matrix.Management:
 		args = []string{"bootstrap", site.dir}
+		if p.opts.Mode == Real {
+			// The run has consent to take the machines, whatever they run now.
+			args = append(args, "--rebuild", "--allow-replace")
+		}
 	default:
 		// The plan has been held to the step, which is the consent.
 		args = []string{"apply", site.dir, "--cluster", namespace, "--allow-replace"}

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -39,13 +40,22 @@ func (s Salt) Secret(namespace, prefix string, data map[string]string) *unstruct
 	for key, value := range data {
 		encoded[key] = base64.StdEncoding.EncodeToString([]byte(value))
 	}
-	hash := Hash(encoded)
-	if s != "" {
-		text, _ := json.Marshal(encoded) // strings always marshal
-		hash = s.Digest(string(text))[:len(hash)]
-	}
 	secret := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Secret", "type": "Opaque", "data": encoded}}
 	secret.SetNamespace(namespace)
-	secret.SetName(prefix + "-" + hash)
+	secret.SetName(prefix + "-" + s.hash(encoded))
 	return secret
+}
+
+func (s Salt) hash(encoded map[string]any) string {
+	hash := Hash(encoded)
+	if s == "" {
+		return hash
+	}
+	text, _ := json.Marshal(encoded) // strings always marshal
+	return s.Digest(string(text))[:len(hash)]
+}
+
+// Named reports whether a Secret's name ends in the hash of its data, as Salt.Secret makes it.
+func (s Salt) Named(secret *unstructured.Unstructured) bool {
+	return strings.HasSuffix(secret.GetName(), "-"+s.hash(Map(secret.Object, "data")))
 }

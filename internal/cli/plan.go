@@ -23,8 +23,8 @@ import (
 
 // The exit codes of plan --detailed-exitcode, beside 0 and 1.
 const (
-	exitChanges  exitCode = 2
-	exitDisrupts exitCode = 3
+	exitChanges exitCode = 2
+	exitConsent exitCode = 3
 )
 
 type planOptions struct {
@@ -68,7 +68,7 @@ It compares every cluster of the site with the live management cluster, or with
 	flags.BoolVar(&opts.diff, "diff", false, "show how each object changes")
 	outputFlag(cmd, &opts.format, "text, json or markdown", "text", "json", "markdown")
 	flags.StringVar(&opts.out, "out", "", "save the plan in `FILE`, for apply --plan")
-	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit 2 on changes, and 3 if machines are replaced or deleted, or may be")
+	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit 2 on changes, and 3 if they need consent")
 	annotate(cmd, "out", writesKey)
 	annotate(cmd, "pivot", excludesKey, "from", "out", "from-catalog", "from-cluster-chart")
 	annotate(cmd, "from", excludesKey, "kubeconfig", "sandbox")
@@ -97,8 +97,8 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 		fmt.Fprintf(streams.Err, "\nSaved. To carry it out: %s\n", opts.applyCommand())
 	}
 	switch {
-	case opts.detailed && result.Disrupts():
-		return exitDisrupts
+	case opts.detailed && result.NeedsConsent():
+		return exitConsent
 	case opts.detailed && result.Changes():
 		return exitChanges
 	}

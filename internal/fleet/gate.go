@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"coppice.dev/coppice/internal/plan"
 )
@@ -35,14 +36,10 @@ func (g Gate) pass(ctx context.Context, r *Result, replan func() (*Result, error
 		}
 		return r, nil
 	}
-	what := "replaces or deletes machines"
-	if !r.Disrupts() {
-		what = "deletes CRDs, volumes or namespaces"
-	}
-	if g.Allow || !r.Disrupts() && len(r.Grave()) == 0 {
+	if g.Allow || !r.NeedsConsent() {
 		return r, nil
 	}
-	if err := g.Consent(ctx, what, "--allow-replace or a saved --plan"); err != nil {
+	if err := g.Consent(ctx, r.losses(), "--allow-replace or a saved --plan"); err != nil {
 		return nil, err
 	}
 	fresh, err := replan()
@@ -53,6 +50,18 @@ func (g Gate) pass(ctx context.Context, r *Result, replan func() (*Result, error
 		return nil, fmt.Errorf("the cluster changed while the plan was waiting: %w. Nothing was changed: run the command again", err)
 	}
 	return fresh, nil
+}
+
+// losses says what of a plan needs consent.
+func (r *Result) losses() string {
+	var parts []string
+	if r.Disrupts() {
+		parts = append(parts, "replaces or deletes machines")
+	}
+	if len(r.Grave()) > 0 {
+		parts = append(parts, "deletes CRDs, volumes, namespaces or Secrets, or uninstalls software that the cluster relies on")
+	}
+	return strings.Join(parts, ", and ")
 }
 
 // stillHolds returns an error unless consent to a plan is consent to a later one.

@@ -5,7 +5,6 @@ package live
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
@@ -34,8 +33,8 @@ type reader struct {
 }
 
 // Read compares a release with the cluster. It writes nothing.
-// newKinds is set when what is applied first may bring kinds that are not served yet.
-func Read(ctx context.Context, api client.Client, r *release.Release, newKinds bool) (*Reading, error) {
+// newKinds is set when what is applied first may bring kinds that are not served yet. site may be nil.
+func Read(ctx context.Context, api client.Client, r *release.Release, newKinds bool, site plan.Holdings) (*Reading, error) {
 	rd := &reader{api: api, release: r}
 	before, err := rd.begin(ctx, r.Namespace, r.Cluster)
 	if err != nil {
@@ -77,7 +76,7 @@ func Read(ctx context.Context, api client.Client, r *release.Release, newKinds b
 			before.Units = append(before.Units, was)
 		}
 	}
-	if err := rd.leftovers(ctx, reading); err != nil {
+	if err := rd.leftovers(ctx, before, site); err != nil {
 		return nil, err
 	}
 	return reading, rd.cluster(ctx, before)
@@ -113,7 +112,7 @@ func (rd *reader) begin(ctx context.Context, namespace, name string) (*plan.Befo
 	if err != nil {
 		return nil, err
 	}
-	before := &plan.Before{Name: name, Namespace: namespace, Live: true, Pruned: map[string][]plan.Ref{}}
+	before := &plan.Before{Name: name, Namespace: namespace, Live: true}
 	rd.kustomizations = map[string]*unstructured.Unstructured{}
 	for _, u := range units {
 		rd.kustomizations[u.GetName()] = u
@@ -139,35 +138,15 @@ func Unfinished(kustomization *unstructured.Unstructured) bool {
 	return !release.IsRevisionOf(revision, source) || attempted != "" && !release.IsRevisionOf(attempted, source)
 }
 
-// leftovers adds the units that the release lacks, and what Flux would prune.
-func (rd *reader) leftovers(ctx context.Context, reading *Reading) error {
-	rendered, err := plan.ContentOf(rd.release)
-	if err != nil {
-		return err
-	}
-	kept := plan.Refs(rendered)
-	for _, name := range slices.Sorted(maps.Keys(rd.kustomizations)) {
-		kustomization := rd.kustomizations[name]
-		var next *plan.Content
-		if i := slices.IndexFunc(rendered, func(u plan.Content) bool { return u.Name == name }); i >= 0 {
-			next = &rendered[i]
-		} else {
-			reading.Before.Units = append(reading.Before.Units, plan.Content{Name: name, Objects: []*unstructured.Unstructured{kustomization}})
-		}
-		if !plan.Prunes(kustomization, next) {
-			continue
-		}
-		u, _ := rd.release.Unit(name)
-		if reading.Before.Pruned[name], err = rd.pruned(ctx, kustomization, func(ref plan.Ref) bool { return kept[ref] || appliesAltered(u, ref) }); err != nil {
-			return err
+// leftovers adds the units that the release lacks, and what the apply would remove.
+func (rd *reader) leftovers(ctx context.Context, before *plan.Before, site plan.Holdings) (err error) {
+	now := &state{Servers: ServersOf(rd.api), release: rd.release, cluster: before.Name, units: rd.kustomizations}
+	for _, kustomization := range now.Units() {
+		if _, stays := rd.release.Unit(kustomization.GetName()); !stays {
+			before.Units = append(before.Units, plan.Content{Name: kustomization.GetName(), Objects: []*unstructured.Unstructured{kustomization}})
 		}
 	}
-	return nil
-}
-
-// appliesAltered reports whether a unit applies an object under another name or namespace than it renders.
-func appliesAltered(u release.Unit, ref plan.Ref) bool {
-	return !u.Verbatim() && slices.ContainsFunc(u.Objects, func(o *unstructured.Unstructured) bool {
-		return o.GetKind() == ref.Kind && (o.GetName() == ref.Name || u.Spec.NamePrefix+o.GetName()+u.Spec.NameSuffix == ref.Name)
-	})
+	before.Removal, err = plan.Remove(ctx, now, rd.release, site)
+	before.Notes = append(before.Notes, now.notes...)
+	return err
 }

@@ -5,6 +5,8 @@ package plan
 
 import (
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Format is the version of a plan's JSON, printed or saved.
@@ -108,8 +110,10 @@ type Unit struct {
 	Name    string   `json:"name"`
 	Action  Action   `json:"action"`
 	Objects []Object `json:"objects,omitempty"`
-	// Pruned is what Flux will delete, the gravest first.
+	// Pruned is what will be deleted, the gravest first.
 	Pruned []Pruned `json:"pruned,omitempty"`
+	// Kept is what leaves the unit, and is not deleted.
+	Kept []Kept `json:"kept,omitempty"`
 }
 
 // Ref names a Kubernetes object.
@@ -118,7 +122,13 @@ type Ref struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
+	// Remote is empty on the management cluster. Elsewhere, it names the Secret
+	// with the cluster's kubeconfig: NAMESPACE/NAME, then /KEY if Flux is given one.
+	Remote string `json:"remote,omitempty"`
 }
+
+// GroupKind returns the object's kind.
+func (r Ref) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
 
 func (r Ref) String() string {
 	if r.Namespace == "" {
@@ -135,12 +145,46 @@ type Object struct {
 	Diff string `json:"diff,omitempty"`
 }
 
-// Pruned is an object that Flux will delete.
+// Pruned is an object that will be deleted, or a HelmRelease whose chart will be uninstalled.
 type Pruned struct {
 	Ref
-	// Grave is set when data or other objects go with it. It needs consent.
+	// Grave is set when data, other objects, the network or storage go with it. It needs consent.
 	Grave bool `json:"grave,omitempty"`
+	// Loss says what makes it grave.
+	Loss string `json:"loss,omitempty"`
+	// With is the object that takes this one along.
+	With Ref `json:"with,omitzero"`
+	// Reinstalled is set on a HelmRelease that stays, while its chart is uninstalled and installed again.
+	Reinstalled bool `json:"reinstalled,omitempty"`
+	// Direct is set on a Secret that apply deletes itself, since Flux does not know it.
+	Direct bool `json:"direct,omitempty"`
+
+	// ofMachines is set on a Cluster, on what its machines are made of, and on a host in use.
+	ofMachines bool
+	// heldBy names a unit that would fail, since it still applies the object.
+	heldBy string
 }
+
+// Kept is an object that leaves its unit, and that apply keeps from being deleted.
+type Kept struct {
+	Ref
+	How Keeping `json:"how"`
+	// Reason says where it goes, or why it stays.
+	Reason string `json:"reason"`
+}
+
+// Keeping is what apply does to keep an object.
+type Keeping string
+
+// The ways to keep an object.
+const (
+	// Shield tells Flux not to prune it, until its old unit has let it go.
+	Shield Keeping = "shield"
+	// Suspend is for a HelmRelease that is deleted, so that its chart stays installed.
+	Suspend Keeping = "suspend"
+	// Disown takes the unit's label off a Secret, so that no later plan removes it.
+	Disown Keeping = "disown"
+)
 
 // Blocker is a change that would be refused, or would hang.
 type Blocker struct {
@@ -178,7 +222,11 @@ func (p *Plan) Changes() bool { return slices.ContainsFunc(p.Clusters, Cluster.C
 // Disrupts reports whether a machine is replaced or deleted, or may be.
 func (p *Plan) Disrupts() bool { return slices.ContainsFunc(p.Clusters, Cluster.Disrupts) }
 
-// Grave lists the CRDs, volumes and namespaces that Flux will delete.
+// NeedsConsent reports whether apply must ask before it carries the plan out.
+func (p *Plan) NeedsConsent() bool { return p.Disrupts() || len(p.Grave()) > 0 }
+
+// Grave lists what needs consent beside machines: CRDs, volumes, namespaces, the user's
+// Secrets, the network, storage and reinstalled charts. Mind each one's Remote.
 func (p *Plan) Grave() []Ref {
 	var refs []Ref
 	for _, c := range p.Clusters {

@@ -33,8 +33,8 @@ type Before struct {
 	Machines []rollout.Machine
 	// ForeignHosts are the bare-metal hosts in its namespace that no release describes.
 	ForeignHosts []*unstructured.Unstructured
-	// Pruned holds, by unit, what Flux would delete on the way to the new release.
-	Pruned map[string][]Ref
+	// Removal is what goes on the way to the new release.
+	Removal
 	// History has the values that the machines were made from, oldest first.
 	History []Applied
 	// Live is set when all this was read from a cluster.
@@ -70,6 +70,8 @@ type After struct {
 	Idle map[string]bool
 	// Doubts are the changes that the objects cannot show.
 	Doubts []Doubt
+	// Site is what all the site's releases hold. It may be nil.
+	Site Holdings
 }
 
 // Doubt is a change that may replace machines, or may not.
@@ -142,25 +144,13 @@ func clusterObjects(units []Content) []*unstructured.Unstructured {
 }
 
 // Assume returns a cluster as it is once its units are applied and have settled.
-// next are the units that it is going to.
-func Assume(name, namespace string, units, next []Content, tree *values.Node) *Before {
-	b := &Before{Name: name, Namespace: namespace, Units: units, Objects: clusterObjects(units), Pruned: map[string][]Ref{}}
+func Assume(name, namespace string, units []Content, tree *values.Node) *Before {
+	b := &Before{Name: name, Namespace: namespace, Units: units, Objects: clusterObjects(units)}
 	if tree != nil {
 		b.History = []Applied{{Values: tree}}
 	}
 	for _, p := range rollout.Pools(b.Objects) {
 		b.Machines = append(b.Machines, p.Assumed()...)
-	}
-	kept := Refs(next)
-	for _, u := range units {
-		if !Prunes(u.Objects[0], FindUnit(next, u.Name)) {
-			continue
-		}
-		for _, o := range u.Objects[1:] {
-			if ref := RefOf(o); !kept[ref] && !Spared(o) && ref.Kind != "Secret" {
-				b.Pruned[u.Name] = append(b.Pruned[u.Name], ref)
-			}
-		}
 	}
 	return b
 }
@@ -177,11 +167,11 @@ func Refs(units []Content) map[Ref]bool {
 }
 
 // Prunes reports whether Flux deletes what a Kustomization no longer applies.
-// next is its unit in the new release. Without one, the Kustomization is
+// next is what the new release makes of it. Without one, the Kustomization is
 // deleted, and the settings that it has now decide: it never gets new ones.
-func Prunes(kustomization *unstructured.Unstructured, next *Content) bool {
+func Prunes(kustomization, next *unstructured.Unstructured) bool {
 	if next != nil {
-		kustomization = next.Objects[0]
+		kustomization = next
 	}
 	spec, _ := kustomization.Object["spec"].(map[string]any)
 	switch policy := spec["deletionPolicy"]; {

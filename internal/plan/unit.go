@@ -30,6 +30,12 @@ func (p *planner) units() {
 			p.unit(before.Name, Delete, before.Objects, nil)
 		}
 	}
+	// An interrupted apply may have removed a unit, and not yet its Secrets.
+	for _, name := range p.before.Removal.units() {
+		if FindUnit(p.before.Units, name) == nil && FindUnit(p.after.Units, name) == nil {
+			p.unit(name, Delete, nil, nil)
+		}
+	}
 }
 
 func (p *planner) unit(name string, action Action, before, after []*unstructured.Unstructured) {
@@ -53,15 +59,13 @@ func (p *planner) unit(name string, action Action, before, after []*unstructured
 			u.Objects = append(u.Objects, p.object(ref, Delete, o, nil))
 		}
 	}
-	for _, ref := range p.before.Pruned[name] {
-		u.Pruned = append(u.Pruned, Pruned{Ref: ref, Grave: gravity(ref) > 0})
-	}
+	u.Pruned, u.Kept = slices.Clone(p.before.Pruned[name]), p.before.Kept[name]
 	slices.SortFunc(u.Pruned, func(a, b Pruned) int {
-		return cmp.Or(cmp.Compare(gravity(b.Ref), gravity(a.Ref)), cmp.Compare(a.String(), b.String()))
+		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(a.String(), b.String()))
 	})
 	idle := p.after.Idle[name]
 	unfinished := !idle && slices.Contains(p.before.Unfinished, name)
-	if len(u.Objects)+len(u.Pruned) == 0 && !unfinished {
+	if len(u.Objects)+len(u.Pruned)+len(u.Kept) == 0 && !unfinished {
 		return
 	}
 	p.out.Units = append(p.out.Units, u)
@@ -70,19 +74,6 @@ func (p *planner) unit(name string, action Action, before, after []*unstructured
 	} else if unfinished {
 		p.note("an earlier apply is unfinished, and Flux carries on with it until the next one. This plan starts from the objects as they are now")
 	}
-}
-
-// gravity ranks the kinds whose deletion takes data or other objects with it.
-func gravity(ref Ref) int {
-	switch {
-	case ref.Kind == "CustomResourceDefinition":
-		return 3
-	case ref.Group == "" && (ref.Kind == "PersistentVolume" || ref.Kind == "PersistentVolumeClaim"):
-		return 2
-	case ref.Group == "" && ref.Kind == "Namespace":
-		return 1
-	}
-	return 0
 }
 
 func (p *planner) object(ref Ref, action Action, before, after *unstructured.Unstructured) Object {

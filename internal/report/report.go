@@ -81,6 +81,11 @@ func verdict(p *plan.Plan) []string {
 	case !p.Disrupts():
 		lines = append(lines, "No machine will be replaced.")
 	}
+	if grave := len(p.Grave()); grave == 1 {
+		lines = append(lines, "1 removal needs consent.")
+	} else if grave > 1 {
+		lines = append(lines, fmt.Sprintf("%d removals need consent.", grave))
+	}
 	say("will be created", func(pool plan.Pool) int { return pool.Create })
 	if p.Summary.Blockers > 0 {
 		lines = slices.Insert(lines, 0, fmt.Sprintf("Blocked: this plan cannot be applied, for %s.", count(p.Summary.Blockers, "reason")))
@@ -171,13 +176,12 @@ func spared(p *plan.Plan) []section {
 func units(p *plan.Plan) []section {
 	verbs := map[plan.Action]string{plan.Create: "is added", plan.Update: "changes", plan.Delete: "is removed"}
 	var changed byText
-	var pruned, diffs []section
+	var removed removals
+	var diffs []section
 	for _, c := range p.Clusters {
 		for _, u := range c.Units {
 			changed.add(u.Name+" "+verbs[u.Action], c.Name)
-			if len(u.Pruned) > 0 {
-				pruned = append(pruned, pruning(c, u))
-			}
+			removed.add(c, u)
 			for _, o := range u.Objects {
 				if o.Diff != "" {
 					diffs = append(diffs, section{lead: []string{fmt.Sprintf("%s, unit %s: %s %s:", c.Name, u.Name, o.Ref, verbs[o.Action])}, diff: o.Diff})
@@ -196,23 +200,5 @@ func units(p *plan.Plan) []section {
 		}
 		s.items = append(s.items, text+" in "+where)
 	}
-	return slices.Concat([]section{s}, pruned, diffs)
-}
-
-func pruning(c plan.Cluster, u plan.Unit) section {
-	s := section{lead: []string{fmt.Sprintf("Flux will prune %s of unit %s in %s:", count(len(u.Pruned), "object"), u.Name, c.Name)}}
-	if u.Action == plan.Delete {
-		s.lead = slices.Insert(s.lead, 0, "A removed unit is pruned by the settings that it has now, even if this change also sets prune: false.",
-			"To keep its objects, go in two steps: apply prune: false first, then remove the unit.")
-	}
-	var rest []string
-	for _, o := range u.Pruned {
-		if o.Grave {
-			s.items = append(s.items, o.String()+", with all that is in it (needs consent)")
-		} else {
-			rest = append(rest, o.String())
-		}
-	}
-	s.items = append(s.items, clipped(rest)...)
-	return s
+	return slices.Concat([]section{s}, removed.sections(), diffs)
 }

@@ -77,6 +77,8 @@ units:
     info: {description: "More than one network for a pod."}
     enabled: '{{ tuple . "sriov-network-operator" | include "unit-enabled" }}'
     unit_templates: [base-deps]
+    # Its configuration stays on the nodes, where no pod would start without it.
+    kustomization_spec: {prune: false}
     version: v4.2.418
     helm_repo_url: https://rke2-charts.rancher.io
     helmrelease_spec:

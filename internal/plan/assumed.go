@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+// assumed is the State that an earlier release leaves. It knows nothing of what is in a chart or a third party's source.
+type assumed struct {
+	*contents
+	neighbour func(namespace string) (*release.Release, error)
+}
+
+// AssumedState returns the State of a cluster that has a release. neighbour
+// returns that of the cluster in a namespace of the management cluster, or nil.
+func AssumedState(r *release.Release, neighbour func(namespace string) (*release.Release, error)) State {
+	c, _ := contentsOf(r, nil) // the new side may be the one that corrects it
+	return assumed{c, neighbour}
+}
+
+func (a assumed) Units() (units []*unstructured.Unstructured) {
+	for _, u := range a.release.Units {
+		units = append(units, a.kustomizations[u.Name])
+	}
+	return units
+}
+
+func (a assumed) Secrets(context.Context) ([]Located, error) { return a.secrets, nil }
+
+func (a assumed) Inventory(owner Located) (refs []Ref, err error) {
+	if a.kustomizations[owner.GetName()] == owner.Unstructured {
+		for _, o := range a.objects[owner.GetName()] {
+			refs = append(refs, RefOf(o.Unstructured))
+		}
+	}
+	return refs, nil
+}
+
+func (assumed) Owns(Located, *unstructured.Unstructured) bool { return true }
+
+func (a assumed) Find(_ context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	return a.find(ref), nil
+}
+
+func (a assumed) List(_ context.Context, like Ref) (found []*unstructured.Unstructured, err error) {
+	objects := a.all()
+	if like.Remote == "" && like.Namespace != "" && like.Namespace != a.release.Namespace {
+		other, err := a.neighbour(like.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		if other != nil {
+			c, _ := contentsOf(other, nil) // as above
+			objects = append(objects, c.all()...)
+		}
+	}
+	for _, o := range objects {
+		ref := o.Ref()
+		if ref.Remote == like.Remote && (like.Namespace == "" || ref.Namespace == like.Namespace) && (like.Kind == "" || ref.GroupKind() == like.GroupKind()) {
+			found = append(found, o.Unstructured)
+		}
+	}
+	return found, nil
+}
+
+func (c *contents) all() []Located {
+	objects := slices.Clone(c.secrets)
+	for _, u := range c.release.Units {
+		objects = append(objects, c.objects[u.Name]...)
+	}
+	return objects
+}

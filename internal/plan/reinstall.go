@@ -1,0 +1,215 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
+)
+
+// stays judges an object that remains in its unit. Some edits of it delete things all the same.
+func (r *remover) stays(ctx context.Context, unit Located, ref Ref, will *unstructured.Unstructured) error {
+	name := unit.GetName()
+	next := r.next.kustomizations[name]
+	forced := (ref.GroupKind() == claimKind || ref.GroupKind() == volumeKind) &&
+		(release.At(next.Object, "spec", "force") == true || Marked(will, "force", kustomizev1.EnabledValue))
+	// A cluster that is down must not keep a plan from being made, unless the plan concerns what is on it.
+	if !isInstaller(ref) && !forced || ref.Remote != "" && sameContent(unit.Unstructured, next) {
+		return nil
+	}
+	o, err := r.state.Find(ctx, ref)
+	if err != nil || o == nil || Ignored(o) {
+		return err
+	}
+	was := Located{o, ref.Remote}
+	switch ref.GroupKind() {
+	case helmReleaseKind:
+		return r.reinstall(ctx, name, was, Located{will, ref.Remote})
+	case kustomizationKind:
+		return r.redirect(ctx, name, was, will)
+	}
+	if changesVolume(o, will) {
+		r.add(name, was, Pruned{Ref: ref, Loss: "its data goes: with force, Flux deletes it to change it"})
+	}
+	return nil
+}
+
+// sameContent reports whether two Kustomizations of a unit for another cluster apply the same objects.
+func sameContent(a, b *unstructured.Unstructured) bool {
+	return a.GetAnnotations()[release.ContentAnnotation] == b.GetAnnotations()[release.ContentAnnotation] &&
+		!specDiffers(a, b, "patches") && !specDiffers(a, b, "postBuild", "substitute") && !specDiffers(a, b, "postBuild", "substituteFrom")
+}
+
+func specDiffers(a, b *unstructured.Unstructured, field ...string) bool {
+	return !rollout.Equal(release.At(release.Map(a.Object, "spec"), field...), release.At(release.Map(b.Object, "spec"), field...))
+}
+
+// changesVolume reports whether an edit of a volume or a claim is more than growth.
+func changesVolume(was, will *unstructured.Unstructured) bool {
+	before := rollout.Fields{}.Add("spec", was.Object["spec"])
+	after := rollout.Fields{}.Add("spec", will.Object["spec"])
+	return slices.ContainsFunc(before.Diff(after), func(field string) bool {
+		if !strings.HasSuffix(field, ".storage") {
+			// What the release does not set is a default, or the controller's.
+			return after[field] != nil
+		}
+		from, _ := resource.ParseQuantity(fmt.Sprint(before[field])) // what is no quantity counts as none
+		to, _ := resource.ParseQuantity(fmt.Sprint(after[field]))
+		return to.Cmp(from) < 0
+	})
+}
+
+// helmTarget is what helm-controller knows an installed chart by.
+type helmTarget struct{ remote, storage, namespace, name, chart string }
+
+// maxReleaseName is the length above which helm-controller shortens the name of a release.
+const maxReleaseName = 53
+
+// targetOf returns where a HelmRelease has installed its chart, or will. find returns the source that it refers to.
+func (r *remover) targetOf(o Located, find finder) (helmTarget, error) {
+	spec := release.Map(o.Object, "spec")
+	typed := helmv2.HelmRelease{Spec: helmv2.HelmReleaseSpec{
+		ReleaseName: release.Text(spec, "releaseName"), TargetNamespace: release.Text(spec, "targetNamespace"), StorageNamespace: release.Text(spec, "storageNamespace"),
+	}}
+	typed.Namespace, typed.Name = o.GetNamespace(), o.GetName()
+	t := helmTarget{
+		remote:  cmp.Or(remoteOf(r.next.release, o.Unstructured), o.Remote),
+		storage: cmp.Or(release.Text(o.Object, "status", "storageNamespace"), typed.GetStorageNamespace()),
+		name:    typed.GetReleaseName(), namespace: typed.GetReleaseNamespace(), chart: chartPath(o.Unstructured),
+	}
+	// The controller compares with what it installed, which an earlier edit may not have reached.
+	if history := release.Maps(o.Object, "status", "history"); len(history) > 0 && len(t.name) <= maxReleaseName {
+		t.name, t.namespace = release.Text(history[0], "name"), release.Text(history[0], "namespace")
+	}
+	if ref := release.Map(spec, "chartRef"); ref != nil {
+		t.chart = release.Text(ref, "name")
+		source, err := find(Ref{
+			Group: "source.toolkit.fluxcd.io", Kind: release.Text(ref, "kind"), Namespace: cmp.Or(release.Text(ref, "namespace"), o.GetNamespace()), Name: t.chart, Remote: o.Remote,
+		})
+		if err != nil {
+			return t, err
+		}
+		if source != nil {
+			t.chart = path.Base(cmp.Or(release.Text(source.Object, "spec", "chart"), release.Text(source.Object, "spec", "url")))
+		}
+	}
+	return t, nil
+}
+
+// chartPath returns the name of a HelmRelease's chart, or of its folder in a repository.
+func chartPath(o *unstructured.Unstructured) string {
+	return path.Base(release.Text(o.Object, "spec", "chart", "spec", "chart"))
+}
+
+// targets returns where a chart is installed, and where a HelmRelease of the new release installs one.
+func (r *remover) targets(ctx context.Context, was, will Located) (from, to helmTarget, err error) {
+	now := func(ref Ref) (*unstructured.Unstructured, error) { return r.state.Find(ctx, ref) }
+	if from, err = r.targetOf(was, now); err != nil {
+		return from, to, err
+	}
+	to, err = r.targetOf(will, func(ref Ref) (*unstructured.Unstructured, error) {
+		if source := r.next.find(ref); source != nil {
+			return source, nil
+		}
+		return now(ref)
+	})
+	return from, to, err
+}
+
+// reinstall adds a chart that helm-controller uninstalls before it installs it in a new place.
+func (r *remover) reinstall(ctx context.Context, unit string, was, will Located) error {
+	from, to, err := r.targets(ctx, was, will)
+	if err != nil {
+		return err
+	}
+	var change string
+	switch {
+	case from.namespace != to.namespace:
+		change = fmt.Sprintf("its targetNamespace changes from %s to %s", from.namespace, to.namespace)
+	case from.storage != to.storage:
+		change = fmt.Sprintf("its storageNamespace changes from %s to %s", from.storage, to.storage)
+	case from.name != to.name:
+		change = fmt.Sprintf("its release name changes from %s to %s", from.name, to.name)
+	case from.chart != to.chart && release.Text(will.Object, "spec", "upgrade", "chartNameChangeStrategy") != string(helmv2.ChartNameChangeStrategyInPlaceUpdate):
+		change = fmt.Sprintf("its chart changes from %s to %s", from.chart, to.chart)
+	default:
+		return nil
+	}
+	r.add(unit, was, Pruned{Ref: was.Ref(), Reinstalled: true, Loss: "Helm uninstalls it first, with all that it installed, since " + change})
+	return r.empty(ctx, unit, was, func(Ref) bool { return true })
+}
+
+// uninstalls reports whether deleting a HelmRelease uninstalls its chart. One
+// whose Helm release another takes over, as in a renamed unit, is suspended first.
+func (r *remover) uninstalls(ctx context.Context, unit string, was Located) (bool, error) {
+	for _, u := range r.next.release.Units {
+		for _, will := range r.next.objects[u.Name] {
+			if ref := will.Ref(); ref.GroupKind() != helmReleaseKind || ref == was.Ref() {
+				continue
+			}
+			from, to, err := r.targets(ctx, was, will)
+			if err != nil {
+				return false, err
+			}
+			if from == to {
+				r.keep(unit, Kept{Ref: was.Ref(), How: Suspend, Reason: "its chart stays installed, and is handed over to unit " + u.Name})
+				return false, nil
+			}
+		}
+	}
+	return release.At(was.Object, "spec", "suspend") != true, nil
+}
+
+// redirect adds what a Kustomization of a third party's source prunes once it gives
+// its objects other names. The source cannot be read, so all that may be renamed counts.
+func (r *remover) redirect(ctx context.Context, unit string, was Located, will *unstructured.Unstructured) error {
+	if !Prunes(was.Unstructured, will) {
+		return nil
+	}
+	folder := func(o *unstructured.Unstructured) string { return path.Clean(release.Text(o.Object, "spec", "path")) }
+	elsewhere, moved := folder(was.Unstructured) != folder(will), specDiffers(was.Unstructured, will, "targetNamespace")
+	renamed := specDiffers(was.Unstructured, will, "namePrefix") || specDiffers(was.Unstructured, will, "nameSuffix")
+	patched := slices.Concat(renamedKinds(was.Unstructured, will), renamedKinds(will, was.Unstructured))
+	if !elsewhere && !moved && !renamed && len(patched) == 0 {
+		return nil
+	}
+	if loss := essential(unit); loss != "" {
+		r.add(unit, was, Pruned{Ref: was.Ref(), Reinstalled: true, Loss: loss})
+	}
+	target := release.Text(will.Object, "spec", "targetNamespace")
+	return r.empty(ctx, unit, was, func(ref Ref) bool {
+		switch {
+		case elsewhere || slices.Contains(patched, "") || slices.Contains(patched, ref.Kind):
+			return true
+		case ref.GroupKind() == namespaceKind:
+			return moved && ref.Name != target
+		}
+		return renamed && ref.GroupKind() != crdKind || moved && ref.Namespace != "" && ref.Namespace != target
+	})
+}
+
+// renaming matches a patch that renames or drops an object.
+var renaming = regexp.MustCompile(`/metadata/name(space)?\b|(?m)^\$patch:\s*delete`)
+
+// renamedKinds returns the kinds that a's patches rename or drop, and b's do not. An empty one stands for any.
+func renamedKinds(a, b *unstructured.Unstructured) (kinds []string) {
+	others := release.Maps(b.Object, "spec", "patches")
+	for _, patch := range release.Maps(a.Object, "spec", "patches") {
+		inBoth := slices.ContainsFunc(others, func(other map[string]any) bool { return rollout.Equal(patch, other) })
+		if !inBoth && renaming.MatchString(release.Text(patch, "patch")) {
+			kinds = append(kinds, release.Text(patch, "target", "kind"))
+		}
+	}
+	return kinds
+}

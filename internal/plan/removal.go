@@ -1,0 +1,251 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+// The kinds that a removal has rules for.
+var (
+	kustomizationKind = kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind).GroupKind()
+	helmReleaseKind   = helmv2.GroupVersion.WithKind(helmv2.HelmReleaseKind).GroupKind()
+	crdKind           = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	namespaceKind     = schema.GroupKind{Kind: "Namespace"}
+	claimKind         = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	volumeKind        = schema.GroupKind{Kind: "PersistentVolume"}
+	machineKind       = clusterv1.GroupVersion.WithKind("Machine").GroupKind()
+	secretKind        = schema.GroupKind{Kind: "Secret"}
+)
+
+// Removal is, by unit, what an apply deletes, and what it keeps from being
+// deleted. The plan, the gate, the locks, apply and its final check all read it.
+type Removal struct {
+	Pruned map[string][]Pruned
+	Kept   map[string][]Kept
+}
+
+func (r Removal) units() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(r.Pruned)), maps.Keys(r.Kept))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Located is an object, and the cluster that it is on.
+type Located struct {
+	*unstructured.Unstructured
+	// Remote is as in Ref.
+	Remote string
+}
+
+// Ref names the object.
+func (o Located) Ref() Ref {
+	ref := RefOf(o.Unstructured)
+	ref.Remote = o.Remote
+	return ref
+}
+
+// State is what the clusters hold before an apply: read from them, or assumed from an earlier release.
+type State interface {
+	// Units returns the Kustomizations of the release's units.
+	Units() []*unstructured.Unstructured
+	// Secrets returns those that coppice has applied for the units.
+	Secrets(ctx context.Context) ([]Located, error)
+	// Inventory returns what a Kustomization or a HelmRelease has applied, as far as that is known, without Remote.
+	Inventory(owner Located) ([]Ref, error)
+	// Owns reports whether an object of an inventory has the marks without which its owner would not delete it.
+	Owns(owner Located, o *unstructured.Unstructured) bool
+	// Find returns nil if there is no such object.
+	Find(ctx context.Context, ref Ref) (*unstructured.Unstructured, error)
+	// List returns the objects of a kind, in a namespace, or both. The other fields of like are empty, but for Remote.
+	List(ctx context.Context, like Ref) ([]*unstructured.Unstructured, error)
+}
+
+// remover follows what kustomize-controller, helm-controller and the API server do with a new release.
+type remover struct {
+	state State
+	next  *contents
+	site  Holdings
+	out   Removal
+	// going holds all that is in out.Pruned, in the order in which it was found.
+	going []removed
+	gone  map[Ref]bool
+}
+
+type removed struct {
+	Located
+	unit string
+}
+
+// Remove works out what goes when a release is applied. site may be nil.
+func Remove(ctx context.Context, state State, next *release.Release, site Holdings) (Removal, error) {
+	held, err := contentsOf(next, func(ref Ref) (*unstructured.Unstructured, error) { return state.Find(ctx, ref) })
+	if err != nil {
+		return Removal{}, err
+	}
+	r := &remover{state: state, next: held, site: site, gone: map[Ref]bool{}, out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}}}
+	for _, unit := range state.Units() {
+		if err := r.unit(ctx, Located{Unstructured: unit}); err != nil {
+			return Removal{}, err
+		}
+	}
+	if err := r.secrets(ctx); err != nil {
+		return Removal{}, err
+	}
+	if err := r.cascade(ctx); err != nil {
+		return Removal{}, err
+	}
+	for unit, kept := range r.out.Kept {
+		r.out.Kept[unit] = slices.DeleteFunc(kept, func(k Kept) bool { return k.How != Suspend && r.gone[k.Ref] })
+	}
+	return r.out, nil
+}
+
+// unit compares a unit's inventory with its new content. Flux does that for each
+// Kustomization by itself, so it prunes an object that another one is about to apply.
+func (r *remover) unit(ctx context.Context, old Located) error {
+	name := old.GetName()
+	next := r.next.kustomizations[name]
+	if name == release.ClusterUnit {
+		return nil
+	}
+	// With a new kubeconfig, Flux looks for the old objects on the new cluster.
+	entries, err := r.inventory(old, cmp.Or(next, old.Unstructured))
+	if err != nil {
+		return err
+	}
+	for _, ref := range entries {
+		if will := r.next.inUnit(name, ref); will != nil {
+			err = r.stays(ctx, old, ref, will)
+		} else if Prunes(old.Unstructured, next) {
+			err = r.prune(ctx, name, old, ref)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inventory returns an owner's objects, on the cluster that settings lead to.
+func (r *remover) inventory(owner Located, settings *unstructured.Unstructured) ([]Ref, error) {
+	entries, err := r.state.Inventory(owner)
+	remote := cmp.Or(remoteOf(r.next.release, settings), owner.Remote)
+	for i := range entries {
+		entries[i].Remote = remote
+	}
+	return entries, err
+}
+
+// prune judges an object that leaves the inventory of a Kustomization that prunes.
+func (r *remover) prune(ctx context.Context, unit string, owner Located, ref Ref) error {
+	o, err := r.state.Find(ctx, ref)
+	if err != nil || o == nil {
+		return err
+	}
+	switch holder := r.holder(ref); {
+	case holder != "":
+		// Whose labels it has does not count: they change whenever either unit is reconciled.
+		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: "it is handed over to " + holder})
+	case Spared(o) || !r.state.Owns(owner, o):
+	case unit == multusUnit:
+		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: multusStays})
+	default:
+		return r.delete(ctx, unit, Located{o, ref.Remote}, Ref{})
+	}
+	return nil
+}
+
+// holder says what applies an object once the site is applied, or returns "".
+func (r *remover) holder(ref Ref) string {
+	if unit := r.next.unitOf(ref); unit != "" {
+		return "unit " + unit
+	}
+	if r.site != nil {
+		return r.site(ref)
+	}
+	return ""
+}
+
+// delete adds an object that is deleted, and what Flux deletes because of that.
+func (r *remover) delete(ctx context.Context, unit string, o Located, with Ref) error {
+	ref := o.Ref()
+	if r.gone[ref] {
+		return nil
+	}
+	pruned := Pruned{Ref: ref, With: with}
+	installs := ref.GroupKind() == kustomizationKind && Prunes(o.Unstructured, nil)
+	if ref.GroupKind() == helmReleaseKind {
+		var err error
+		if installs, err = r.uninstalls(ctx, unit, o); err != nil {
+			return err
+		}
+	}
+	if installs {
+		pruned.Loss = cmp.Or(essential(unit), essential(chartPath(o.Unstructured)))
+	} else if !isInstaller(ref) {
+		pruned.Loss = PrunedOf(unit, ref).Loss
+	}
+	r.add(unit, o, pruned)
+	if !installs {
+		return nil
+	}
+	return r.empty(ctx, unit, o, func(Ref) bool { return true })
+}
+
+// empty adds the chosen objects of the inventory of a Kustomization or a HelmRelease within a unit.
+func (r *remover) empty(ctx context.Context, unit string, owner Located, chosen func(Ref) bool) error {
+	entries, err := r.inventory(owner, owner.Unstructured)
+	if err != nil {
+		return err
+	}
+	for _, ref := range entries {
+		switch {
+		case !chosen(ref):
+		case owner.GetKind() == kustomizationKind.Kind:
+			err = r.prune(ctx, unit, owner, ref)
+		default:
+			err = r.uninstall(ctx, unit, owner, ref)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// uninstall judges an object of a chart that is uninstalled. Helm goes by what it stored, so nothing can be handed over.
+func (r *remover) uninstall(ctx context.Context, unit string, owner Located, ref Ref) error {
+	o, err := r.state.Find(ctx, ref)
+	if err != nil || o == nil || !r.state.Owns(owner, o) {
+		return err
+	}
+	return r.delete(ctx, unit, Located{o, ref.Remote}, owner.Ref())
+}
+
+func (r *remover) add(unit string, o Located, pruned Pruned) {
+	pruned.Grave, pruned.ofMachines = pruned.Loss != "", ofMachines(o.Unstructured)
+	if !pruned.Reinstalled {
+		r.gone[pruned.Ref] = true
+		r.going = append(r.going, removed{o, unit})
+	}
+	if kind := pruned.With.GroupKind(); kind == namespaceKind || kind == crdKind {
+		pruned.heldBy = r.holder(pruned.Ref)
+	}
+	r.out.Pruned[unit] = append(r.out.Pruned[unit], pruned)
+}
+
+func (r *remover) keep(unit string, kept Kept) { r.out.Kept[unit] = append(r.out.Kept[unit], kept) }
+
+func isInstaller(ref Ref) bool {
+	return ref.GroupKind() == kustomizationKind || ref.GroupKind() == helmReleaseKind
+}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
@@ -30,6 +31,8 @@ type delivery struct {
 	progress *progress.Reporter
 	// units are those to deliver, in dependency order.
 	units []release.Unit
+	// planned are the units of the plan. They say which objects to keep, and which Secrets to delete.
+	planned []plan.Unit
 	// kubeconfig returns that of the cluster which the release describes.
 	kubeconfig func(context.Context) ([]byte, error)
 	// request is this run's reconcile request.
@@ -78,6 +81,9 @@ func (d *delivery) run(ctx context.Context) error {
 		d.progress.Note("warning: not waiting for %s: suspended in the values, or depending on one that is", watch.Plural("unit", slices.Sorted(maps.Keys(idle))))
 	}
 	if err := d.publish(ctx); err != nil {
+		return err
+	}
+	if err := d.retry(ctx, d.keepObjects); err != nil {
 		return err
 	}
 	// A unit with Secrets on the described cluster must wait for that cluster to exist.

@@ -18,6 +18,10 @@ import (
 
 // prune removes what only earlier releases needed, users before what they use.
 func (d *delivery) prune(ctx context.Context, deletePools []string) error {
+	// These go before their units: afterwards, nothing would tell a rerun whether a unit pruned.
+	if err := d.retry(ctx, d.removeRemoteSecrets); err != nil {
+		return err
+	}
 	if err := watch.Until(ctx, d.progress, d.removeUnits); err != nil {
 		return err
 	}
@@ -25,6 +29,9 @@ func (d *delivery) prune(ctx context.Context, deletePools []string) error {
 		return err
 	}
 	if err := watch.Until(ctx, d.progress, d.removeHosts); err != nil {
+		return err
+	}
+	if err := d.retry(ctx, d.finishHandover); err != nil {
 		return err
 	}
 	if err := d.retry(ctx, d.removeUnused); err != nil {
@@ -170,10 +177,10 @@ func (d *delivery) removeHosts(ctx context.Context) (string, error) {
 }
 
 // liveSources returns the cluster's sources of either kind, since an earlier release may have had the other.
-func (d *delivery) liveSources(ctx context.Context, namespace string) ([]*unstructured.Unstructured, error) {
+func (d *delivery) liveSources(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	var sources []*unstructured.Unstructured
 	for _, kind := range release.SourceKinds() {
-		found, err := listOwn(ctx, d.api, kind, namespace, d.release.Cluster)
+		found, err := listOwn(ctx, d.api, kind, d.release.Namespace, d.release.Cluster)
 		if err != nil {
 			return nil, err
 		}
@@ -192,15 +199,31 @@ func (d *delivery) removeSources(ctx context.Context) error {
 	for _, o := range units {
 		read[sourceOf(o)] = true
 	}
-	sources, err := d.liveSources(ctx, d.release.Namespace)
+	sources, err := d.liveSources(ctx)
 	if err != nil {
 		return err
 	}
+	var unread []*unstructured.Unstructured
+	used, unused := mentions{}, mentions{}
 	for _, source := range sources {
-		if !read[source.GetName()] {
-			if err := remove(ctx, d.api, source); err != nil {
-				return err
-			}
+		refs := []any{release.At(source.Object, "spec", "secretRef"), release.At(source.Object, "spec", "certSecretRef")}
+		if read[source.GetName()] {
+			used.add(refs)
+		} else {
+			unused.add(refs)
+			unread = append(unread, source)
+		}
+	}
+	// The registry's credentials go with the last source that has them, and first, so that a rerun finds them.
+	var credentials []*unstructured.Unstructured
+	for _, name := range slices.Sorted(maps.Keys(unused)) {
+		if !used[name] {
+			credentials = append(credentials, secretNamed(d.release.Namespace, name))
+		}
+	}
+	for _, o := range slices.Concat(credentials, unread) {
+		if err := remove(ctx, d.api, o); err != nil {
+			return err
 		}
 	}
 	return nil

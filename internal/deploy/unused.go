@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/live"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
 )
@@ -52,7 +54,7 @@ func (m mentions) follow(templates []*unstructured.Unstructured) {
 	}
 }
 
-// removeUnused deletes the templates and Secrets that neither the release nor a machine needs.
+// removeUnused deletes the templates that the release lacks and the Secrets that the plan lists, unless a machine needs them.
 func (d *delivery) removeUnused(ctx context.Context) error {
 	cluster, err := watch.ReadCluster(ctx, d.api, clusterKey(d.release))
 	if err != nil || cluster == nil {
@@ -67,28 +69,53 @@ func (d *delivery) removeUnused(ctx context.Context) error {
 		return err
 	}
 	used.follow(templates)
-	ownSecrets, err := d.liveSecrets(ctx)
-	if err != nil {
-		return err
-	}
-	held := map[string]bool{}
-	for _, u := range d.release.Units {
-		for _, o := range slices.Concat(u.Objects, secrets(u, false)) {
-			held[kube.Describe(o)] = true
+	unit, _ := d.release.Unit(release.ClusterUnit)
+	held := plan.Refs([]plan.Content{{Objects: unit.Objects}})
+	unused := slices.DeleteFunc(templates, func(o *unstructured.Unstructured) bool { return held[plan.RefOf(o)] })
+	for _, ref := range d.plannedSecrets() {
+		if ref.Remote == "" {
+			unused = append(unused, secretNamed(ref.Namespace, ref.Name))
 		}
 	}
-	for _, o := range d.flux.SourceSecrets {
-		held[kube.Describe(o)] = true
-	}
-	idle := d.release.Idle()
-	for _, o := range slices.Concat(templates, ownSecrets) {
-		if !held[kube.Describe(o)] && !used[o.GetName()] && !idle[o.GetLabels()[release.UnitLabel]] {
-			if err := remove(ctx, d.api, o); err != nil {
-				return err
-			}
+	for _, o := range unused {
+		if o.GetNamespace() == d.release.Namespace && used[o.GetName()] {
+			continue
+		}
+		if err := remove(ctx, d.api, o); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// removeRemoteSecrets deletes the Secrets that the plan lists on the described cluster.
+func (d *delivery) removeRemoteSecrets(ctx context.Context) error {
+	servers := live.ServersOf(d.api)
+	for _, ref := range d.plannedSecrets() {
+		if ref.Remote == "" {
+			continue
+		}
+		api, err := servers.Reach(ctx, ref.Remote)
+		if err == nil {
+			err = remove(ctx, api, secretNamed(ref.Namespace, ref.Name))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// plannedSecrets returns those that the plan leaves to apply to delete.
+func (d *delivery) plannedSecrets() (refs []plan.Ref) {
+	for _, u := range d.planned {
+		for _, o := range u.Pruned {
+			if o.Direct {
+				refs = append(refs, o.Ref)
+			}
+		}
+	}
+	return refs
 }
 
 func (d *delivery) usedByMachines(ctx context.Context, cluster *watch.Cluster) (mentions, error) {
@@ -153,20 +180,10 @@ func (d *delivery) liveTemplates(ctx context.Context) ([]*unstructured.Unstructu
 	return templates, nil
 }
 
-// liveSecrets returns the Secrets that coppice applied for this cluster.
-func (d *delivery) liveSecrets(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	kind := corev1.SchemeGroupVersion.WithKind("Secret")
-	if d.release.Context == release.Workload {
-		return listOwn(ctx, d.api, kind, d.release.Namespace, d.release.Cluster)
-	}
-	found, err := listOwn(ctx, d.api, kind, metav1.NamespaceAll, d.release.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	// The label holds a name, and a workload cluster in another namespace may have the same one.
-	sources, err := d.liveSources(ctx, metav1.NamespaceAll)
-	return slices.DeleteFunc(found, func(secret *unstructured.Unstructured) bool {
-		return secret.GetNamespace() != d.release.Namespace &&
-			slices.ContainsFunc(sources, func(source *unstructured.Unstructured) bool { return source.GetNamespace() == secret.GetNamespace() })
-	}), err
+func secretNamed(namespace, name string) *unstructured.Unstructured {
+	secret := &unstructured.Unstructured{}
+	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+	secret.SetNamespace(namespace)
+	secret.SetName(name)
+	return secret
 }

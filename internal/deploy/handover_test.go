@@ -1,0 +1,29 @@
+package deploy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+func TestTheRecordOfAHandoverOpensInFormat1(t *testing.T) {
+	for content, want := range map[string]string{
+		`{"format":1,"objects":[{"kind":"Namespace","name":"app","remote":"edge/edge-kubeconfig","how":"shield","unit":"old"}]}`: "edge/edge-kubeconfig Namespace app shield old",
+		`{"format":2,"objects":{}}`: "has format 2", `{"format":1,`: "damaged",
+	} {
+		record := object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: coppice-handover, namespace: edge}, data: {objects.json: '"+content+"'}}")
+		d := &delivery{api: fake.NewClientBuilder().WithObjects(record).Build(), release: &release.Release{Namespace: "edge"}}
+		objects, err := d.readHandover(t.Context())
+		got := fmt.Sprint(err)
+		for _, m := range objects {
+			got = fmt.Sprintln(m.Remote, m.Ref, m.How, m.Unit)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s gave %s", content, got)
+		}
+	}
+}

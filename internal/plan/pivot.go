@@ -18,9 +18,8 @@ func PivotPair(bootstrap, management *release.Release, after After) Pair {
 			installed, after.Units = append(installed, asInstalled(u, next.Name)), append(after.Units, asInstalled(next, next.Name))
 		}
 	}
-	before := Assume(management.Cluster, management.Namespace, installed, after.Units, nil)
 	// The bootstrap cluster's Flux is suspended first, so it prunes nothing.
-	before.Pruned = nil
+	before := Assume(management.Cluster, management.Namespace, installed, nil)
 	return Pair{Before: before, After: &after}
 }
 

@@ -69,12 +69,12 @@ func (c *comparison) pair() (pair plan.Pair, err error) {
 			return pair, err
 		}
 	}
-	pair.Before = plan.Assume(c.old.Name(), c.old.Namespace, before, after, from)
-	pair.Before.Pruned = nil
+	pair.Before = plan.Assume(c.old.Name(), c.old.Namespace, before, from)
 	if c.old.Installed {
 		err = c.observe(pair.Before, after)
 	} else {
 		c.noteRemovals(before, after)
+		pair.Before.Pruned = plan.EssentialUnits(before, after)
 	}
 	return pair, err
 }

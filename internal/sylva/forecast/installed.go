@@ -21,7 +21,7 @@ func (c *comparison) observe(before *plan.Before, after []plan.Content) error {
 	if err != nil {
 		return err
 	}
-	before.Pruned = map[string][]plan.Ref{}
+	before.Pruned = map[string][]plan.Pruned{}
 	for _, u := range units {
 		if plan.FindUnit(after, u.Name) != nil || !plan.Prunes(u.Kustomization, nil) {
 			continue
@@ -31,7 +31,7 @@ func (c *comparison) observe(before *plan.Before, after []plan.Content) error {
 			return err
 		}
 		for _, o := range inventory {
-			before.Pruned[u.Name] = append(before.Pruned[u.Name], plan.RefOf(o))
+			before.Pruned[u.Name] = append(before.Pruned[u.Name], plan.PrunedOf(u.Name, plan.RefOf(o)))
 		}
 	}
 	cluster, err := c.Site.Facts(clusterAPI, "Cluster", before.Namespace, before.Name)

@@ -40,7 +40,7 @@ func TestASuspensionInTheValues(t *testing.T) {
 
 func TestAnUnfinishedApplyIsAChange(t *testing.T) {
 	c := load(t, files{"values.yaml": dockerValues}.write(t), "").Management()
-	before, err := assume(c, nil)
+	before, _, err := assume(c)
 	if err != nil {
 		t.Fatal(err)
 	}

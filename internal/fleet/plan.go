@@ -128,10 +128,12 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 	planning := opts.planner(now)
 	planning.Address = images.address
 	var fleet *plan.Fleet
+	holdings := holdingsOf(site)
 	all, newKinds := make([]planned, len(site.Clusters)), false
 	one := func(ctx context.Context, i int) (err error) {
 		c, p := site.Clusters[i], &all[i]
 		pair := plan.Pair{After: afterOf(c)}
+		pair.After.Site = holdings
 		if pair.After.Units, err = plan.ContentOf(c.Release); err != nil {
 			return err
 		}

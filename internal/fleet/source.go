@@ -18,7 +18,7 @@ import (
 type liveSource struct{ api client.Client }
 
 func (s liveSource) pair(ctx context.Context, r *release.Release, after *plan.After, newKinds bool) (*plan.Before, error) {
-	reading, err := live.Read(ctx, s.api, r, newKinds)
+	reading, err := live.Read(ctx, s.api, r, newKinds, after.Site)
 	if err != nil {
 		return nil, err
 	}
@@ -47,18 +47,23 @@ func (s liveSource) orphans(ctx context.Context, described map[string]bool) ([]*
 // siteSource is another rendering of the site: its clusters by namespace.
 type siteSource map[string]*render.Cluster
 
-func (s siteSource) pair(_ context.Context, r *release.Release, after *plan.After, _ bool) (*plan.Before, error) {
+func (s siteSource) pair(ctx context.Context, r *release.Release, after *plan.After, _ bool) (*plan.Before, error) {
 	if s[r.Namespace] == nil {
 		return nil, nil
 	}
-	return assume(s[r.Namespace], after.Units)
+	before, old, err := assume(s[r.Namespace])
+	if err != nil {
+		return nil, err
+	}
+	before.Removal, err = s.removal(ctx, old, r, after.Site)
+	return before, err
 }
 
 func (s siteSource) orphans(_ context.Context, described map[string]bool) ([]*plan.Before, error) {
 	var orphans []*plan.Before
 	for _, namespace := range slices.Sorted(maps.Keys(s)) {
 		if !described[namespace] {
-			before, err := assume(s[namespace], nil)
+			before, _, err := assume(s[namespace])
 			if err != nil {
 				return nil, err
 			}
@@ -68,14 +73,14 @@ func (s siteSource) orphans(_ context.Context, described map[string]bool) ([]*pl
 	return orphans, nil
 }
 
-func assume(c *render.Cluster, next []plan.Content) (*plan.Before, error) {
+func assume(c *render.Cluster) (*plan.Before, *release.Release, error) {
 	c, err := c.Rendered()
 	if err != nil {
-		return nil, fmt.Errorf("the old side has mistakes:\n%w", err)
+		return nil, nil, fmt.Errorf("the old side has mistakes:\n%w", err)
 	}
 	units, err := plan.ContentOf(c.Release)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return plan.Assume(c.Name, c.Namespace, units, next, c.Values), nil
+	return plan.Assume(c.Name, c.Namespace, units, c.Values), c.Release, nil
 }

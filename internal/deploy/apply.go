@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/pivot"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
@@ -31,6 +32,8 @@ type ApplyOptions struct {
 	Release  *release.Release
 	// DeletePools names the pools to delete. Any other pool that the release lacks is left as it is.
 	DeletePools []string
+	// Planned are the units of the plan. They say which objects to keep, and which Secrets to delete.
+	Planned []plan.Unit
 	// Timeout bounds the whole apply. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
@@ -47,6 +50,7 @@ func Apply(ctx context.Context, api client.Client, opts ApplyOptions) error {
 	if err != nil {
 		return err
 	}
+	d.planned = opts.Planned
 	for _, pool := range opts.DeletePools {
 		if d.holdsPool(pool) {
 			return fmt.Errorf("cannot delete the pool %s: the release holds it", pool)

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/pivot"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
@@ -35,8 +36,8 @@ type Host interface {
 }
 
 // Gate may refuse a release before it is delivered to the cluster that holds, or
-// is about to hold, its Cluster object. It returns the pools that may be deleted.
-type Gate func(ctx context.Context, holder client.Client, r *release.Release) (deletePools []string, err error)
+// is about to hold, its Cluster object. It returns the plan for it.
+type Gate func(ctx context.Context, holder client.Client, r *release.Release) (plan.Cluster, error)
 
 // BootstrapOptions describes a bootstrap.
 type BootstrapOptions struct {
@@ -249,9 +250,11 @@ func (b *bootstrap) runGated(ctx context.Context, d *delivery, holder *rest.Conf
 	}
 	var deletePools []string
 	if b.Gate != nil {
-		if deletePools, err = b.Gate(ctx, d.api, d.release); err != nil {
+		planned, err := b.Gate(ctx, d.api, d.release)
+		if err != nil {
 			return err
 		}
+		deletePools, d.planned = planned.DeletedPools(), planned.Units
 	}
 	if err := d.runShown(ctx, holder, b.Events); err != nil {
 		return err

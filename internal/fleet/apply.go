@@ -55,7 +55,7 @@ func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
 		return nil, err
 	}
 	if err = a.holdUnfinished(ctx); err == nil {
-		gone, err = a.clusters(ctx)
+		gone, err = a.checked(ctx, a.clusters)
 	}
 	if err != nil && opts.Gate.Saved != nil {
 		err = fmt.Errorf("%w\nIf that finds the saved plan stale, save another: it will hold what is left to do", err)
@@ -113,6 +113,7 @@ func (a *applier) delivery(c *render.Cluster) deploy.ApplyOptions {
 	return deploy.ApplyOptions{
 		Config: a.Config, Registry: a.Registry, Release: c.Release, DeletePools: a.result.Cluster(c.Namespace).DeletedPools(),
 		Timeout: a.Timeout, Progress: report, Events: a.Events,
+		Planned: a.result.Cluster(c.Namespace).Units,
 	}
 }
 

@@ -41,7 +41,7 @@ func CheckBootstrap(ctx context.Context, site *render.Site, show func(*Result) e
 // BootstrapGate holds a bootstrap to a plan once machines exist: the values
 // may have been edited since an earlier run made them.
 func BootstrapGate(site *render.Site, gate Gate) deploy.Gate {
-	return func(ctx context.Context, api client.Client, r *release.Release) (deletePools []string, err error) {
+	return func(ctx context.Context, api client.Client, r *release.Release) (planned plan.Cluster, err error) {
 		replan := func() (result *Result, err error) {
 			err = watch.Retry(ctx, nil, func(ctx context.Context) (err error) {
 				result, err = planRerun(ctx, api, site, r)
@@ -51,17 +51,17 @@ func BootstrapGate(site *render.Site, gate Gate) deploy.Gate {
 		}
 		result, err := replan()
 		if err != nil {
-			return nil, err
+			return planned, err
 		}
-		if result.Disrupts() || result.Summary.Blockers > 0 || len(result.Grave()) > 0 {
+		if result.NeedsConsent() || result.Summary.Blockers > 0 {
 			if result, err = gate.pass(ctx, result, replan); err != nil {
-				return nil, err
+				return planned, err
 			}
 		}
-		if planned := result.Cluster(r.Namespace); planned != nil {
-			deletePools = planned.DeletedPools()
+		if c := result.Cluster(r.Namespace); c != nil {
+			planned = *c
 		}
-		return deletePools, watch.Retry(ctx, nil, func(ctx context.Context) error {
+		return planned, watch.Retry(ctx, nil, func(ctx context.Context) error {
 			return live.Remember(ctx, api, r.Namespace, extend(result.seen[r.Namespace], site.Management().Values))
 		})
 	}

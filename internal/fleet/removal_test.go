@@ -134,6 +134,11 @@ func TestALockCoversWhatNeedsConsent(t *testing.T) {
 			t.Errorf("without %s got %q, want %q", before, got, want)
 		}
 	}
+	const management = "locked: [management-cluster]"
+	hosted := strings.Replace(unit("a", claim), "enabled", "runs_on: management, enabled", 1)
+	if r := offline(t, load(t, siteOf(t, "", hosted, management), ""), load(t, siteOf(t, "", "", management), ""), "edge"); codes(r.Clusters[0]) != "locked" {
+		t.Errorf("a workload cluster's unit may take a volume from the locked management cluster: %v", r.Clusters[0].Blockers)
+	}
 }
 
 func TestConsentIsForOneClustersObject(t *testing.T) {

@@ -113,7 +113,7 @@ func (p *planner) removals() {
 	}
 }
 
-// lockedRemovals blocks what a unit would take from a locked cluster: its own, or one whose namespace it reaches into.
+// lockedRemovals blocks what a unit would take from a locked cluster: its own, or another that it reaches into.
 func (p *planner) lockedRemovals(u Unit, at values.Position) {
 	for _, lock := range p.opts.Locked {
 		cluster, pool, _ := strings.Cut(lock, "/")
@@ -126,10 +126,19 @@ func (p *planner) lockedRemovals(u Unit, at values.Position) {
 		i := slices.IndexFunc(u.Pruned, func(o Pruned) bool {
 			within := o.Remote == "" && slices.Contains(namespaces, o.Namespace)
 			own := cluster == p.out.Name || cluster == p.out.Namespace
-			return o.ofMachines && within || o.Grave && pool == "" && (own || within)
+			return o.ofMachines && within || o.Grave && pool == "" && (own || within || p.isOn(o.Ref, cluster))
 		})
 		if i >= 0 {
 			p.block("locked", at, "%s is locked in coppice.yaml, and would lose %s with unit %s: undo the change, or lift the lock", lock, u.Pruned[i].Ref, u.Name)
 		}
 	}
+}
+
+// isOn reports whether an object is on a cluster, which is given by its name or its directory's.
+func (p *planner) isOn(ref Ref, cluster string) bool {
+	if ref.Remote == "" {
+		return cluster == p.management.Name || cluster == p.management.Namespace
+	}
+	namespace, _, _ := strings.Cut(ref.Remote, "/")
+	return namespace == cluster && namespace != p.management.Namespace || ref.Remote == Described(namespace, cluster)
 }

@@ -76,23 +76,29 @@ type helmTarget struct{ remote, storage, namespace, name, chart string }
 // maxReleaseName is the length above which helm-controller shortens the name of a release.
 const maxReleaseName = 53
 
-// targetOf returns where a HelmRelease has installed its chart, or will. find returns the source that it refers to.
-func (r *remover) targetOf(o Located, find finder) (helmTarget, error) {
+// helmTargetOf returns what a HelmRelease by itself says of where it has installed its chart, or will.
+func helmTargetOf(o *unstructured.Unstructured) helmTarget {
 	spec := release.Map(o.Object, "spec")
 	typed := helmv2.HelmRelease{Spec: helmv2.HelmReleaseSpec{
 		ReleaseName: release.Text(spec, "releaseName"), TargetNamespace: release.Text(spec, "targetNamespace"), StorageNamespace: release.Text(spec, "storageNamespace"),
 	}}
 	typed.Namespace, typed.Name = o.GetNamespace(), o.GetName()
 	t := helmTarget{
-		remote:  cmp.Or(remoteOf(r.next.release, o.Unstructured), o.Remote),
 		storage: cmp.Or(release.Text(o.Object, "status", "storageNamespace"), typed.GetStorageNamespace()),
-		name:    typed.GetReleaseName(), namespace: typed.GetReleaseNamespace(), chart: chartPath(o.Unstructured),
+		name:    typed.GetReleaseName(), namespace: typed.GetReleaseNamespace(), chart: chartPath(o),
 	}
 	// The controller compares with what it installed, which an earlier edit may not have reached.
 	if history := release.Maps(o.Object, "status", "history"); len(history) > 0 && len(t.name) <= maxReleaseName {
 		t.name, t.namespace = release.Text(history[0], "name"), release.Text(history[0], "namespace")
 	}
-	if ref := release.Map(spec, "chartRef"); ref != nil {
+	return t
+}
+
+// targetOf adds a HelmRelease's cluster, and the chart of a source that it refers to, which find returns.
+func (r *remover) targetOf(o Located, find finder) (helmTarget, error) {
+	t := helmTargetOf(o.Unstructured)
+	t.remote = cmp.Or(remoteOf(r.next.release, o.Unstructured), o.Remote)
+	if ref := release.Map(o.Object, "spec", "chartRef"); ref != nil {
 		t.chart = release.Text(ref, "name")
 		source, err := find(Ref{
 			Group: "source.toolkit.fluxcd.io", Kind: release.Text(ref, "kind"), Namespace: cmp.Or(release.Text(ref, "namespace"), o.GetNamespace()), Name: t.chart, Remote: o.Remote,
@@ -133,6 +139,20 @@ func (r *remover) reinstall(ctx context.Context, unit string, was, will Located)
 	if err != nil {
 		return err
 	}
+	found := reinstalled(was.Ref(), from, to, will.Unstructured)
+	if found == nil {
+		return nil
+	}
+	r.add(unit, was, found[0])
+	return r.empty(ctx, unit, was, func(Ref) bool { return true })
+}
+
+// Reinstalled returns the HelmRelease, if an edit of it has its chart uninstalled first.
+func Reinstalled(was, will *unstructured.Unstructured) []Pruned {
+	return reinstalled(RefOf(was), helmTargetOf(was), helmTargetOf(will), will)
+}
+
+func reinstalled(ref Ref, from, to helmTarget, will *unstructured.Unstructured) []Pruned {
 	var change string
 	switch {
 	case from.namespace != to.namespace:
@@ -146,8 +166,7 @@ func (r *remover) reinstall(ctx context.Context, unit string, was, will Located)
 	default:
 		return nil
 	}
-	r.add(unit, was, Pruned{Ref: was.Ref(), Reinstalled: true, Loss: "Helm uninstalls it first, with all that it installed, since " + change})
-	return r.empty(ctx, unit, was, func(Ref) bool { return true })
+	return []Pruned{{Ref: ref, Grave: true, Reinstalled: true, Loss: "Helm uninstalls it first, with all that it installed, since " + change}}
 }
 
 // uninstalls reports whether deleting a HelmRelease uninstalls its chart. One

@@ -76,6 +76,9 @@ func (c *comparison) pair() (pair plan.Pair, err error) {
 		c.noteRemovals(before, after)
 		pair.Before.Pruned = plan.EssentialUnits(before, after)
 	}
+	if err == nil && !c.pivot {
+		err = c.addReinstalls(pair.Before)
+	}
 	return pair, err
 }
 

@@ -1,0 +1,43 @@
+package forecast
+
+import (
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/sylva/deployment"
+)
+
+// addReinstalls adds the charts that helm-controller would uninstall, since their target changes.
+func (c *comparison) addReinstalls(before *plan.Before) error {
+	old, err := c.old.Units()
+	if err != nil {
+		return err
+	}
+	for _, was := range old {
+		if was.HelmRelease == nil {
+			continue
+		}
+		will, err := c.new.Unit(was.Name)
+		if err != nil {
+			return err
+		}
+		if will == nil || will.HelmRelease == nil {
+			continue
+		}
+		for _, o := range plan.Reinstalled(helmReleaseOf(was), helmReleaseOf(will)) {
+			o.Loss = c.secrets().Hide(o.Loss)
+			before.Pruned[was.Name] = append(before.Pruned[was.Name], o)
+		}
+	}
+	return nil
+}
+
+// helmReleaseOf returns the HelmRelease that a unit's patches make.
+func helmReleaseOf(u *deployment.Unit) *unstructured.Unstructured {
+	o := &unstructured.Unstructured{Object: map[string]any{"spec": u.HelmRelease}}
+	o.SetGroupVersionKind(helmv2.GroupVersion.WithKind(helmv2.HelmReleaseKind))
+	o.SetNamespace(u.Kustomization.GetNamespace())
+	o.SetName(u.Name)
+	return o
+}

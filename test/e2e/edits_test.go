@@ -6,12 +6,14 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -28,6 +30,27 @@ type model struct {
 	serial, patch int
 	// edited holds the paths written since the last apply.
 	edited []string
+	// applied is the files as they were at the last apply.
+	applied struct{ values, secrets map[string]any }
+	// mayBlock is set after an edit that the plan may have reason to block.
+	mayBlock bool
+	// site is all the models, the management cluster's first.
+	site []*model
+	// busy holds the names of the hosts that carry a machine.
+	busy map[string]bool
+}
+
+func (m *model) onMetal() bool { return m.get("cluster baremetal_hosts") != nil }
+
+// commit takes the files as applied.
+func (m *model) commit() {
+	m.applied.values, m.applied.secrets = runtime.DeepCopyJSON(m.values), runtime.DeepCopyJSON(m.secrets)
+	m.edited, m.mayBlock = nil, false
+}
+
+func (m *model) revert() {
+	m.values, m.secrets = m.applied.values, m.applied.secrets
+	m.commit()
 }
 
 func (m *model) fresh(format string) string {
@@ -88,7 +111,10 @@ type edit struct {
 func edits() []edit {
 	return []edit{
 		{"domain", func(m *model) { m.toggle("cluster_domain", m.fresh("d%d.example.net")) }},
-		{"virtual IP", func(m *model) { m.set("cluster_virtual_ip", fmt.Sprint("192.0.2.", 1+m.rand.IntN(250))) }},
+		{"virtual IP", func(m *model) {
+			// On bare metal it is the API's address, which cannot change, so this is always the management cluster's.
+			m.site[0].set("cluster_virtual_ip", fmt.Sprint("192.0.2.", 1+m.rand.IntN(250)))
+		}},
 		{"proxy", func(m *model) { m.toggle("proxies https_proxy", m.fresh("http://proxy-%d.example.net:3128")) }},
 		{"proxy password", func(m *model) {
 			m.set("proxies http_proxy", m.fresh("http://user:Zq7marker4Xk-proxy%d@proxy.example.net"))
@@ -124,7 +150,14 @@ func edits() []edit {
 		{"taint", func(m *model) {
 			m.toggle(m.pool()+" kubeadm nodeRegistration taints", []any{map[string]any{"key": m.fresh("t%d"), "effect": "PreferNoSchedule"}})
 		}},
-		{"image", func(m *model) { m.toggle(m.level()+" capd image_name", m.fresh("registry.example.net/node:%d")) }},
+		{"image", func(m *model) {
+			if m.onMetal() {
+				m.serial++
+				m.set("cluster capm3 machine_image_checksum", fmt.Sprintf("a%063d", m.serial))
+			} else {
+				m.toggle(m.level()+" capd image_name", m.fresh("registry.example.net/node:%d"))
+			}
+		}},
 		{"version", func(m *model) {
 			m.patch++
 			m.set("cluster k8s_version", fmt.Sprint("v1.34.", m.patch))
@@ -165,10 +198,18 @@ func edits() []edit {
 func newModel(dir, namespace string, seed, stream uint64) *model {
 	m := &model{dir: dir, namespace: namespace, values: map[string]any{}, secrets: map[string]any{}, rand: rand.New(rand.NewPCG(seed, stream))}
 	m.set("cluster k8s_version", "v1.34.0")
-	m.set("cluster control_plane_replicas", int64(1+stream%2*2))
+	m.set("cluster control_plane_replicas", int64(1))
 	m.set("cluster machine_deployments md0 replicas", int64(1))
 	m.set("proxies", map[string]any{"https_proxy": "http://proxy.example.net:3128", "no_proxy": ".a.example"})
 	m.set("ntp servers", []any{"ntp.example.net"})
+	m.set("units local-path-provisioner enabled", true)
+	m.write(m.secrets, "_internal token", "Zq7marker4Xk-token")
+	for range 2 {
+		unit := m.addUnit(false)
+		for _, kind := range objectKinds {
+			m.addObject(unit, kind)
+		}
+	}
 	return m
 }
 
@@ -210,67 +251,162 @@ func setting(t *testing.T, name string, fallback int) int {
 	return n
 }
 
-// TestRandomEdits compares plans with what the real controllers then do. An
-// edit is one to three changes to one cluster's values, applied together.
+// TestRandomEdits compares plans with what the real controllers then do. An edit
+// is one to three changes to one cluster's values, applied together: to its
+// machines, or a move, rename or removal of units, objects, Secrets and hosts.
 // COPPICE_EDITS says how many to make, and COPPICE_SEED which.
 func TestRandomEdits(t *testing.T) {
 	total, seed := setting(t, "COPPICE_EDITS", 9), uint64(setting(t, "COPPICE_SEED", 1))
-	l := newLab(t, t.TempDir())
-	models := []*model{newModel(l.site, namespace, seed, 0)}
+	e := &editor{lab: newLab(t, t.TempDir()), rand: rand.New(rand.NewPCG(seed, 3))}
+	e.models = []*model{newModel(e.site, namespace, seed, 0)}
+	e.models[0].set("units capm3 enabled", true)
 	for i, name := range []string{"east", "west"} {
-		models = append(models, newModel(filepath.Join(l.site, "workload-clusters", name), name, seed, uint64(i+1)))
+		m := newModel(filepath.Join(e.site, "workload-clusters", name), name, seed, uint64(i+1))
+		m.moveToMetal(i + 1)
+		e.models = append(e.models, m)
 	}
-	for _, m := range models {
+	for _, m := range e.models {
+		m.site = e.models
 		m.save(t)
+		m.commit()
 	}
-	l.run(t, "bootstrap")
-	l.run(t, "apply")
-	management := l.api(t, clusterName)
-
-	// Dealing from a shuffled deck reaches every kind before any comes twice.
-	var deck []edit
-	var tally editTally
-	for tally.edits < total && !t.Failed() {
-		for _, m := range models {
-			m.edited = nil
-			for range 1 + m.rand.IntN(5)/2 {
-				if len(deck) == 0 {
-					deck = edits()
-					m.rand.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-				}
-				deck[0].make(m)
-				t.Logf("%s: %s", m.namespace, deck[0].name)
-				deck = deck[1:]
-			}
-			m.save(t)
-		}
-		saved := filepath.Join(t.TempDir(), "plan")
-		p := parsePlan(t, l.run(t, "plan", "-o", "json", "--out", saved))
-		var before []map[string][]string
-		for _, m := range models {
-			before = append(before, m.machinesByPool(management, p.Cluster(m.namespace).Name))
-		}
-		l.run(t, "apply", "--plan", saved)
-		l.requireEmptyPlan(t)
-		for i, m := range models {
-			c := p.Cluster(m.namespace)
-			tally.compare(t, m, c, before[i], m.machinesByPool(management, c.Name))
-		}
-		t.Logf("so far: %+v", tally)
+	e.run(t, "bootstrap")
+	e.run(t, "apply")
+	e.judge = newJudge(t, e.lab, e.models[1].namespace, e.models[2].namespace)
+	for e.tally.edits < total && !t.Failed() {
+		e.round(t)
+		t.Logf("so far: %+v", e.tally)
 	}
-	requireNoSecret(t, "the output", l.everything.String())
-	if tally.replaced == 0 {
-		t.Error("no edit replaced a machine, so nothing was compared")
+	t.Logf("seed %d, in all: %+v", seed, e.tally)
+	requireNoSecret(t, "the output", e.everything.String())
+	if e.tally.replaced == 0 || e.tally.removed == 0 {
+		t.Error("no edit replaced a machine, or none removed an object, so that was not compared")
 	}
 }
 
-type editTally struct{ edits, harmless, replaced, deleted, missed, invented int }
+// editor edits a site, and holds each apply to its plan.
+type editor struct {
+	*lab
+	models []*model
+	rand   *rand.Rand
+	judge  *judge
+	// decks hold the edits of machines and those of the rest that are yet to be made.
+	decks [2][]edit
+	tally editTally
+}
+
+// deal takes turns between the decks. A shuffled deck reaches every kind before any comes twice.
+func (e *editor) deal(turn int) edit {
+	deck := &e.decks[turn%2]
+	if len(*deck) == 0 {
+		*deck = [][]edit{edits(), moves()}[turn%2]
+		e.rand.Shuffle(len(*deck), reflect.Swapper(*deck))
+	}
+	next := (*deck)[0]
+	*deck = (*deck)[1:]
+	return next
+}
+
+// round edits every cluster, and applies that: at once, or one cluster first.
+func (e *editor) round(t *testing.T) {
+	t.Helper()
+	for _, m := range e.models {
+		m.busy = busyHosts(e.judge.management, m.namespace)
+		first := e.rand.IntN(2)
+		for i := range 1 + e.rand.IntN(5)/2 {
+			next := e.deal(first + i)
+			next.make(m)
+			t.Logf("%s: %s", m.namespace, next.name)
+		}
+	}
+	for _, m := range e.models {
+		m.save(t)
+	}
+	whole := e.planSaved(t)
+	if whole.Summary.Blockers > 0 {
+		e.requireRefusal(t, whole)
+		return
+	}
+	if e.rand.IntN(3) == 0 {
+		e.tally.limited++
+		e.apply(t, e.planSaved(t, "--cluster", e.models[e.rand.IntN(len(e.models))].namespace))
+		e.apply(t, e.planSaved(t))
+	} else {
+		e.apply(t, whole)
+	}
+	e.requireEmptyPlan(t)
+	for _, m := range e.models {
+		if !whole.Cluster(m.namespace).Disrupts() {
+			e.tally.harmless++
+		}
+		e.tally.edits++
+		m.commit()
+	}
+}
+
+// savedPlan is a plan, its file and its detailed exit status.
+type savedPlan struct {
+	*plan.Plan
+	path   string
+	status int
+}
+
+func (e *editor) planSaved(t *testing.T, args ...string) savedPlan {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "plan")
+	p := e.start(t, "plan", append(args, "-o", "json", "--detailed-exitcode", "--out", path)...)
+	<-p.ended
+	return savedPlan{parsePlan(t, p.String()), path, p.cmd.ProcessState.ExitCode()}
+}
+
+func (e *editor) apply(t *testing.T, p savedPlan) {
+	t.Helper()
+	machinesOf := func(m *model) map[string][]string {
+		return m.machinesByPool(e.judge.management, p.Cluster(m.namespace).Name)
+	}
+	before := map[*model]map[string][]string{}
+	for _, m := range e.models {
+		if p.Cluster(m.namespace) != nil {
+			before[m] = machinesOf(m)
+		}
+	}
+	e.run(t, "apply", "--plan", p.path)
+	for m := range before {
+		e.tally.compare(t, m, p.Cluster(m.namespace), before[m], machinesOf(m))
+	}
+	e.judge.compare(t, p, &e.tally)
+}
+
+// requireRefusal checks that a blocked plan changes nothing, and takes the round's edits back.
+func (e *editor) requireRefusal(t *testing.T, p savedPlan) {
+	t.Helper()
+	contains(t, e.fail(t, "apply", "--allow-replace"), "nothing was changed")
+	e.judge.compare(t, savedPlan{Plan: &plan.Plan{}}, &e.tally)
+	for _, m := range e.models {
+		if blockers := p.Cluster(m.namespace).Blockers; len(blockers) > 0 {
+			e.tally.edits++
+			e.tally.blocked++
+			if !slices.ContainsFunc(e.models, func(m *model) bool { return m.mayBlock }) {
+				t.Errorf("%s is blocked for no reason: %v", m.namespace, blockers)
+			}
+		}
+	}
+	for _, m := range e.models {
+		m.revert()
+	}
+}
+
+type editTally struct {
+	// limited counts the applies with --cluster.
+	edits, harmless, blocked, limited int
+	// These count machines.
+	replaced, deleted, missed, invented int
+	// These count other objects: those that went as planned, changed units and stayed, or went unnamed.
+	removed, kept, unnamed int
+}
 
 func (tally *editTally) compare(t *testing.T, m *model, c *plan.Cluster, before, after map[string][]string) {
 	t.Helper()
-	if tally.edits++; !c.Disrupts() {
-		tally.harmless++
-	}
 	for name := range before {
 		poolOf(t, *c, name)
 	}

@@ -260,6 +260,8 @@ func TestRandomEdits(t *testing.T) {
 	e := &editor{lab: newLab(t, t.TempDir()), rand: rand.New(rand.NewPCG(seed, 3))}
 	e.models = []*model{newModel(e.site, namespace, seed, 0)}
 	e.models[0].set("units capm3 enabled", true)
+	e.models[0].set("cluster_virtual_ip", "192.0.2.251")
+	e.models[0].set("os_image_server ephemeral", true)
 	for i, name := range []string{"east", "west"} {
 		m := newModel(filepath.Join(e.site, "workload-clusters", name), name, seed, uint64(i+1))
 		m.moveToMetal(i + 1)

@@ -142,7 +142,7 @@ func holdsData(o stored) bool {
 
 // derives reports whether an object counts as named through its owner. These do, and no others:
 //   - a Machine of a cluster whose plan replaces or deletes some. editTally.compare checks which, and how many;
-//   - the Node of a Machine that counts;
+//   - a Node of such a cluster, and the static Pods of a Node that counts or was gone already;
 //   - a pool's MachineSets and templates, when the plan changes the unit cluster;
 //   - the source of a cluster's previous release, when the plan changes that cluster;
 //   - an object with an owner reference to one that counts, or that was gone already. Volumes and namespaces never count so.
@@ -156,6 +156,13 @@ func derives(o stored, p *plan.Plan, named map[plan.Ref]bool, before map[types.U
 	case o.ref.Kind == "Node":
 		cluster = p.Cluster(o.Annotations["cluster.x-k8s.io/cluster-namespace"])
 		return cluster != nil && cluster.Disrupts()
+	case o.ref.Kind == "Pod" && o.Namespace == metav1.NamespaceSystem && len(o.OwnerReferences) == 0:
+		for _, node := range before {
+			if node.ref.Kind == "Node" && node.ref.Remote == o.ref.Remote && strings.HasSuffix(o.Name, "-"+node.Name) {
+				return derives(node, p, named, before)
+			}
+		}
+		return true
 	case o.ref.Kind == "MachineSet", strings.HasSuffix(o.ref.Kind, "Template") && o.Labels[release.PoolLabel] != "":
 		return cluster != nil && slices.ContainsFunc(cluster.Units, func(u plan.Unit) bool { return u.Name == release.ClusterUnit })
 	case o.ref.Kind == "OCIRepository" && strings.HasPrefix(o.Name, "release-"):

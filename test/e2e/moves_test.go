@@ -262,7 +262,7 @@ func (m *model) metal() *model {
 
 func (m *model) removeHost(busy bool) {
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(release.Map(m.values, "cluster", "baremetal_hosts"))), func(key string) bool {
-		return m.busy[m.namespace+"-"+key] != busy
+		return m.busy[key] != busy
 	})
 	if !busy && len(release.Map(m.values, "cluster", "baremetal_hosts")) < serversEach-1 {
 		// With fewer, a rollout could lack one.

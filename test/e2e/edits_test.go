@@ -314,6 +314,8 @@ func (e *editor) round(t *testing.T) {
 	t.Helper()
 	for _, m := range e.models {
 		m.busy = busyHosts(e.judge.management, m.namespace)
+	}
+	for _, m := range e.models {
 		first := e.rand.IntN(2)
 		for i := range 1 + e.rand.IntN(5)/2 {
 			next := e.deal(first + i)

@@ -145,6 +145,7 @@ func holdsData(o stored) bool {
 //   - a Node of such a cluster, and the static Pods of a Node that counts or was gone already;
 //   - a pool's MachineSets and templates, when the plan changes the unit cluster;
 //   - the source of a cluster's previous release, when the plan changes that cluster;
+//   - the APIService of a named CRD;
 //   - an object with an owner reference to one that counts, or that was gone already. Volumes and namespaces never count so.
 func derives(o stored, p *plan.Plan, named map[plan.Ref]bool, before map[types.UID]stored) bool {
 	cluster := p.Cluster(o.Namespace)
@@ -165,6 +166,13 @@ func derives(o stored, p *plan.Plan, named map[plan.Ref]bool, before map[types.U
 		return true
 	case o.ref.Kind == "MachineSet", strings.HasSuffix(o.ref.Kind, "Template") && o.Labels[release.PoolLabel] != "":
 		return cluster != nil && slices.ContainsFunc(cluster.Units, func(u plan.Unit) bool { return u.Name == release.ClusterUnit })
+	case o.ref.Kind == "APIService":
+		_, group, _ := strings.Cut(o.Name, ".")
+		for ref, goes := range named {
+			if goes && ref.Kind == "CustomResourceDefinition" && ref.Remote == o.ref.Remote && strings.HasSuffix(ref.Name, "."+group) {
+				return true
+			}
+		}
 	case o.ref.Kind == "OCIRepository" && strings.HasPrefix(o.Name, "release-"):
 		return cluster != nil && cluster.Changes()
 	}

@@ -107,7 +107,7 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 		return err
 	}
 	if already {
-		fmt.Fprintf(streams.Out, "%s is already bootstrapped, so nothing was changed. Use `coppice apply` to change it.\n", cluster.Release.Cluster)
+		fmt.Fprintf(streams.Out, "%s is already bootstrapped, so no release was delivered. Use `coppice apply` to change it.\n", cluster.Release.Cluster)
 	} else {
 		fmt.Fprintf(streams.Out, "%s is ready and manages itself.\n", cluster.Release.Cluster)
 	}

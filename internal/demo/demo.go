@@ -10,7 +10,7 @@ import (
 )
 
 //go:embed site
-var site embed.FS
+var siteFiles embed.FS
 
 // Step is one command of the demo.
 type Step struct {
@@ -28,7 +28,7 @@ type Step struct {
 
 // Write puts the demo's site in a new directory.
 func Write(dir string) error {
-	files, err := fs.Sub(site, "site")
+	files, err := fs.Sub(siteFiles, "site")
 	if err != nil {
 		return err
 	}

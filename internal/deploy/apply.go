@@ -29,11 +29,8 @@ type ApplyOptions struct {
 	Config   *rest.Config
 	Registry *registry.Registry
 	Release  *release.Release
-	// DeletePools names the pools to delete. Any other pool that the release lacks is left as it is.
-	DeletePools []string
-	// Consent is given to the guard just in time, if Guarded says that it is on.
-	Consent Consent
-	Guarded bool
+	// Approval says all that may go. A pool or a Secret that the release lacks is otherwise left as it is.
+	Approval Approval
 	// Timeout bounds the whole apply. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
@@ -50,17 +47,18 @@ func Apply(ctx context.Context, api client.Client, opts ApplyOptions) error {
 	if err != nil {
 		return err
 	}
-	for _, pool := range opts.DeletePools {
+	d.approval = opts.Approval
+	for _, pool := range opts.Approval.DeletedPools() {
 		if d.holdsPool(pool) {
 			return fmt.Errorf("cannot delete the pool %s: the release holds it", pool)
 		}
 	}
 	opts.Progress.Step("Applying %s to %s", d.flux.Artifact.Name(), opts.Release.Cluster)
-	return d.consented(ctx, opts.Consent, opts.Guarded, func() error {
+	return d.consented(ctx, func() error {
 		if err := d.runShown(ctx, opts.Config, opts.Events); err != nil {
 			return fmt.Errorf("%w\n%s Run the same command to continue", err, d.state())
 		}
-		if err := d.prune(ctx, opts.DeletePools); err != nil {
+		if err := d.prune(ctx); err != nil {
 			return fmt.Errorf("%w\nThe release is applied and ready, but some of what it replaces is left. Run the same command to continue", err)
 		}
 		return nil

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,8 +37,8 @@ type Host interface {
 }
 
 // Gate may refuse a release before it is delivered to the cluster that holds, or
-// is about to hold, its Cluster object. It returns the pools that may be deleted.
-type Gate func(ctx context.Context, holder client.Client, r *release.Release) (deletePools []string, err error)
+// is about to hold, its Cluster object.
+type Gate func(ctx context.Context, holder client.Client, r *release.Release) (Approval, error)
 
 // BootstrapOptions describes a bootstrap.
 type BootstrapOptions struct {
@@ -58,7 +59,7 @@ type BootstrapOptions struct {
 	Events follow.Sink
 }
 
-// ErrBootstrapped says that Bootstrap had nothing to do, and changed nothing.
+// ErrBootstrapped says that Bootstrap had nothing to do but see to the guard.
 var ErrBootstrapped = errors.New("the management cluster is already bootstrapped")
 
 // bootstrap is what a run has learnt so far.
@@ -90,7 +91,9 @@ func Bootstrap(ctx context.Context, opts BootstrapOptions) error {
 		return err
 	}
 	b := &bootstrap{BootstrapOptions: opts, flux: flux}
-	if err := b.observe(ctx); err != nil {
+	if err := b.observe(ctx); errors.Is(err, ErrBootstrapped) {
+		return cmp.Or(guard.Ensure(ctx, b.target, b.Progress), err)
+	} else if err != nil {
 		return err
 	}
 	unfinished := b.record == nil || b.record.Phase != pivot.Finished
@@ -178,7 +181,7 @@ func (b *bootstrap) prepareTarget(ctx context.Context) error {
 
 func (b *bootstrap) move(ctx context.Context) (err error) {
 	// The new cluster's controllers are guarded before they see a machine.
-	if _, err := guard.Ensure(ctx, b.target, b.Progress); err != nil {
+	if err := guard.Ensure(ctx, b.target, b.Progress); err != nil {
 		return err
 	}
 	b.record, err = pivot.Move(ctx, pivot.Options{Source: b.source, Target: b.target, Cluster: clusterKey(b.Management), Progress: b.Progress})
@@ -259,16 +262,17 @@ func (b *bootstrap) runGated(ctx context.Context, d *delivery, holder *rest.Conf
 	if err := watch.Until(ctx, b.Progress, d.hold); err != nil {
 		return err
 	}
-	var deletePools []string
 	if b.Gate != nil {
-		if deletePools, err = b.Gate(ctx, d.api, d.release); err != nil {
+		if d.approval, err = b.Gate(ctx, d.api, d.release); err != nil {
 			return err
 		}
 	}
-	if err := d.runShown(ctx, holder, b.Events); err != nil {
-		return err
-	}
-	return d.prune(ctx, deletePools)
+	return d.consented(ctx, func() error {
+		if err := d.runShown(ctx, holder, b.Events); err != nil {
+			return err
+		}
+		return d.prune(ctx)
+	})
 }
 
 func (b *bootstrap) retry(ctx context.Context, operation func(context.Context) error) error {

@@ -4,36 +4,65 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy/guard"
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/lease"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/watch"
 )
 
-// Consent is what the gate has let through for one cluster, in the guard's terms.
-type Consent struct {
-	// Pools has what may go in each pool.
-	Pools map[string]guard.Allowance
-	// CRDs names those that may be pruned.
-	CRDs []string
+// Approval is a cluster's plan that has passed the gate.
+type Approval struct {
+	plan.Cluster
+	// Machines are those that the plan saw.
+	Machines []rollout.Machine
+}
+
+// allowances says what may go in each pool. It names UIDs, so it reaches no machine that the plan has not seen.
+func (a Approval) allowances() map[string]guard.Allowance {
+	allowances := map[string]guard.Allowance{}
+	for _, pool := range a.Pools {
+		allowance := guard.Allowance{Choose: max(0, pool.Replace+pool.Delete+pool.Unknown-len(pool.Machines)), Grows: pool.Create > 0}
+		for _, m := range a.Machines {
+			switch {
+			case m.Pool != pool.Name || m.Leaving:
+			case slices.Contains(pool.Machines, m.Name):
+				allowance.Named = append(allowance.Named, types.UID(m.UID))
+			default:
+				allowance.Others = append(allowance.Others, types.UID(m.UID))
+			}
+		}
+		allowances[pool.Name] = allowance
+	}
+	return allowances
 }
 
 // consented runs work, which gives consent as it goes, and withdraws what is left however it ends.
-func (d *delivery) consented(ctx context.Context, consent Consent, guarded bool, work func() error) error {
-	if !guarded {
+func (d *delivery) consented(ctx context.Context, work func() error) error {
+	var status guard.Status
+	if err := d.retry(ctx, func(ctx context.Context) (err error) {
+		status, err = guard.Read(ctx, d.api)
+		return err
+	}); err != nil {
+		return err
+	}
+	if !status.State.Refuses() {
 		return work()
 	}
-	d.rollout = guard.NewRollout(d.api, consent.Pools, d.progress)
-	err := d.retry(ctx, func(ctx context.Context) error { return d.allowCRDs(ctx, consent.CRDs) })
+	d.rollout = guard.NewRollout(d.api, d.approval.allowances(), d.progress)
+	err := d.retry(ctx, d.allowCRDs)
 	if err == nil {
 		err = work()
 	}
@@ -51,12 +80,14 @@ func (d *delivery) consented(ctx context.Context, consent Consent, guarded bool,
 	return err
 }
 
-func (d *delivery) allowCRDs(ctx context.Context, names []string) error {
-	for _, name := range names {
-		if !guard.CoversCRD(name) {
+// allowCRDs lets Flux prune the CRDs that the plan lists.
+func (d *delivery) allowCRDs(ctx context.Context) error {
+	kind := apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+	for _, ref := range plan.Of([]plan.Cluster{d.approval.Cluster}).Grave() {
+		if ref.Kind != kind.Kind || ref.Remote != "" || !guard.CoversCRD(ref.Name) {
 			continue
 		}
-		crd, err := kube.Find(ctx, d.api, apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), client.ObjectKey{Name: name})
+		crd, err := kube.Find(ctx, d.api, kind, client.ObjectKey{Name: ref.Name})
 		if err == nil && crd != nil {
 			err = d.giver.Deletion(ctx, crd)
 		}

@@ -32,6 +32,8 @@ type delivery struct {
 	progress *progress.Reporter
 	// units are those to deliver, in dependency order.
 	units []release.Unit
+	// approval says what may go, and what must be kept.
+	approval Approval
 	// kubeconfig returns that of the cluster which the release describes.
 	kubeconfig func(context.Context) ([]byte, error)
 	// request is this run's reconcile request.
@@ -85,6 +87,9 @@ func (d *delivery) run(ctx context.Context) error {
 		d.progress.Note("warning: not waiting for %s: suspended in the values, or depending on one that is", watch.Plural("unit", slices.Sorted(maps.Keys(idle))))
 	}
 	if err := d.publish(ctx); err != nil {
+		return err
+	}
+	if err := d.retry(ctx, d.keepObjects); err != nil {
 		return err
 	}
 	// A unit with Secrets on the described cluster must wait for that cluster to exist.

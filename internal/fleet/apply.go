@@ -55,11 +55,11 @@ func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
 	if a.result, err = opts.Gate.pass(ctx, a.result, replan); err != nil {
 		return nil, err
 	}
-	if a.guarded, err = guard.Ensure(ctx, api, opts.Progress); err != nil {
+	if err := guard.Ensure(ctx, api, opts.Progress); err != nil {
 		return nil, fmt.Errorf("%w\nNo release was delivered. Run the same command to continue", err)
 	}
 	if err = a.holdUnfinished(ctx); err == nil {
-		gone, err = a.clusters(ctx)
+		gone, err = a.checked(ctx, a.clusters)
 	}
 	if err != nil && opts.Gate.Saved != nil {
 		err = fmt.Errorf("%w\nIf that finds the saved plan stale, save another: it will hold what is left to do", err)
@@ -71,8 +71,6 @@ type applier struct {
 	ApplyOptions
 	api    client.Client
 	result *Result
-	// guarded is set unless someone has turned the guard off.
-	guarded bool
 }
 
 func (a *applier) plan(ctx context.Context) (result *Result, err error) {
@@ -117,8 +115,7 @@ func (a *applier) delivery(c *render.Cluster) deploy.ApplyOptions {
 		report = report.About(c.Name)
 	}
 	return deploy.ApplyOptions{
-		Config: a.Config, Registry: a.Registry, Release: c.Release, DeletePools: a.result.Cluster(c.Namespace).DeletedPools(),
-		Consent: a.result.consent(c.Namespace), Guarded: a.guarded,
+		Config: a.Config, Registry: a.Registry, Release: c.Release, Approval: a.result.approval(c.Namespace),
 		Timeout: a.Timeout, Progress: report, Events: a.Events,
 	}
 }

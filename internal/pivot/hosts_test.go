@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/deploy/guard"
 )
 
 const claimed = `spec: {consumerRef: {kind: Metal3Machine, name: m}}, `
@@ -82,7 +84,7 @@ func TestASpareIsPausedForTheMoveOnly(t *testing.T) {
 func TestReleaseLeavesACloudResource(t *testing.T) {
 	port := parse(t, `{apiVersion: openstack.k-orc.cloud/v1alpha1, kind: Port, metadata: {name: p}, spec: {managementPolicy: managed}}`)
 	api := &deletions{Client: fake.NewClientBuilder().WithObjects(port).Build()}
-	if err := releaseObject(t.Context(), api, identify(port)); err != nil || api.onDelete != "detach" {
+	if err := releaseObject(t.Context(), api, guard.NewGiver(api), identify(port)); err != nil || api.onDelete != "detach" {
 		t.Errorf("deleted with onDelete %q: %v", api.onDelete, err)
 	}
 }

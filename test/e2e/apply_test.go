@@ -9,6 +9,7 @@ import (
 
 	"coppice.dev/coppice/internal/deploy"
 	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
@@ -160,8 +161,12 @@ func testPoolDeletion(t *testing.T, l *lab) {
 	direct, err := kube.Connect(management.config)
 	check(t, err)
 	for _, named := range [][]string{nil, {"extra"}} {
+		var approval deploy.Approval
+		for _, name := range named {
+			approval.Pools = append(approval.Pools, plan.Pool{Name: name, Action: plan.Delete})
+		}
 		check(t, deploy.Apply(t.Context(), direct, deploy.ApplyOptions{
-			Config: management.config, Registry: reg, Release: site.Management().Release, DeletePools: named, Timeout: patience,
+			Config: management.config, Registry: reg, Release: site.Management().Release, Approval: approval, Timeout: patience,
 		}))
 		for k, all := range map[kind]int{machineDeployments: 2, configTemplates: 2, machines: 5} {
 			if got := management.names(k); len(got) != all-len(named) {

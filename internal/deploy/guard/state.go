@@ -125,24 +125,24 @@ func clusterKind(api client.Client) (schema.GroupVersionKind, error) {
 	return mapping.GroupVersionKind, nil
 }
 
-// Ensure turns the guard on, unless it is on or someone has turned it off, and reports whether it is on now.
-func Ensure(ctx context.Context, api client.Client, report *progress.Reporter) (on bool, err error) {
+// Ensure turns the guard on, unless it is on or someone has turned it off.
+func Ensure(ctx context.Context, api client.Client, report *progress.Reporter) error {
 	var status Status
 	if err := watch.RetryAWhile(ctx, report, func(ctx context.Context) (err error) {
 		status, err = Read(ctx, api)
 		return err
 	}); err != nil {
-		return false, err
+		return err
 	}
 	switch status.State {
 	case Off:
 		report.Note("warning: the guard was turned off %s, so only the plan protects machines. To turn it on: coppice guard on", status.TurnedOff)
-		return false, nil
+		return nil
 	case On:
-		return true, nil
+		return nil
 	}
 	report.Step("Turning the guard on: the cluster will refuse to delete a machine without consent. See `coppice guard --help`")
-	return true, TurnOn(ctx, api, report)
+	return TurnOn(ctx, api, report)
 }
 
 // TurnOn writes the policies, and waits until the API server enforces them.

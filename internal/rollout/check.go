@@ -56,7 +56,7 @@ func (p *Pool) VersionFault(machines []Machine) *Fault {
 	if err != nil {
 		return nil
 	}
-	others := slices.DeleteFunc(slices.Clone(machines), func(m Machine) bool { return !m.Leaving && p.hasVersion(m.Version) })
+	others := slices.DeleteFunc(slices.Clone(machines), func(m Machine) bool { return !m.Leaving && m.Version == p.Version })
 	// An upgrade that the guard has held has only added a surge machine, and the control plane is whole without it.
 	surgeOnly := len(others) == 1 && len(machines) == p.Replicas+1
 	for _, m := range machines {

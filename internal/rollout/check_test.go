@@ -16,3 +16,15 @@ func TestAVersionThatNeverJoinedCanBeUndone(t *testing.T) {
 		t.Errorf("once it has joined, got %+v", fault)
 	}
 }
+
+func TestAnUpgradeThatWasHeldCanBeUndone(t *testing.T) {
+	joined := &clusterv1.Machine{Status: clusterv1.MachineStatus{NodeRef: clusterv1.MachineNodeReference{Name: "node"}}}
+	pool := &Pool{Version: "v1.34.3", Replicas: 3}
+	old, newer := Machine{Version: "v1.34.3", Object: joined}, Machine{Version: "v1.35.0", Object: joined}
+	if fault := pool.VersionFault([]Machine{old, old, old, newer}); fault != nil {
+		t.Errorf("with a surge machine alone, got %+v", fault)
+	}
+	if fault := pool.VersionFault([]Machine{old, old, newer, newer}); fault == nil {
+		t.Error("a control plane that has lost a machine may go back")
+	}
+}

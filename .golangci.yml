@@ -148,7 +148,7 @@ linters:
           deny: *pure
         clusters:
           list-mode: lax
-          files: ["**/internal/{deploy,kind,lease,live,pivot,registry}/*.go", "**/internal/osimage/*/*.go", "**/internal/watch/**", "!$test"]
+          files: ["**/internal/{deploy,kind,lease,live,pivot,registry}/*.go", "**/internal/{deploy,osimage}/*/*.go", "**/internal/watch/**", "!$test"]
           deny:
             - {pkg: coppice.dev/coppice/internal/catalog, desc: it takes a release and knows nothing of its making}
             - {pkg: coppice.dev/coppice/internal/render, desc: it takes a release and knows nothing of its making}

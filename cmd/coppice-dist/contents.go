@@ -49,7 +49,7 @@ func sourceDate() (time.Time, error) {
 // commonFiles returns the manual, the examples and the completions. It only
 // takes what git tracks, so a secrets.yaml left among the examples stays out.
 func commonFiles() (files []file, _ error) {
-	tracked, err := run(nil, "git", "ls-files", "-z", "--", "LICENSE", "README.md", "docs", "examples")
+	tracked, err := run(nil, "git", "ls-files", "-z", "--", "LICENSE", "README.md", "CHANGELOG.md", "docs", "examples")
 	if err != nil {
 		return nil, err
 	}

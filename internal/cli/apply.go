@@ -39,12 +39,14 @@ func newApplyCommand(streams Streams) *cobra.Command {
 		Long: `Plan a change, get consent, and carry it out:
 
   1. Take the Lease that keeps out another apply, and show the plan.
-  2. Stop at a blocker. If machines are replaced or deleted, or CRDs, volumes
-     or namespaces pruned, go on only after a yes, --allow-replace or --plan.
+  2. Stop at a blocker. If machines are replaced or deleted, or data is removed,
+     go on only after a yes, --allow-replace or --plan.
   3. Deliver the management cluster's release, then the workload clusters'.
-  4. Wait for units and machines, and compare what happened with the plan.
+  4. Let the guard release the control plane, then the workers one by one.
+  5. Wait for units and machines, and compare what happened with the plan.
 
-If it is interrupted, the same command continues.`,
+If it is interrupted, the rollout stops at the next safe point, and the same
+command continues.`,
 		Example: `  coppice apply site/
   coppice apply site/ --plan ntp.plan
   coppice apply site/ --cluster edge-a --allow-replace`,

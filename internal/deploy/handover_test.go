@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -11,9 +12,13 @@ import (
 )
 
 func TestTheRecordOfAHandoverOpensInFormat1(t *testing.T) {
+	example, err := os.ReadFile("testdata/handover-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
 	for content, want := range map[string]string{
-		`{"format":1,"objects":[{"kind":"Namespace","name":"app","remote":"edge/edge-kubeconfig","how":"shield","unit":"old"}]}`: "edge/edge-kubeconfig Namespace app shield old",
-		`{"format":2,"objects":{}}`: "has format 2", `{"format":1,`: "damaged",
+		strings.TrimSpace(string(example)): "edge/edge-kubeconfig Namespace app shield old",
+		`{"format":2,"objects":{}}`:        "has format 2", `{"format":1,`: "damaged",
 	} {
 		record := object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: coppice-handover, namespace: edge}, data: {objects.json: '"+content+"'}}")
 		d := &delivery{api: fake.NewClientBuilder().WithObjects(record).Build(), release: &release.Release{Namespace: "edge"}}

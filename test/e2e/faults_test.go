@@ -38,12 +38,13 @@ units:
       map: {apiVersion: v1, kind: ConfigMap, metadata: {name: old, namespace: sylva-system}}
 `
 
-// editedFaultSite replaces one pool, deletes another, and removes a unit.
+// editedFaultSite replaces the control plane and one pool, deletes another, and removes a unit.
 const editedFaultSite = `
 proxies: {https_proxy: "http://operator:Zq7marker4Xk-proxy@proxy.example.net:3128"}
 cluster:
   k8s_version: v1.34.3
   control_plane_replicas: 1
+  control_plane: {kubelet_extra_args: {v: 2}}
   machine_deployments:
     workers: {replicas: 1, kubelet_extra_args: {v: 2}}
 `
@@ -112,12 +113,19 @@ func skipUnlessEveryWrite(t *testing.T) {
 	}
 }
 
-// TestFaultAtEveryWrite cuts each command at every write in turn.
-func TestFaultAtEveryWrite(t *testing.T) {
+// TestFaultAtEveryWriteOfBootstrap cuts the command at every write in turn.
+func TestFaultAtEveryWriteOfBootstrap(t *testing.T) {
 	skipUnlessEveryWrite(t)
 	f := newFaultSite(t)
 	f.cutBootstrap(t, 3, nil)
 	f.requirePivoted(t, 3)
+}
+
+// TestFaultAtEveryWriteOfApply does the same to apply, and then to delete.
+func TestFaultAtEveryWriteOfApply(t *testing.T) {
+	skipUnlessEveryWrite(t)
+	f := newFaultSite(t)
+	f.run(t, "bootstrap")
 	f.cutApply(t, nil, true)
 	f.cutDelete(t, nil)
 }
@@ -192,7 +200,7 @@ func (f *faultLab) everMade(t *testing.T, prefix string) []string {
 func (f *faultLab) cutApply(t *testing.T, choose chooser, lapse bool) {
 	t.Helper()
 	management := f.api(t, clusterName)
-	before, controlPlane := management.names(machines), management.poolMachines("control-plane")
+	before, oldPlane, oldWorker := management.names(machines), management.poolMachines("control-plane")[0], management.poolMachines("workers")[0]
 	writeFile(t, filepath.Join(f.site, "values.yaml"), editedFaultSite)
 	writeFile(t, filepath.Join(f.site, "workload-clusters", workloadName, "values.yaml"), smallCluster+addOn)
 
@@ -201,16 +209,21 @@ func (f *faultLab) cutApply(t *testing.T, choose chooser, lapse bool) {
 			management.dropLease()
 		}
 		lapse = false
-		equal(t, "the control plane", management.poolMachines("control-plane"), controlPlane)
-		if workers, made := management.poolMachines("workers"), less(management.names(machines), before); len(workers) == 0 || len(made) > 1 {
-			t.Errorf("the workers are %v, and the new machines %v", workers, made)
+		planes, workers, made := management.poolMachines("control-plane"), management.poolMachines("workers"), less(management.names(machines), before)
+		if len(planes) == 0 || len(workers) == 0 || len(made) > 2 {
+			t.Errorf("the control plane is %v, the workers are %v, and the new machines %v", planes, workers, made)
+		}
+		if !slices.Contains(workers, oldWorker) && management.get(machines, oldPlane) != nil {
+			t.Error("a worker has gone before the control plane has rolled")
 		}
 	})
 
 	workers := management.poolMachines("workers")
-	equal(t, "the machines", management.names(machines), slices.Sorted(slices.Values(slices.Concat(controlPlane, workers))))
-	equal(t, "the machines ever made for the edit", less(f.everMade(t, clusterName), before), workers)
-	if made := f.everMade(t, workloadName); len(made) != 1 || len(workers) != 1 {
+	now := slices.Concat(management.poolMachines("control-plane"), workers)
+	equal(t, "the machines", management.names(machines), now)
+	equal(t, "the machines ever made for the edit", less(f.everMade(t, clusterName), before), now)
+	f.requireNoConsent(t)
+	if made := f.everMade(t, workloadName); len(made) != 1 || len(now) != 2 {
 		t.Errorf("%s has had the machines %v, and the workers are %v", workloadName, made, workers)
 	}
 	if management.get(kustomizations, "old") != nil || management.get(configMaps, "old") != nil {
@@ -238,6 +251,7 @@ func (f *faultLab) cutDelete(t *testing.T, choose chooser) {
 	if _, err := f.box.Kubeconfig(t.Context(), workloadName); err == nil {
 		t.Error("the cluster still runs: its objects went without its machines")
 	}
+	f.requireNoConsent(t)
 	check(t, os.RemoveAll(filepath.Join(f.site, "workload-clusters")))
 }
 

@@ -22,6 +22,7 @@ const (
 	pivotRecord = "../../internal/pivot/testdata/record-1.json"
 	recording   = "../../internal/watch/event/testdata/format-1.jsonl"
 	result      = "../../internal/matrix/play/testdata/result.json"
+	handover    = "../../internal/deploy/testdata/handover-1.json"
 	library     = "../../internal/matrix/testdata/library-1.yaml"
 )
 
@@ -156,7 +157,7 @@ func TestTheExamplesAreFrozen(t *testing.T) {
 			t.Errorf("%s has changed, but users have files like it as it was: put it back, and add another example", path)
 		}
 	}
-	examples := []string{pivotRecord, recording, result, library}
+	examples := []string{pivotRecord, recording, result, library, handover}
 	check(t, filepath.WalkDir("testdata", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			examples = append(examples, filepath.ToSlash(path))

@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/deploy"
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/progress"
-	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/watch/follow"
 )
 
@@ -67,10 +66,15 @@ func runDelete(ctx context.Context, streams Streams, dir string, opts deleteOpti
 	if target.Config, err = opts.target.config(ctx); err != nil {
 		return err
 	}
-	confirm := func(ctx context.Context, cluster client.ObjectKey, machines []rollout.Machine) error {
-		fmt.Fprintf(streams.Out, "This deletes the cluster %s, its namespace %s, and its machines (%d):\n", cluster.Name, cluster.Namespace, len(machines))
-		for _, m := range machines {
+	confirm := func(ctx context.Context, deletion deploy.Approval) error {
+		fmt.Fprintf(streams.Out, "This deletes the cluster %s, its namespace %s, and its machines (%d):\n", deletion.Name, deletion.Namespace, len(deletion.Machines))
+		for _, m := range deletion.Machines {
 			fmt.Fprintf(streams.Out, "  %s\n", m.Name)
+		}
+		for _, u := range deletion.Units {
+			for _, o := range u.Pruned {
+				fmt.Fprintf(streams.Out, "Its unit %s also takes %s with it.\n", u.Name, o.Ref)
+			}
 		}
 		return fleet.Gate{Allow: opts.yes, Ask: asker(streams)}.Consent(ctx, "deletes a cluster", "--yes")
 	}

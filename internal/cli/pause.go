@@ -53,14 +53,17 @@ func runPause(ctx context.Context, streams Streams, opts pauseOptions) error {
 		return errors.New("no apply is running now, but the guard is not on, so a rollout under way goes on without consent. To stop it: coppice guard on")
 	}
 	fmt.Fprintln(streams.Out, "Paused: no apply is running, and no further worker goes. The next apply plans what is left.")
+	if len(paused.Going) > 0 {
+		fmt.Fprintf(streams.Out, "These are being deleted already, and go: %s.\n", strings.Join(paused.Going, ", "))
+	}
 	for _, c := range paused.ControlPlanes {
 		switch left := strings.Join(c.Left, ", "); {
 		case left == "":
-			fmt.Fprintf(streams.Out, "The control plane of %s finishes its rollout: Canonical's cannot be stopped once it has begun.\n", c.Cluster.Name)
-		case opts.now:
-			fmt.Fprintf(streams.Out, "The control plane of %s is stopped inside its rollout, before %s. That is a risk: %s. Apply again soon.\n", c.Cluster.Name, left, rollout.ControlPlaneRisk)
+			fmt.Fprintf(streams.Out, "The control plane of %s finishes its rollout: Canonical's cannot be stopped once it has begun.\n", c.Cluster)
+		case c.Stopped:
+			fmt.Fprintf(streams.Out, "The control plane of %s is stopped inside its rollout, before %s. That is a risk: %s. Apply again soon.\n", c.Cluster, left, rollout.ControlPlaneRisk)
 		default:
-			fmt.Fprintf(streams.Out, "The control plane of %s finishes its rollout, and removes %s. To stop it too, give --now.\n", c.Cluster.Name, left)
+			fmt.Fprintf(streams.Out, "The control plane of %s finishes its rollout, and removes %s. To stop it too, give --now.\n", c.Cluster, left)
 		}
 	}
 	return nil

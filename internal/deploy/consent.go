@@ -70,11 +70,12 @@ func (d *delivery) consented(ctx context.Context, work func() error) error {
 		// The consent is the new holder's now.
 		return err
 	}
-	underWay, stopErr := Stop(ctx, d.api, StopOptions{Cluster: clusterKey(d.release), Progress: d.progress})
+	now := errors.Is(context.Cause(ctx), lease.ErrInterruptedNow)
+	underWay, stopErr := Stop(ctx, d.api, StopOptions{Cluster: clusterKey(d.release), Now: now, Progress: d.progress})
 	switch {
 	case stopErr != nil:
 		return errors.Join(err, stopErr)
-	case err != nil && len(underWay) > 0:
+	case err != nil && len(underWay) > 0 && !now:
 		return fmt.Errorf("%w\nThe control plane goes on to the end of its rollout, and removes %s. No further worker goes", err, strings.Join(underWay, ", "))
 	}
 	return err

@@ -25,8 +25,9 @@ import (
 // DeleteOptions describes the deletion of a workload cluster.
 type DeleteOptions struct {
 	// Config reaches the management cluster. Only Events needs it.
-	Config  *rest.Config
-	Cluster client.ObjectKey
+	Config *rest.Config
+	// Approval names the cluster, and what its units must leave behind.
+	Approval Approval
 	// AbandonUnits leaves the add-ons installed, for a cluster that no longer answers.
 	AbandonUnits bool
 	// Timeout bounds the whole deletion. Zero means no limit.
@@ -42,22 +43,22 @@ type DeleteOptions struct {
 func Delete(ctx context.Context, api client.Client, opts DeleteOptions) error {
 	ctx, cancel := watch.WithTimeout(ctx, opts.Timeout)
 	defer cancel()
-	scene := follow.Scene{Config: opts.Config, Scope: opts.Cluster.Namespace, Namespace: opts.Cluster.Namespace}
+	scene := follow.Scene{Config: opts.Config, Scope: opts.Approval.Namespace, Namespace: opts.Approval.Namespace}
 	return follow.Alongside(ctx, opts.Events, scene, func() error { return deleteInOrder(ctx, api, opts) })
 }
 
 func deleteInOrder(ctx context.Context, api client.Client, opts DeleteOptions) error {
-	empty := &release.Release{Cluster: opts.Cluster.Name, Namespace: opts.Cluster.Namespace, Context: release.Workload}
-	d := &delivery{api: api, release: empty, flux: &release.Delivery{}, progress: opts.Progress, giver: guard.NewGiver(api)}
+	empty := &release.Release{Cluster: opts.Approval.Name, Namespace: opts.Approval.Namespace, Context: release.Workload}
+	d := &delivery{api: api, release: empty, flux: &release.Delivery{}, progress: opts.Progress, giver: guard.NewGiver(api), approval: opts.Approval}
 	for _, s := range []struct {
 		title  string
 		checks []watch.Check
 	}{
-		{"Removing the units", []watch.Check{d.suspend(opts.AbandonUnits), d.uninstall, d.suspend(true)}},
+		{"Removing the units", []watch.Check{d.suspend(opts.AbandonUnits), once(d.keepObjects), d.uninstall, once(d.finishHandover), d.suspend(true)}},
 		{"Deleting the machines", []watch.Check{d.removeCluster, d.removeRest}},
 		{"Deleting the namespace", []watch.Check{d.removeNamespace}},
 	} {
-		opts.Progress.Step("%s of %s", s.title, opts.Cluster.Name)
+		opts.Progress.Step("%s of %s", s.title, opts.Approval.Name)
 		for _, check := range s.checks {
 			if err := watch.Until(ctx, opts.Progress, check); err != nil {
 				return fmt.Errorf("%w\nThe cluster is partly deleted. Run the same command to continue", err)
@@ -65,6 +66,11 @@ func deleteInOrder(ctx context.Context, api client.Client, opts DeleteOptions) e
 		}
 	}
 	return nil
+}
+
+// once makes a check of an operation that awaits nothing.
+func once(operation func(context.Context) error) watch.Check {
+	return func(ctx context.Context) (string, error) { return "", operation(ctx) }
 }
 
 // installers lists Kustomizations and HelmReleases: units, and what is inside them.

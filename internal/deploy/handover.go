@@ -80,6 +80,9 @@ func (d *delivery) keepObjects(ctx context.Context) error {
 		switch _, back := d.release.Unit(m.Unit); {
 		case slices.Contains(planned, m):
 			err = d.mark(ctx, servers, m, true)
+		case m.How == retire:
+			// The site has the host again, and a pool may be waiting for it.
+			err = d.mark(ctx, servers, m, false)
 		case m.How == plan.Suspend && back:
 			// The rename of an interrupted apply is undone, and its unit would wait for ever.
 			err = d.resumeIfHeld(ctx, servers, m)
@@ -140,7 +143,7 @@ func (d *delivery) mark(ctx context.Context, servers *live.Servers, m marked, on
 	switch value, set := o.GetAnnotations()[key]; {
 	case !on:
 	case m.How == retire:
-		fields.SetAnnotations(map[string]string{"capm3.metal3.io/unhealthy": "coppice is removing this host"})
+		fields.SetAnnotations(map[string]string{plan.UnhealthyAnnotation: plan.Retired})
 	case m.How == plan.Suspend:
 		fields.Object["spec"] = map[string]any{"suspend": true}
 	case set && value != kustomizev1.DisabledValue:

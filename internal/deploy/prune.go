@@ -57,9 +57,6 @@ func (d *delivery) removeUnits(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	for _, name := range withoutDependents(stale) {
-		if err := stoppedByGuard(name, watch.Condition(stale[name], "Ready").Message); err != nil {
-			return "", err
-		}
 		if stale[name].GetDeletionTimestamp() == nil {
 			if err := remove(ctx, d.api, stale[name]); err != nil {
 				return "", err

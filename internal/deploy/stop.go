@@ -27,7 +27,7 @@ type StopOptions struct {
 }
 
 // Stop withdraws a cluster's consent, so that its rollout stops at the next safe point. It returns the
-// machines of a control plane under way, which keep theirs. Only the holder of the Lease may call it.
+// machines of a control plane under way, which keep theirs unless Now is set. Only the holder of the Lease may call it.
 func Stop(ctx context.Context, api client.Client, opts StopOptions) (underWay []string, err error) {
 	ctx, cancel := watch.WithTimeout(context.WithoutCancel(ctx), stopTime)
 	defer cancel()

@@ -15,8 +15,8 @@ import (
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
-	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
 	"coppice.dev/coppice/internal/watch"
 )
@@ -29,7 +29,8 @@ type DeleteOptions struct {
 	Cluster      string
 	AbandonUnits bool
 	// Confirm is shown what would be deleted, and returns an error unless it may be.
-	Confirm func(ctx context.Context, cluster client.ObjectKey, machines []rollout.Machine) error
+	// The plan holds what goes beyond the cluster and its namespace.
+	Confirm func(ctx context.Context, deletion deploy.Approval) error
 }
 
 // Delete removes a workload cluster, once it is confirmed.
@@ -44,7 +45,7 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 
 	var (
 		key      client.ObjectKey
-		machines []rollout.Machine
+		deletion deploy.Approval
 	)
 	err = watch.RetryAWhile(ctx, opts.Progress, func(ctx context.Context) (err error) {
 		if err := checkFixedFacts(ctx, api, opts.Site); err != nil {
@@ -53,10 +54,7 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 		if key, err = findWorkload(ctx, api, opts.Site, opts.Cluster); err != nil {
 			return err
 		}
-		if err := checkDeletable(ctx, api, opts.Site, key); err != nil {
-			return err
-		}
-		machines, err = live.Machines(ctx, api, key)
+		deletion, err = planDeletion(ctx, api, opts, key)
 		return err
 	})
 	if errors.Is(err, errGone) {
@@ -65,23 +63,51 @@ func Delete(ctx context.Context, opts DeleteOptions) error {
 	} else if err != nil {
 		return err
 	}
-	if err := opts.Confirm(ctx, key, machines); err != nil {
+	if err := opts.Confirm(ctx, deletion); err != nil {
 		return err
 	}
 	defer opts.Progress.Done()
 	return deploy.Delete(ctx, api, deploy.DeleteOptions{
-		Config: opts.Config, Cluster: key, AbandonUnits: opts.AbandonUnits, Timeout: opts.Timeout, Progress: opts.Progress, Events: opts.Events,
+		Config: opts.Config, Approval: deletion, AbandonUnits: opts.AbandonUnits, Timeout: opts.Timeout, Progress: opts.Progress, Events: opts.Events,
 	})
 }
 
-func checkDeletable(ctx context.Context, api client.Client, site *render.Site, key client.ObjectKey) error {
+// planDeletion returns what deleting a cluster takes, or why it may not be deleted.
+func planDeletion(ctx context.Context, api client.Client, opts DeleteOptions, key client.ObjectKey) (deletion deploy.Approval, err error) {
 	records, err := live.Records(ctx, api)
 	if err != nil {
-		return err
+		return deletion, err
 	}
-	if locked := locksOf(site, records).of(key.Namespace); len(locked) > 0 {
-		return fmt.Errorf("%s is locked, so nothing was deleted. First %s", locked[0], plan.HowToUnlock(locked[0]))
+	// The site's locks hold for a cluster that it no longer describes, and that has no record.
+	records[key.Namespace] = live.Record{Cluster: key.Name, Locked: records[key.Namespace].Locked}
+	locks := locksOf(opts.Site, records)
+	if locked := locks.of(key.Namespace); len(locked) > 0 {
+		return deletion, fmt.Errorf("%s is locked, so nothing was deleted. First %s", locked[0], plan.HowToUnlock(locked[0]))
 	}
+	if err := checkDeletable(ctx, api, opts.Site, key); err != nil {
+		return deletion, err
+	}
+	var removal plan.Removal
+	if !opts.AbandonUnits {
+		var others []*release.Release
+		for _, c := range opts.Site.Clusters {
+			if c.Namespace != key.Namespace {
+				others = append(others, c.Release)
+			}
+		}
+		if removal, err = live.Deletion(ctx, api, key, plan.HoldingsOf(others)); err != nil {
+			return deletion, err
+		}
+	}
+	deletion.Cluster = plan.Deletion(&plan.After{Name: key.Name, Namespace: key.Namespace}, afterOf(opts.Site.Management()), removal, locks.all())
+	if len(deletion.Blockers) > 0 {
+		return deletion, fmt.Errorf("%s\nNothing was deleted. With --abandon-units, no unit is uninstalled", deletion.Blockers[0].Message)
+	}
+	deletion.Machines, err = live.Machines(ctx, api, key)
+	return deletion, err
+}
+
+func checkDeletable(ctx context.Context, api client.Client, site *render.Site, key client.ObjectKey) error {
 	owners, err := live.ReadOwners(ctx, api)
 	if err != nil {
 		return err

@@ -22,11 +22,15 @@ type Paused struct {
 	Guarded bool
 	// ControlPlanes are those that were under way.
 	ControlPlanes []ControlPlane
+	// Going names the machines that were being deleted already.
+	Going []string
 }
 
 // ControlPlane is a control plane in the middle of a rollout.
 type ControlPlane struct {
-	Cluster client.ObjectKey
+	Cluster string
+	// Stopped is set if the guard holds it there.
+	Stopped bool
 	// Left names the machines that it has yet to remove. It is empty for one whose rollout the guard cannot stop.
 	Left []string
 }
@@ -45,7 +49,7 @@ func Pause(ctx context.Context, target Target, now bool) (*Paused, error) {
 		return nil, errors.New("coppice has delivered no cluster here, so there is nothing to pause. Check the kubeconfig")
 	}
 	held, err := lease.Acquire(ctx, api, lease.Options{
-		Key: client.ObjectKey{Namespace: site.ManagementNamespace, Name: leaseName}, Interrupt: true, Progress: target.Progress,
+		Key: client.ObjectKey{Namespace: site.ManagementNamespace, Name: leaseName}, Interrupt: true, Now: now, Progress: target.Progress,
 	})
 	if err != nil {
 		return nil, err
@@ -75,12 +79,27 @@ func Pause(ctx context.Context, target Target, now bool) (*Paused, error) {
 		if err == nil {
 			cluster, err = watch.ReadCluster(ctx, api, key)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", key.Name, err))
-		case len(left) > 0 || cluster != nil && guard.Unstoppable(cluster):
-			paused.ControlPlanes = append(paused.ControlPlanes, ControlPlane{key, left})
+		} else if cluster != nil {
+			paused.add(cluster, left)
 		}
 	}
 	return paused, errors.Join(errs...)
+}
+
+// add notes what is still going on in a cluster. left are the control plane's machines that had consent.
+func (p *Paused) add(cluster *watch.Cluster, left []string) {
+	for _, m := range cluster.Machines {
+		if m.DeletionTimestamp != nil {
+			p.Going = append(p.Going, m.Name)
+		}
+	}
+	plane := ControlPlane{Cluster: cluster.Object.Name, Left: left}
+	if holds := guard.Holds(cluster, cluster.Pools()[:1]); len(holds) > 0 {
+		plane.Stopped, plane.Left = true, holds[0].Machines
+	}
+	if len(plane.Left) > 0 || guard.Unstoppable(cluster) {
+		p.ControlPlanes = append(p.ControlPlanes, plane)
+	}
 }

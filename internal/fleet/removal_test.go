@@ -193,6 +193,8 @@ func TestAChartThatHelmWouldUninstallIsARemoval(t *testing.T) {
 	} {
 		t.Run(sets, func(t *testing.T) { onEachCluster(t, db, "", db, "@helmrelease_spec."+sets, want) })
 	}
+	const own = "db: {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: db, namespace: default}, spec: {targetNamespace: %s, chart: {spec: {chart: db}}}},"
+	onEachCluster(t, unit("a", fmt.Sprintf(own, "one")), "", unit("b", fmt.Sprintf(own, "other")), "", "!HelmRelease default/db; shield HelmRelease")
 	renamed := "  b: {" + strings.Replace(chart, "{chart: {spec", "{releaseName: a, chart: {spec", 1) + "}\n"
 	onEachCluster(t, db, "", renamed, "", "HelmRelease $NS/a; a Secret of coppice's; suspend HelmRelease")
 }

@@ -26,13 +26,15 @@ import (
 
 // Why a holder's context ends.
 var (
-	ErrLost        = errors.New("another command has taken the Lease, or someone has deleted it")
-	ErrInterrupted = errors.New("paused by `coppice pause`")
+	ErrLost           = errors.New("another command has taken the Lease, or someone has deleted it")
+	ErrInterrupted    = errors.New("paused by `coppice pause`")
+	ErrInterruptedNow = errors.New("paused by `coppice pause --now`")
 )
 
 const (
-	// stopAnnotation names the holder that is asked to stop.
+	// stopAnnotation names the holder that is asked to stop. nowPrefix may come before that.
 	stopAnnotation = "coppice.dev/stop"
+	nowPrefix      = "now: "
 	// stopTime is how long that holder gets to withdraw consent and check what went.
 	stopTime = 3 * time.Minute
 )
@@ -44,7 +46,9 @@ type Options struct {
 	Duration time.Duration
 	// Interrupt asks a holder to stop, where Acquire would otherwise fail.
 	Interrupt bool
-	Progress  *progress.Reporter
+	// Now adds that it should not wait for a safe point.
+	Now      bool
+	Progress *progress.Reporter
 }
 
 // Held is a lease that this process holds.
@@ -83,8 +87,8 @@ func (h *Held) take(ctx context.Context) error {
 			// An earlier try was stored, and its reply lost.
 		case holder == "" || watched == lease.ResourceVersion && time.Since(since) > h.Duration:
 			err = h.api.Update(ctx, h.claim(lease))
-		case h.Interrupt && lease.Annotations[stopAnnotation] != holder:
-			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, stopAnnotation, holder)
+		case h.Interrupt && lease.Annotations[stopAnnotation] != h.request(holder) && lease.Annotations[stopAnnotation] != nowPrefix+holder:
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, stopAnnotation, h.request(holder))
 			if err = h.api.Update(ctx, lease); err == nil {
 				continue
 			}
@@ -113,6 +117,13 @@ func (h *Held) take(ctx context.Context) error {
 			return fmt.Errorf("cannot take the Lease %s, so nothing was changed: %w", h.Key, err)
 		}
 	}
+}
+
+func (h *Held) request(holder string) string {
+	if h.Now {
+		return nowPrefix + holder
+	}
+	return holder
 }
 
 func (h *Held) period() time.Duration { return h.Duration / 10 }
@@ -162,10 +173,13 @@ func (h *Held) renew(ctx context.Context) error {
 	if ptr.Deref(lease.Spec.HolderIdentity, "") != h.identity {
 		return fmt.Errorf("%w (%s)", ErrLost, h.Key)
 	}
-	asked := lease.Annotations[stopAnnotation] == h.identity
+	request := lease.Annotations[stopAnnotation]
 	_ = h.api.Update(ctx, h.claim(&lease))
-	if asked {
+	switch request {
+	case h.identity:
 		return ErrInterrupted
+	case nowPrefix + h.identity:
+		return ErrInterruptedNow
 	}
 	return nil
 }

@@ -87,9 +87,9 @@ func TestAHolderStopsWhenItIsAsked(t *testing.T) {
 			released = true
 			first.Release(t.Context())
 		}()
-		opts.Interrupt = true
+		opts.Interrupt, opts.Now = true, true
 		second, err := Acquire(t.Context(), api, opts)
-		if err != nil || !released || !errors.Is(context.Cause(guarded), ErrInterrupted) {
+		if err != nil || !released || !errors.Is(context.Cause(guarded), ErrInterruptedNow) {
 			t.Fatalf("got %v. The first holder ended with %v, and has let go: %t", err, context.Cause(guarded), released)
 		}
 		if err := second.renew(t.Context()); err != nil {

@@ -84,8 +84,10 @@ func TestAVolumeGoesWithItsOwner(t *testing.T) {
 	got, err := removal(t, "", "app_db_apps_StatefulSet", "",
 		"{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: app, uid: set, "+ofUnit+"}}",
 		claimNamed("owned", "ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: set}]"), claimNamed("other", ""),
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: between, namespace: app, uid: map, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: set}]}}",
+		claimNamed("deep", "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: between, uid: map}]"),
 		"{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk-of-owned}, spec: {persistentVolumeReclaimPolicy: Delete}}")
-	if want := "db !owned disk-of-owned"; got != want || err != nil {
+	if want := "db !deep !owned disk-of-owned"; got != want || err != nil {
 		t.Errorf("got %q, %v, want %q", got, err, want)
 	}
 }

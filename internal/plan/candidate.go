@@ -13,6 +13,13 @@ import (
 	"coppice.dev/coppice/internal/rollout"
 )
 
+// UnhealthyAnnotation keeps Metal3 from giving a host a machine. Retired is its value on a host
+// that an apply was removing. The next apply lifts that, if the site has the host again.
+const (
+	UnhealthyAnnotation = "capm3.metal3.io/unhealthy"
+	Retired             = "coppice is removing this host"
+)
+
 // candidate is a host that is free, or carries a machine of the cluster.
 type candidate struct {
 	name   string
@@ -58,8 +65,8 @@ func (c candidate) fits(out Pool, selects func(labels.Set) bool) bool {
 }
 
 func usable(host *unstructured.Unstructured) bool {
-	for _, key := range []string{"capm3.metal3.io/unhealthy", "baremetalhost.metal3.io/paused", "baremetalhost.metal3.io/detached"} {
-		if _, marked := host.GetAnnotations()[key]; marked {
+	for _, key := range []string{UnhealthyAnnotation, "baremetalhost.metal3.io/paused", "baremetalhost.metal3.io/detached"} {
+		if value, marked := host.GetAnnotations()[key]; marked && value != Retired {
 			return false
 		}
 	}

@@ -7,13 +7,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"coppice.dev/coppice/internal/release"
 )
 
 // cascade adds what Kubernetes deletes along with all that goes, and so on.
 func (r *remover) cascade(ctx context.Context) error {
-	claims := map[Ref][]*unstructured.Unstructured{}
+	claims := map[Ref]ownedClaims{}
 	for i := 0; i < len(r.going); i++ {
 		parent := r.going[i]
 		children, err := r.children(ctx, parent.Located, claims)
@@ -38,7 +40,7 @@ func (r *remover) cascade(ctx context.Context) error {
 
 // children returns what is in a namespace, the objects of a CRD, the volume of
 // a claim, or the claims that an object owns. claims remembers those of each namespace.
-func (r *remover) children(ctx context.Context, o Located, claims map[Ref][]*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+func (r *remover) children(ctx context.Context, o Located, claims map[Ref]ownedClaims) ([]*unstructured.Unstructured, error) {
 	switch o.Ref().GroupKind() {
 	case namespaceKind:
 		return r.state.List(ctx, Ref{Namespace: o.GetName(), Remote: o.Remote})
@@ -57,13 +59,44 @@ func (r *remover) children(ctx context.Context, o Located, claims map[Ref][]*uns
 	like := Ref{Kind: claimKind.Kind, Namespace: o.GetNamespace(), Remote: o.Remote}
 	if _, listed := claims[like]; !listed {
 		var err error
-		if claims[like], err = r.state.List(ctx, like); err != nil {
+		if claims[like], err = r.claimsByOwner(ctx, like); err != nil {
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(claims[like]), func(claim *unstructured.Unstructured) bool {
-		return !slices.ContainsFunc(claim.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == o.GetUID() })
-	}), nil
+	return claims[like][o.GetUID()], nil
+}
+
+// ownedClaims holds claims by the UID of each object that owns them, directly or not.
+type ownedClaims map[types.UID][]*unstructured.Unstructured
+
+// claimsByOwner follows each claim's owners upwards, as from a StatefulSet to the operator's object that made it.
+func (r *remover) claimsByOwner(ctx context.Context, like Ref) (ownedClaims, error) {
+	claims, err := r.state.List(ctx, like)
+	if err != nil {
+		return nil, err
+	}
+	owned, above := ownedClaims{}, map[types.UID][]metav1.OwnerReference{}
+	for _, claim := range claims {
+		owners := claim.GetOwnerReferences()
+		for i := 0; i < len(owners); i++ {
+			owner := owners[i]
+			if slices.Contains(owned[owner.UID], claim) {
+				continue
+			}
+			if owned[owner.UID] == nil {
+				kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
+				o, err := r.state.Find(ctx, Ref{Group: kind.Group, Kind: kind.Kind, Namespace: claim.GetNamespace(), Name: owner.Name, Remote: like.Remote})
+				if err != nil {
+					return nil, err
+				}
+				if o != nil && o.GetUID() == owner.UID {
+					above[owner.UID] = o.GetOwnerReferences()
+				}
+			}
+			owned[owner.UID], owners = append(owned[owner.UID], claim), append(owners, above[owner.UID]...)
+		}
+	}
+	return owned, nil
 }
 
 func (r *remover) volumeOf(ctx context.Context, claim Located) ([]*unstructured.Unstructured, error) {

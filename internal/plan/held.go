@@ -6,6 +6,15 @@ import (
 	"coppice.dev/coppice/internal/rollout"
 )
 
+func (p *planner) isHeld(machine string) bool {
+	return slices.ContainsFunc(p.before.Held, func(h rollout.Hold) bool { return slices.Contains(h.Machines, machine) })
+}
+
+// hasSetToRestore reports whether apply has a MachineSet of a pool to scale up again, which is a change though no object of the release differs.
+func (p *planner) hasSetToRestore(pool string) bool {
+	return slices.ContainsFunc(p.before.Held, func(h rollout.Hold) bool { return h.Pool == pool && h.SetBack })
+}
+
 // outdatedByController adds the machines of a control plane that only its controller finds outdated, as
 // after a provider's upgrade. The guard holds them, and no later apply would name them otherwise.
 func (p *planner) outdatedByController(v *verdict, before, after *rollout.Pool) (reasons []string) {

@@ -129,7 +129,7 @@ func (p *planner) lockedRemovals(u Unit, at values.Position) {
 			return o.ofMachines && within || o.Grave && pool == "" && (own || within || p.isOn(o.Ref, cluster))
 		})
 		if i >= 0 {
-			p.block("locked", at, "%s is locked in coppice.yaml, and would lose %s with unit %s: undo the change, or lift the lock", lock, u.Pruned[i].Ref, u.Name)
+			p.block("locked", at, "%s is locked, and would lose %s with unit %s: undo the change, or %s", lock, u.Pruned[i].Ref, u.Name, HowToUnlock(lock))
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (p *planner) pool(name string) Pool {
 		out.DownAtOnce = min(down, out.Replace)
 	case out.Create+out.Delete > 0:
 		out.Action = Scale
-	case changedInPlace(before, after):
+	case changedInPlace(before, after), p.hasSetToRestore(name):
 		out.Action = Update
 		p.noteBootstrapEdit(before, after)
 	}
@@ -96,7 +96,7 @@ func (p *planner) pool(name string) Pool {
 	} else if out.Delete > 0 {
 		p.explainSize(&out)
 	}
-	out.Rolling = slices.DeleteFunc(underWay, func(name string) bool { return slices.Contains(out.Machines, name) })
+	out.Rolling = slices.DeleteFunc(underWay, func(name string) bool { return slices.Contains(out.Machines, name) || p.isHeld(name) })
 
 	staying := len(machines) - out.Replace - out.Delete
 	if v.err != nil {

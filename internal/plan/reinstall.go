@@ -18,10 +18,9 @@ import (
 	"coppice.dev/coppice/internal/rollout"
 )
 
-// stays judges an object that remains in its unit. Some edits of it delete things all the same.
-func (r *remover) stays(ctx context.Context, unit Located, ref Ref, will *unstructured.Unstructured) error {
+// stays judges an object that remains, in its unit or another, whose Kustomization will be next. Some edits of it delete things all the same.
+func (r *remover) stays(ctx context.Context, unit Located, next *unstructured.Unstructured, ref Ref, will *unstructured.Unstructured) error {
 	name := unit.GetName()
-	next := r.next.kustomizations[name]
 	forced := (ref.GroupKind() == claimKind || ref.GroupKind() == volumeKind) &&
 		(release.At(next.Object, "spec", "force") == true || Marked(will, "force", kustomizev1.EnabledValue))
 	// A cluster that is down must not keep a plan from being made, unless the plan concerns what is on it.

@@ -124,13 +124,19 @@ func (r *remover) unit(ctx context.Context, old Located) error {
 		return err
 	}
 	for _, ref := range entries {
-		if will := r.next.inUnit(name, ref); will != nil {
-			err = r.stays(ctx, old, ref, will)
-		} else if Prunes(old.Unstructured, next) {
-			err = r.prune(ctx, name, old, ref)
+		holder := name
+		if r.next.inUnit(name, ref) == nil {
+			holder = r.next.unitOf(ref)
 		}
-		if err != nil {
-			return err
+		if holder != name && Prunes(old.Unstructured, next) {
+			if err := r.prune(ctx, name, old, ref); err != nil {
+				return err
+			}
+		}
+		if will := r.next.inUnit(holder, ref); will != nil {
+			if err := r.stays(ctx, old, r.next.kustomizations[holder], ref, will); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

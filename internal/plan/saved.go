@@ -90,7 +90,8 @@ func (s *Saved) startsFrom(now *Saved) error {
 		for _, path := range slices.Sorted(maps.Keys(edits)) {
 			was, edited := s.Basis.Edits[c.Namespace][path]
 			// Covers has compared the old value of a cause.
-			if c.Changes() && (!edited || was != edits[path]) && !(known.blames(path) && c.blames(path)) {
+			isCause := known.blames(path) && c.blames(path)
+			if c.Changes() && (!edited || was != edits[path]) && !isCause {
 				return fmt.Errorf("%s of %s was last applied with another value than --from had, so this would undo a change that the plan did not show", path, c.Name)
 			}
 		}

@@ -31,7 +31,7 @@ func (p *planner) units() {
 		}
 	}
 	// An interrupted apply may have removed a unit, and not yet its Secrets.
-	for _, name := range p.before.Removal.units() {
+	for _, name := range p.before.units() {
 		if FindUnit(p.before.Units, name) == nil && FindUnit(p.after.Units, name) == nil {
 			p.unit(name, Delete, nil, nil)
 		}

@@ -58,7 +58,7 @@ func (p *Pool) VersionFault(machines []Machine) *Fault {
 	}
 	others := slices.DeleteFunc(slices.Clone(machines), func(m Machine) bool { return !m.Leaving && m.Version == p.Version })
 	// An upgrade that the guard has held has only added a surge machine, and the control plane is whole without it.
-	surgeOnly := len(others) == 1 && len(machines) == p.Replicas+1
+	surgeOnly := len(others) == 1 && p.Replicas > 0 && len(machines) == p.Replicas+1
 	for _, m := range machines {
 		switch from, err := version.ParseSemantic(m.Version); {
 		case err != nil, m.Leaving:

@@ -14,6 +14,8 @@ type Hold struct {
 	Cause    string `json:"cause"`
 	// Outdated is set if the cause is that the machines differ from the pool's spec.
 	Outdated bool `json:"outdated,omitempty"`
+	// SetBack is set if the cause is an edit that is no longer there. Any apply ends the hold.
+	SetBack bool `json:"-"`
 	// Surge names the machines that the rollout has added. The guard cannot stop that.
 	Surge []string `json:"surge,omitempty"`
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy/guard"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 )
 
@@ -163,6 +164,9 @@ func testEditByHand(t *testing.T, l *lab) {
 	if p.Summary.MachinesReplaced != 2 || p.Summary.MachinesCreated+p.Summary.MachinesDeleted != 0 {
 		t.Errorf("got %+v, want the two surge machines and nothing else", p.Summary)
 	}
+	if tight := poolOf(t, p.Clusters[0], "tight"); tight.Action != plan.Update {
+		t.Errorf("got %+v for the pool whose MachineSet is still scaled down", tight)
+	}
 	s.requireMended(t)
 }
 
@@ -176,15 +180,11 @@ func testDueRollout(t *testing.T, l *lab) {
 	check(t, s.api.kubectl(machineDeployments, tightPool, due))
 	s.requireHeld(t, "control-plane", "tight")
 	contains(t, l.run(t, "status"), "rollout.after")
-	// Without the date, the surge machine is as good as any, and the oldest goes.
+	// Without the date, the surge machine is as good as any, and is only one too many.
 	if p := l.plan(t, 3); p.Summary.MachinesDeleted != 1 || p.Summary.MachinesReplaced != 0 {
 		t.Errorf("got %+v, want one machine less", p.Summary)
 	}
-	l.run(t, "apply", "--allow-replace")
-	if gone := less(s.names, s.api.names(machines)); len(gone) != 1 || len(s.api.names(machines)) != len(s.names) {
-		t.Errorf("%v went, and there are %v", gone, s.api.names(machines))
-	}
-	l.requireNoConsent(t)
+	s.requireMended(t)
 }
 
 func testMarkInTemplate(t *testing.T, l *lab) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/plan"
 )
@@ -121,6 +123,7 @@ func TestRemovals(t *testing.T) {
 		{"a namespace counts all that is in it, and a Secret needs consent", testPrunedNamespace},
 		{"a renamed unit hands its chart over", testRenamedChart},
 		{"the final check covers a cluster that is not selected", testFinalCheck},
+		{"delete names what a cluster's units take along, and leaves what another's has", testDeletion},
 	} {
 		if !t.Run(stage.name, func(t *testing.T) { stage.run(t, l) }) {
 			return
@@ -214,4 +217,29 @@ func testFinalCheck(t *testing.T, l *removalLab) {
 	check(t, l.api(t, shop).Delete(t.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "data"}}))
 	l.openGate(t, "deleted")
 	contains(t, apply.wait(t, 1), "shop: OBJECTS WERE DELETED THAT THE PLAN DID NOT NAME: PersistentVolumeClaim default/data")
+}
+
+func testDeletion(t *testing.T, l *removalLab) {
+	shared, own := fmt.Sprintf(claimIn, "default"), "map: {apiVersion: v1, kind: ConfigMap, metadata: {name: of-shop, namespace: default}},"
+	l.set(t, shopValues, "hosted", holding("", shared, own, shopNamespace)+", runs_on: management, kustomization_spec: {wait: false}")
+	l.run(t, "apply", "--cluster", shop, "--allow-replace")
+	l.set(t, "values.yaml", "archive", holding("", shared))
+	check(t, os.RemoveAll(filepath.Join(l.site, "workload-clusters")))
+
+	// The released coppice kept no record of a lock.
+	settings := filepath.Join(l.site, "coppice.yaml")
+	record := configMaps.named("coppice-site")
+	record.SetNamespace(shop)
+	check(t, client.IgnoreNotFound(l.judge.management.Delete(t.Context(), record)))
+	writeFile(t, settings, "locked: ["+shop+"]")
+	contains(t, l.fail(t, "delete", "--cluster", shop, "--yes"), "is locked")
+	check(t, os.Remove(settings))
+
+	output := l.run(t, "delete", "--cluster", shop, "--yes")
+	contains(t, output, "also takes ConfigMap default/of-shop")
+	var claim corev1.PersistentVolumeClaim
+	check(t, l.judge.management.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "data"}, &claim))
+	if claim.DeletionTimestamp != nil || len(claim.Annotations) > 0 || strings.Contains(output, "PersistentVolumeClaim") {
+		t.Errorf("the claim that the management cluster's unit has too: %+v", claim.ObjectMeta)
+	}
 }

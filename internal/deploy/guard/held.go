@@ -27,7 +27,7 @@ func holdsOf(c *watch.Cluster, p watch.Pool, held []removal) (holds []rollout.Ho
 	for _, r := range held {
 		i := slices.IndexFunc(holds, func(h rollout.Hold) bool { return h.Cause == r.cause })
 		if i < 0 {
-			i, holds = len(holds), append(holds, rollout.Hold{Pool: p.Name, WantedBy: ownerOf(c, p), Cause: r.cause, Outdated: r.outdated})
+			i, holds = len(holds), append(holds, rollout.Hold{Pool: p.Name, WantedBy: ownerOf(c, p), Cause: r.cause, Outdated: r.outdated, SetBack: r.cause == setBack})
 		}
 		holds[i].Machines = append(holds[i].Machines, r.Name)
 	}

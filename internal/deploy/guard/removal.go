@@ -17,6 +17,8 @@ import (
 // remediateReason starts the reason of a health check that has only obeyed the annotation remediate-machine, in either API version.
 const remediateReason = "HasRemediate"
 
+const setBack = "an edit that has been set back left a MachineSet scaled down"
+
 // removal is a machine that its controller wants gone. A refusal shows only in
 // the controller's log, so this is worked out from the objects.
 type removal struct {
@@ -82,7 +84,7 @@ func controlPlaneRemovals(p watch.Pool) (found []removal) {
 			current = append(current, m.Machine)
 		}
 	}
-	for _, m := range firstOfControlPlane(current, len(current)-p.Desired) {
+	for _, m := range firstOfControlPlane(current, len(current)-p.Desired, byAge) {
 		found = append(found, removal{Machine: m, cause: shrinks(p), due: true})
 	}
 	return found
@@ -108,7 +110,7 @@ func workerRemovals(c *watch.Cluster, p watch.Pool) (found []removal) {
 			case !r.due:
 				continue
 			case set == kept && len(machines) <= p.Desired:
-				r.cause = "an edit that has been set back left a MachineSet scaled down"
+				r.cause = setBack
 			default:
 				r.cause = shrinks(p)
 			}
@@ -165,8 +167,8 @@ func urgency(m *clusterv1.Machine) int {
 }
 
 // firstOfControlPlane returns the n machines that a smaller control plane drops:
-// chosen ones, then sick ones, then the oldest of the fullest failure domain.
-func firstOfControlPlane(machines []*clusterv1.Machine, n int) (dropped []*clusterv1.Machine) {
+// chosen ones, then sick ones, then those of the fullest failure domain, in an order. Its own is by age.
+func firstOfControlPlane(machines []*clusterv1.Machine, n int, order func(a, b *clusterv1.Machine) int) (dropped []*clusterv1.Machine) {
 	machines = slices.Clone(machines)
 	for range min(n, len(machines)) {
 		inDomain := map[string]int{}
@@ -175,7 +177,7 @@ func firstOfControlPlane(machines []*clusterv1.Machine, n int) (dropped []*clust
 		}
 		next := slices.MinFunc(machines, func(a, b *clusterv1.Machine) int {
 			return cmp.Or(cmp.Compare(urgency(b), urgency(a)), cmp.Compare(inDomain[b.Spec.FailureDomain], inDomain[a.Spec.FailureDomain]),
-				byAge(a, b))
+				order(a, b))
 		})
 		dropped, machines = append(dropped, next), slices.DeleteFunc(machines, func(m *clusterv1.Machine) bool { return m == next })
 	}

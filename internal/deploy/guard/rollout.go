@@ -20,8 +20,12 @@ import (
 	"coppice.dev/coppice/internal/watch"
 )
 
-// settleTime is how long a machine must be held before that counts. A pool's objects are neither written nor read at one moment.
-const settleTime = 3 * time.Second
+const (
+	// settleTime is how long a machine must be held before that counts. A pool's objects are neither written nor read at one moment.
+	settleTime = 3 * time.Second
+	// claimTime is how long a new machine may lack a host or an address although one is free.
+	claimTime = 20 * time.Second
+)
 
 // Allowance is what a plan that has passed the gate lets go in one pool.
 type Allowance struct {
@@ -43,6 +47,8 @@ type Rollout struct {
 	allowances map[string]*Allowance
 	// heldSince has the machines that are held although the plan does not let them go.
 	heldSince map[types.UID]time.Time
+	// starvedSince is zero unless a control-plane machine lacks a host or an address.
+	starvedSince time.Time
 }
 
 // NewRollout returns the rollout of a plan, which has an allowance for each pool.
@@ -94,7 +100,8 @@ func (r *Rollout) allowControlPlane(ctx context.Context, p watch.Pool) error {
 	})
 	// Where only some of them may go, the controller has to pick those.
 	steer := a.Choose < len(others)
-	for _, m := range firstOfControlPlane(others, a.Choose) {
+	// The newest has the least on it, and is the surge machine if an edit was set back.
+	for _, m := range firstOfControlPlane(others, a.Choose, func(a, b *clusterv1.Machine) int { return byAge(b, a) }) {
 		if err := r.giver.keepUp(ctx, m, Delete, forControlPlane, steer); err != nil {
 			return err
 		}
@@ -142,17 +149,28 @@ func (r *Rollout) Step(ctx context.Context, c *watch.Cluster, pools watch.Pools)
 	}
 	a := r.allowance(controlPlane.Name)
 	changes := len(a.Named)+a.Choose > 0 || a.Grows || controlPlane.Leaving > 0
-	// A pool's surge machine may have taken the host or the address that the control plane needs.
-	starved := slices.ContainsFunc(controlPlane.Members, func(m watch.Member) bool { return m.Starved })
-	if changes && !controlPlane.Settled && !starved {
+	waiting, starved := changes && !controlPlane.Settled, r.starved(controlPlane)
+	if waiting && !starved {
 		return nil
 	}
 	for _, p := range workers {
-		if err := r.allowWorkers(ctx, c, p, changes && !controlPlane.Settled); err != nil {
+		if err := r.allowWorkers(ctx, c, p, waiting); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// starved reports whether the control plane waits in vain for a host or an address. A pool's surge machine may have taken it.
+func (r *Rollout) starved(controlPlane watch.Pool) bool {
+	if !slices.ContainsFunc(controlPlane.Members, func(m watch.Member) bool { return m.Starved }) {
+		r.starvedSince = time.Time{}
+		return false
+	}
+	if r.starvedSince.IsZero() {
+		r.starvedSince = time.Now()
+	}
+	return time.Since(r.starvedSince) > claimTime
 }
 
 // allowWorkers gives consent to the machines that a pool's sets are trying to delete, as far as it

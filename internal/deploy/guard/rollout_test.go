@@ -123,9 +123,8 @@ func TestConsentComesJustInTime(t *testing.T) {
 		{"the whole control plane, and no worker meanwhile", scene{2, 1, 1, "cp1-stale cp2-stale cp3 old1 old2", 3}, plane, old, "cp1-stale cp2-stale"},
 		{"no worker until the last successor is available", scene{2, 1, 1, "cp3-down old1 old2", 1}, plane, old, ""},
 		{"a sick control plane that does not change holds up nobody", scene{2, 1, 1, "cp1-down old1 old2", 1}, Allowance{}, old, "old1*"},
-		{"a surplus worker frees the host that the control plane needs", scene{2, 1, 0, "cp1-stale cp3-hostless old1 old2 new1", 1}, plane, old, "cp1-stale old1*"},
 		{"a smaller pool", scene{1, 0, 0, "cp1 new1 new2", 1}, Allowance{}, Allowance{Others: uids("new1 new2"), Choose: 1}, "new1*"},
-		{"a smaller control plane", scene{0, 0, 0, "cp1 cp2 cp3-down", 1}, Allowance{Others: uids("cp1 cp2 cp3-down"), Choose: 2}, Allowance{}, "cp1* cp3-down*"},
+		{"a smaller control plane", scene{0, 0, 0, "cp1 cp2 cp3-down", 1}, Allowance{Others: uids("cp1 cp2 cp3-down"), Choose: 2}, Allowance{}, "cp2* cp3-down*"},
 		{"a control plane that may roll", scene{0, 0, 0, "cp1", 1}, Allowance{Others: uids("cp1"), Choose: 1}, Allowance{}, "cp1"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -140,6 +139,20 @@ func TestConsentComesJustInTime(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASurplusWorkerFreesTheHostThatTheControlPlaneWaitsFor(t *testing.T) {
+	c := scene{2, 1, 0, "cp1-stale cp2-hostless old1 old2 new1", 1}.cluster()
+	api := newAPI(t, c)
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRollout(api, map[string]Allowance{release.ControlPlanePool: {Named: uids("cp1-stale")}, "md": {Named: uids("old1 old2")}}, nil)
+		for _, want := range []string{"cp1-stale", "cp1-stale old1*"} {
+			if err := r.Step(t.Context(), c, c.Pools()); err != nil || consenting(t, api) != want {
+				t.Errorf("consent went to %q, want %q: %v", consenting(t, api), want, err)
+			}
+			time.Sleep(2 * claimTime)
+		}
+	})
 }
 
 func TestARolloutStopsAtAMachineThatThePlanDoesNotLetGo(t *testing.T) {

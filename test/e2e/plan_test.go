@@ -173,7 +173,7 @@ func testRemovedUnit(t *testing.T, l *lab) {
 
 	removed := valuesFile(t, widgets, "enabled: false\n    kustomization_spec: {prune: false}")
 	var pruned []string
-	for _, o := range l.plan(t, 2, "-f", removed).Clusters[0].Units[0].Pruned {
+	for _, o := range l.plan(t, 3, "-f", removed).Clusters[0].Units[0].Pruned {
 		pruned = append(pruned, fmt.Sprint(o.Kind, " ", o.Grave))
 	}
 	equal(t, "pruned", pruned, []string{"CustomResourceDefinition true", "Namespace true", "ConfigMap false", "Widget false"})

@@ -98,7 +98,10 @@ func TestSharedProviderSites(t *testing.T) {
 			l.requireNothingRemade(t, test.machines, args)
 			if strings.HasPrefix(test.site, "sylva") {
 				l.guard(t, 0, "status")
-				l.requireRollAsPlanned(t, args)
+				// These examples have no spare host, so a machine must go before its successor comes.
+				const noSurge = "cluster: {control_plane: {rolloutStrategy: {rollingUpdate: {maxSurge: 0}}}, " +
+					"machine_deployment_default: {machine_deployment_spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}}}"
+				l.requireRollAsPlanned(t, append(args, "-f", valuesFile(t, noSurge)))
 			}
 		})
 	}

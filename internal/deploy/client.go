@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,11 +61,7 @@ func applySecrets(ctx context.Context, api client.Client, secrets []*unstructure
 }
 
 func annotate(ctx context.Context, api client.Writer, o *unstructured.Unstructured, annotations map[string]string) error {
-	content, err := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": annotations}})
-	if err == nil {
-		err = api.Patch(ctx, o, client.RawPatch(types.MergePatchType, content))
-	}
-	if err != nil {
+	if err := kube.Patch(ctx, api, o, kube.Fields{"metadata": kube.Fields{"annotations": annotations}}); err != nil {
 		return fmt.Errorf("cannot annotate %s: %w", kube.Describe(o), err)
 	}
 	return nil

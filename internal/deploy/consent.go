@@ -34,7 +34,7 @@ type Approval struct {
 func (a Approval) allowances() map[string]guard.Allowance {
 	allowances := map[string]guard.Allowance{}
 	for _, pool := range a.Pools {
-		allowance := guard.Allowance{Choose: max(0, pool.Replace+pool.Delete+pool.Unknown-len(pool.Machines)), Grows: pool.Create > 0}
+		allowance := guard.Allowance{Choose: pool.Unnamed(), Grows: pool.Create > 0}
 		for _, m := range a.Machines {
 			switch {
 			case m.Pool != pool.Name || m.Leaving:

@@ -10,7 +10,6 @@ import (
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -90,7 +89,7 @@ func (d *delivery) suspend(all bool) watch.Check {
 		installers, err := d.installers(ctx, client.InNamespace(d.release.Namespace))
 		for _, o := range installers {
 			if err == nil && !kube.Suspended(o) && (all || o.GetLabels()[release.UnitLabel] == release.ClusterUnit) {
-				err = client.IgnoreNotFound(d.api.Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":true}}`))))
+				err = client.IgnoreNotFound(kube.Patch(ctx, d.api, o, kube.Fields{"spec": kube.Fields{"suspend": true}}))
 			}
 		}
 		return "", err

@@ -157,7 +157,7 @@ func (d *delivery) switchUnits(ctx context.Context, units []release.Unit) error 
 			if err := applySecrets(ctx, d.api, secrets(u, false)); err != nil {
 				return err
 			}
-			if err := live.HandOver(ctx, d.api, u); err != nil {
+			if err := live.SetBackEdits(ctx, d.api, u); err != nil {
 				return err
 			}
 			if err := d.beginRollout(ctx, u); err != nil {

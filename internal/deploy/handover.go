@@ -9,7 +9,6 @@ import (
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -165,8 +164,8 @@ func disown(ctx context.Context, servers *live.Servers, ref plan.Ref) error {
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null,%q:null}}}`, release.ClusterLabel, release.UnitLabel)
-	if err := api.Patch(ctx, secretNamed(ref.Namespace, ref.Name), client.RawPatch(types.MergePatchType, patch)); client.IgnoreNotFound(err) != nil {
+	patch := kube.Fields{"metadata": kube.Fields{"labels": kube.Fields{release.ClusterLabel: nil, release.UnitLabel: nil}}}
+	if err := kube.Patch(ctx, api, secretNamed(ref.Namespace, ref.Name), patch); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("cannot take %s out of its unit: %w", ref, err)
 	}
 	return nil

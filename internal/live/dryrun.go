@@ -171,7 +171,7 @@ func keepReleased(live, result *unstructured.Unstructured) {
 }
 
 // dryRun applies an object as its manager does. What was set with kubectl becomes
-// Flux's, by its own takeover or by HandOver, so whatever of that is not in the
+// Flux's, by its own takeover or by SetBackEdits, so whatever of that is not in the
 // release is removed, but for a pause.
 func (rd *reader) dryRun(ctx context.Context, o, live *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
 	result := o.DeepCopy()

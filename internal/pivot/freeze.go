@@ -2,7 +2,6 @@ package pivot
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -13,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -142,9 +140,9 @@ func (m *mover) suspend(ctx context.Context, kind schema.GroupVersionKind) ([]*u
 		if heldByPivot(o) && watch.Flux(o).Phase == watch.Suspended {
 			continue
 		}
-		if err := patch(ctx, m.Source, o, fields{
-			"metadata": fields{"annotations": fields{heldAnnotation: "true", fluxmeta.ReconcileRequestAnnotation: time.Now().Format(time.RFC3339Nano)}},
-			"spec":     fields{"suspend": true},
+		if err := kube.Patch(ctx, m.Source, o, kube.Fields{
+			"metadata": kube.Fields{"annotations": kube.Fields{heldAnnotation: "true", fluxmeta.ReconcileRequestAnnotation: time.Now().Format(time.RFC3339Nano)}},
+			"spec":     kube.Fields{"suspend": true},
 		}); err != nil {
 			return nil, fmt.Errorf("cannot suspend %s: %w", identify(o), err)
 		}
@@ -158,9 +156,9 @@ func (m *mover) pause(ctx context.Context) (string, error) {
 		return awaited, err
 	}
 	// The version makes the write fail if someone has paused the cluster since it was read.
-	if err := patch(ctx, m.Source, cluster, fields{
-		"metadata": fields{"resourceVersion": cluster.ResourceVersion, "annotations": fields{heldAnnotation: "true"}},
-		"spec":     fields{"paused": true},
+	if err := kube.Patch(ctx, m.Source, cluster, kube.Fields{
+		"metadata": kube.Fields{"resourceVersion": cluster.ResourceVersion, "annotations": kube.Fields{heldAnnotation: "true"}},
+		"spec":     kube.Fields{"paused": true},
 	}); err != nil {
 		return "", fmt.Errorf("cannot pause Cluster %s: %w", m.Cluster, err)
 	}
@@ -189,15 +187,4 @@ func notAtRest(objects []*unstructured.Unstructured) string {
 		}
 	}
 	return ""
-}
-
-// fields is a level of a JSON merge patch.
-type fields map[string]any
-
-func patch(ctx context.Context, api client.Writer, o client.Object, change fields) error {
-	content, err := json.Marshal(change)
-	if err != nil {
-		return err
-	}
-	return api.Patch(ctx, o, client.RawPatch(types.MergePatchType, content))
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/watch"
 )
 
@@ -56,7 +57,7 @@ func (m *mover) pauseFreeHosts(ctx context.Context) (string, error) {
 		if _, paused := h.GetAnnotations()[hostPausedAnnotation]; paused || h.Machine != "" {
 			continue
 		}
-		annotations := fields{hostPausedAnnotation: pivotPause}
+		annotations := kube.Fields{hostPausedAnnotation: pivotPause}
 		if h.State == watch.HostProvisioned {
 			status, _, _ := unstructured.NestedMap(h.Object, "status")
 			delete(status, "hardware")
@@ -66,7 +67,7 @@ func (m *mover) pauseFreeHosts(ctx context.Context) (string, error) {
 			}
 			annotations[hostStatusAnnotation] = string(saved)
 		}
-		if err := patch(ctx, m.Source, h.Unstructured, fields{"metadata": fields{"annotations": annotations}}); err != nil {
+		if err := kube.Patch(ctx, m.Source, h.Unstructured, kube.Fields{"metadata": kube.Fields{"annotations": annotations}}); err != nil {
 			return "", fmt.Errorf("cannot pause host %s: %w", h.GetName(), err)
 		}
 	}
@@ -104,7 +105,7 @@ func (m *mover) resumeHosts(ctx context.Context) (awaited string, err error) {
 	for _, h := range hosts {
 		switch pause := h.GetAnnotations()[hostPausedAnnotation]; {
 		case pause == pivotPause:
-			if err := patch(ctx, m.Target, h.Unstructured, fields{"metadata": fields{"annotations": fields{hostPausedAnnotation: nil}}}); err != nil {
+			if err := kube.Patch(ctx, m.Target, h.Unstructured, kube.Fields{"metadata": kube.Fields{"annotations": kube.Fields{hostPausedAnnotation: nil}}}); err != nil {
 				return "", fmt.Errorf("cannot unpause host %s: %w", h.GetName(), err)
 			}
 		case pause == providerPause || pause == "" && h.Machine != "" && h.State == "":

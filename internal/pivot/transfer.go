@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy/guard"
+	"coppice.dev/coppice/internal/kube"
 )
 
 // copyObject creates an object on the target, or overwrites an earlier copy.
@@ -45,7 +46,7 @@ func copyObject(ctx context.Context, target client.Client, original *unstructure
 
 	// The write made coppice the manager of every field. Left so, a field that
 	// Flux or a controller stops applying would never be removed.
-	if err := patch(ctx, target, o, fields{"metadata": fields{"managedFields": movedManagers(original, uids)}}); err != nil {
+	if err := kube.Patch(ctx, target, o, kube.Fields{"metadata": kube.Fields{"managedFields": movedManagers(original, uids)}}); err != nil {
 		return fmt.Errorf("cannot restore the field managers of %s: %w", identify(original), err)
 	}
 	return nil
@@ -119,16 +120,16 @@ func (m *mover) checkSourcePaused(ctx context.Context) error {
 // releaseObject deletes an object from the source without its controller acting on that.
 func releaseObject(ctx context.Context, source client.Client, giver *guard.Giver, entry Object) error {
 	o := entry.stub()
-	err := patch(ctx, source, o, fields{"metadata": fields{"annotations": fields{deleteForMoveAnnotation: ""}}})
+	err := kube.Patch(ctx, source, o, kube.Fields{"metadata": kube.Fields{"annotations": kube.Fields{deleteForMoveAnnotation: ""}}})
 	if err == nil && ownsCloudResource(o) {
-		err = patch(ctx, source, o, fields{"spec": fields{"managedOptions": fields{"onDelete": "detach"}}})
+		err = kube.Patch(ctx, source, o, kube.Fields{"spec": kube.Fields{"managedOptions": kube.Fields{"onDelete": "detach"}}})
 	}
 	if err == nil {
 		err = giver.DeleteAlone(ctx, o)
 	}
 	if err == nil {
 		// Finalizers go last: even a paused controller puts its own back on a live object.
-		err = patch(ctx, source, o, fields{"metadata": fields{"finalizers": nil}})
+		err = kube.Patch(ctx, source, o, kube.Fields{"metadata": kube.Fields{"finalizers": nil}})
 	}
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("cannot release %s: %w", entry, err)
@@ -148,9 +149,9 @@ func (m *mover) unpause(ctx context.Context) error {
 	var cluster clusterv1.Cluster
 	err := m.Target.Get(ctx, m.Cluster, &cluster)
 	if err == nil && heldByPivot(&cluster) {
-		err = patch(ctx, m.Target, &cluster, fields{
-			"metadata": fields{"annotations": fields{heldAnnotation: nil}},
-			"spec":     fields{"paused": nil},
+		err = kube.Patch(ctx, m.Target, &cluster, kube.Fields{
+			"metadata": kube.Fields{"annotations": kube.Fields{heldAnnotation: nil}},
+			"spec":     kube.Fields{"paused": nil},
 		})
 	}
 	if err != nil {

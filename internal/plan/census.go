@@ -30,7 +30,7 @@ func (p *Plan) Unannounced(before, after Census) []Ref {
 			}
 		}
 		for _, pool := range c.Pools {
-			unnamed[c.Namespace] += max(0, pool.Unknown+pool.Replace+pool.Delete-len(pool.Machines))
+			unnamed[c.Namespace] += pool.Unnamed()
 			for _, name := range slices.Concat(pool.Machines, pool.Rolling) {
 				named[Ref{Group: machineKind.Group, Kind: machineKind.Kind, Namespace: c.Namespace, Name: name}] = true
 			}

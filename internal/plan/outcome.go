@@ -39,7 +39,7 @@ func (c *Cluster) Outcome(before, after []rollout.Machine) Outcome {
 			}
 		case named || slices.Contains(pool.Rolling, m.Name):
 			o.Gone = append(o.Gone, m.Name)
-		case chosen[m.Pool] < pool.Unknown+pool.Replace+pool.Delete-len(pool.Machines):
+		case chosen[m.Pool] < pool.Unnamed():
 			chosen[m.Pool]++
 			o.Gone = append(o.Gone, m.Name)
 		default:

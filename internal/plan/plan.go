@@ -201,6 +201,9 @@ type Blocker struct {
 // Disrupts reports whether a machine of the pool is replaced or deleted, or may be.
 func (p Pool) Disrupts() bool { return p.Replace+p.Delete+p.Unknown > 0 }
 
+// Unnamed counts the machines that may go beside those that the plan names. Cluster API chooses them.
+func (p Pool) Unnamed() int { return max(0, p.Replace+p.Delete+p.Unknown-len(p.Machines)) }
+
 // Disrupts reports whether a machine of the cluster is replaced or deleted, or may be.
 func (c Cluster) Disrupts() bool { return slices.ContainsFunc(c.Pools, Pool.Disrupts) }
 

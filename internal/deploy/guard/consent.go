@@ -3,7 +3,6 @@ package guard
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/user"
@@ -11,10 +10,10 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/watch"
 )
@@ -126,10 +125,6 @@ func withdraw(ctx context.Context, api client.Writer, o client.Object) error {
 
 // annotate sets annotations, and removes those that are nil. An object that is gone needs neither.
 func annotate(ctx context.Context, api client.Writer, o client.Object, annotations map[string]*string) error {
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": annotations}})
-	if err != nil {
-		return err
-	}
 	// The reply is decoded into a copy: the caller goes on judging by what it has read.
-	return client.IgnoreNotFound(api.Patch(ctx, o.DeepCopyObject().(client.Object), client.RawPatch(types.MergePatchType, patch)))
+	return client.IgnoreNotFound(kube.Patch(ctx, api, o.DeepCopyObject().(client.Object), kube.Fields{"metadata": kube.Fields{"annotations": annotations}}))
 }

@@ -2,7 +2,6 @@ package follow
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -10,9 +9,9 @@ import (
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/trace"
@@ -142,13 +141,9 @@ func (f *follower) patch(ctx context.Context, ref trace.Ref, patch map[string]an
 	if err != nil {
 		return err
 	}
-	content, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
 	o := &unstructured.Unstructured{}
 	o.SetGroupVersionKind(mapping.GroupVersionKind)
 	o.SetNamespace(ref.Namespace)
 	o.SetName(ref.Name)
-	return f.api.Patch(ctx, o, client.RawPatch(types.MergePatchType, content))
+	return kube.Patch(ctx, f.api, o, patch)
 }

@@ -35,10 +35,10 @@ func keptFields(keepsPause bool) *fieldpath.Set {
 	return kept
 }
 
-// HandOver makes Flux the manager of what was set with kubectl on those of a
+// SetBackEdits makes Flux the manager of what was set with kubectl on those of a
 // unit's objects that keep their pause, except for the pause. It changes no
 // field: Flux removes those that the release lacks when it next reconciles.
-func HandOver(ctx context.Context, api client.Client, u release.Unit) error {
+func SetBackEdits(ctx context.Context, api client.Client, u release.Unit) error {
 	if u.Spec.KubeConfig != nil {
 		// The objects are on another cluster.
 		return nil
@@ -53,7 +53,7 @@ func HandOver(ctx context.Context, api client.Client, u release.Unit) error {
 			if err != nil || live == nil || plan.Ignored(live) {
 				return err
 			}
-			return handOver(ctx, api, live)
+			return giveToFlux(ctx, api, live)
 		})
 		if err != nil {
 			return fmt.Errorf("cannot set back what kubectl changed on %s: %w", kube.Describe(o), err)
@@ -62,7 +62,7 @@ func HandOver(ctx context.Context, api client.Client, u release.Unit) error {
 	return nil
 }
 
-func handOver(ctx context.Context, api client.Client, o *unstructured.Unstructured) error {
+func giveToFlux(ctx context.Context, api client.Client, o *unstructured.Unstructured) error {
 	kept, moved := keptFields(true), fieldpath.NewSet()
 	entries := o.GetManagedFields()
 	for i, entry := range entries {

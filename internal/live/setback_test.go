@@ -35,7 +35,7 @@ func TestAHostKeepsItsPauseAndLosesOtherEdits(t *testing.T) {
 	if _, err := removeKubectlFields(planned, keptFields(release.KeepsPause(rendered))); err != nil {
 		t.Fatal(err)
 	}
-	if err := HandOver(t.Context(), api, release.Unit{Objects: []*unstructured.Unstructured{rendered}}); err != nil {
+	if err := SetBackEdits(t.Context(), api, release.Unit{Objects: []*unstructured.Unstructured{rendered}}); err != nil {
 		t.Fatal(err)
 	}
 	want := []string{detached, paused, "kustomize.toolkit.fluxcd.io/ssa"}

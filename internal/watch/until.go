@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// The pause between checks grows while nothing changes.
-	shortestPause = 50 * time.Millisecond
+	// The pause between checks grows while nothing changes. A check lists a cluster's units and machines, which is no small work for an API server.
+	shortestPause = 200 * time.Millisecond
 	longestPause  = time.Second
 	// startupGrace is how long an error is tolerated that is usually final,
 	// but that an API server also gives while it starts.

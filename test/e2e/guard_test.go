@@ -67,6 +67,8 @@ func TestGuardHolds(t *testing.T) {
 		case !unguarded:
 			return
 		case !strings.HasPrefix(s.name, "a pruned"):
+			// Nothing holds the rollouts that the stage has started.
+			l.spawn(t, "watch", "--sandbox", "Cluster/"+namespace+"/"+clusterName).wait(t, 0)
 			l.run(t, "apply", "--allow-replace")
 		}
 	}

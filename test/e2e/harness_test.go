@@ -71,7 +71,7 @@ func check(t *testing.T, err error) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	if err := wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, patience, true, func(context.Context) (bool, error) { return holds(), nil }); err != nil {
+	if err := wait.PollUntilContextTimeout(t.Context(), 150*time.Millisecond, patience, true, func(context.Context) (bool, error) { return holds(), nil }); err != nil {
 		t.Fatalf("gave up waiting until %s", what)
 	}
 }

@@ -215,10 +215,11 @@ func (a api) poolMachines(pool string) []string {
 func testKubectl(t *testing.T, l *lab) {
 	management := l.api(t, clusterName)
 	// The release has no failure domain, so only Flux's takeover of kubectl's fields removes it.
-	original := management.poolMachines("workers")
+	s, original := l.standing(t), management.poolMachines("workers")
 	check(t, management.kubectl(machineDeployments, clusterName+"-workers", `{"spec": {"template": {"spec": {"failureDomain": "by-hand"}}}}`))
 	check(t, management.kubectl(machineDeployments, clusterName+"-extra", `{"spec": {"replicas": 2}}`))
-	eventually(t, "the edit has made a machine", func() bool { return len(management.poolMachines("workers")) == 2 })
+	// Until its old MachineSet is scaled down, that would make the machine again.
+	s.requireHeld(t, "workers")
 	check(t, management.Delete(t.Context(), machines.named(original[0])))
 	l.awaitSuccessor(t, original[0])
 	edited := management.poolMachines("workers")

@@ -126,6 +126,23 @@ func TestEveryUnitInEveryCombination(t *testing.T) {
 	}
 }
 
+// Server-side apply turns a map that loses its last key into null, which takes the chart's defaults with it.
+func TestRemovingTheProxyEmptiesNoMapOfAChartsValues(t *testing.T) {
+	for _, infrastructure := range []string{"capd", "capo", "capm3"} {
+		emptyMaps := func(more string) (count int) {
+			for _, r := range releases(mustLoad(t, newSite(t, infrastructure, "cabpk", more))) {
+				for _, u := range r.Units {
+					count += strings.Count(asJSON(u.Objects), "{}")
+				}
+			}
+			return count
+		}
+		if with, without := emptyMaps(addOns), emptyMaps(strings.Replace(addOns, "proxies:", "# proxies:", 1)); without != with {
+			t.Errorf("%s: the units have %d empty maps with a proxy, and %d without", infrastructure, with, without)
+		}
+	}
+}
+
 func TestIronicMovesAtThePivot(t *testing.T) {
 	c := mustLoad(t, newSite(t, "capm3", "cabpk", "")).Management()
 	for r, want := range map[*release.Release]string{c.Bootstrap: `"192.0.2.5"["192.0.2.5"]true`, c.Release: `"192.0.2.10"["192.0.2.10"]false`} {

@@ -15,6 +15,7 @@ func (c *Catalog) helpers() map[string]resolve.Helper {
 		"unit-enabled":            c.unitEnabled,
 		"sylva-units.no_proxy":    c.noProxyHelper,
 		"coppice.proxy-env":       c.proxyEnvHelper,
+		"coppice.proxy-env-list":  c.proxyEnvListHelper,
 		"coppice.proxy-patch":     c.proxyPatchHelper,
 		"coppice.cloud-config":    c.cloudConfig,
 		"coppice.ironic-address":  c.ironicAddress,

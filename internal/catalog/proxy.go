@@ -124,6 +124,16 @@ func (c *Catalog) proxyEnvHelper(call *resolve.Call, args []any) (string, error)
 	return call.Typed(env), nil
 }
 
+// proxyEnvListHelper gives an empty list where proxyEnvHelper gives nothing. It is for the only key of a
+// map in a chart's values. Server-side apply turns a map that loses its last key into null, on which the chart would fail.
+func (c *Catalog) proxyEnvListHelper(call *resolve.Call, args []any) (string, error) {
+	env, err := c.proxyEnvHelper(call, args)
+	if env == resolve.Unset {
+		return call.Typed([]corev1.EnvVar{}), nil
+	}
+	return env, err
+}
+
 // proxyPatchHelper gives the patch that puts the proxy in the manager of each Deployment of a namespace.
 func (c *Catalog) proxyPatchHelper(call *resolve.Call, args []any) (string, error) {
 	namespace, err := oneName("coppice.proxy-patch", args)

@@ -133,6 +133,8 @@ func (d *delivery) readCluster(ctx context.Context) (*watch.Cluster, watch.Pools
 func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 	// reviving holds the units to try again once what they apply has recovered.
 	reviving := map[string]bool{}
+	// complete holds the units that have been looked at for a missing empty map.
+	complete := map[string]bool{}
 	_, units = partition(units, d.release.Idle())
 	noteImages := d.imageNotes(units)
 	return func(ctx context.Context) (string, error) {
@@ -150,6 +152,12 @@ func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 				return "", err
 			}
 			state := watch.FluxAt(o, d.revision())
+			if state.Phase == watch.Ready && !complete[u.Name] {
+				if state, err = d.completeEmptyMaps(ctx, u, o); err != nil {
+					return "", err
+				}
+				complete[u.Name] = true
+			}
 			switch state.Phase {
 			case watch.Ready:
 				d.clusterApplied = d.clusterApplied || u.Name == release.ClusterUnit

@@ -122,6 +122,7 @@ func TestRemovals(t *testing.T) {
 		{"prune settings hold for Secrets, and Multus stays", testKept},
 		{"a namespace counts all that is in it, and a Secret needs consent", testPrunedNamespace},
 		{"a renamed unit hands its chart over", testRenamedChart},
+		{"a map that loses its last key is left empty", testEmptiedMap},
 		{"the final check covers a cluster that is not selected", testFinalCheck},
 		{"delete names what a cluster's units take along, and leaves what another's has", testDeletion},
 	} {
@@ -208,6 +209,18 @@ func testRenamedChart(t *testing.T, l *removalLab) {
 	if l.has("DaemonSet", "local-path-provisioner") == nil {
 		t.Error("the chart was uninstalled")
 	}
+}
+
+func testEmptiedMap(t *testing.T, l *removalLab) {
+	const chart = `enabled: true, version: 1.0.0, helm_repo_url: "https://charts.example.net", helmrelease_spec: {chart: {spec: {chart: tuned}}, values: {resources: {%s}}}`
+	l.set(t, "values.yaml", "tuned", fmt.Sprintf(chart, "limits: {cpu: 1}"))
+	l.run(t, "apply", "--cluster", clusterName)
+	l.set(t, "values.yaml", "tuned", fmt.Sprintf(chart, ""))
+	l.run(t, "apply", "--cluster", clusterName)
+	if got, isMap := field(l.judge.management.get(helmReleases, "tuned"), "spec.values.resources").(map[string]any); !isMap || len(got) > 0 {
+		t.Errorf("the chart's resources are %#v, want an empty map", got)
+	}
+	l.requireEmptyPlan(t)
 }
 
 func testFinalCheck(t *testing.T, l *removalLab) {

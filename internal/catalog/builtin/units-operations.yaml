@@ -13,7 +13,7 @@ units:
       targetNamespace: kyverno
       values:
         global:
-          extraEnvVars: '{{ tuple . "kyverno" | include "coppice.proxy-env" }}'
+          extraEnvVars: '{{ tuple . "kyverno" | include "coppice.proxy-env-list" }}'
         # While its only pod was being drained, its webhook would refuse writes.
         admissionController: {replicas: 2}
 

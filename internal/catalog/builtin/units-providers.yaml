@@ -40,7 +40,7 @@ units:
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
         env:
-          manager: '{{ tuple . "capi-operator-system" | include "coppice.proxy-env" }}'
+          manager: '{{ tuple . "capi-operator-system" | include "coppice.proxy-env-list" }}'
 
   capi:
     info: {description: "Cluster API's core."}

@@ -49,8 +49,7 @@ type BootstrapOptions struct {
 	Bootstrap, Management *release.Release
 	// KubeconfigPath is where the new cluster's kubeconfig is saved, and where a rerun looks for it.
 	KubeconfigPath string
-	// Gate may be nil.
-	Gate Gate
+	Gate           Gate
 	Safeguards
 	// Timeout bounds the whole bootstrap. Zero means no limit.
 	Timeout  time.Duration
@@ -176,7 +175,10 @@ func (b *bootstrap) prepareTarget(ctx context.Context) error {
 		return err
 	}
 	d.holdBack(release.ClusterUnit)
-	return d.runShown(ctx, b.targetConfig, b.Events)
+	if d.approval, err = b.Gate(ctx, d.api, d.release); err != nil {
+		return err
+	}
+	return d.consented(ctx, func() error { return d.runShown(ctx, b.targetConfig, b.Events) })
 }
 
 func (b *bootstrap) move(ctx context.Context) (err error) {
@@ -262,10 +264,8 @@ func (b *bootstrap) runGated(ctx context.Context, d *delivery, holder *rest.Conf
 	if err := watch.Until(ctx, b.Progress, d.hold); err != nil {
 		return err
 	}
-	if b.Gate != nil {
-		if d.approval, err = b.Gate(ctx, d.api, d.release); err != nil {
-			return err
-		}
+	if d.approval, err = b.Gate(ctx, d.api, d.release); err != nil {
+		return err
 	}
 	return d.consented(ctx, func() error {
 		if err := d.runShown(ctx, holder, b.Events); err != nil {

@@ -58,6 +58,9 @@ func BootstrapGate(site *render.Site, gate Gate) deploy.Gate {
 				return deploy.Approval{}, err
 			}
 		}
+		if _, holdsCluster := result.seen[r.Namespace]; !holdsCluster {
+			return result.approval(r.Namespace), nil
+		}
 		return result.approval(r.Namespace), watch.Retry(ctx, nil, func(ctx context.Context) error {
 			if err := result.keepRecord(ctx, api, r.Namespace); err != nil {
 				return err
@@ -67,7 +70,7 @@ func BootstrapGate(site *render.Site, gate Gate) deploy.Gate {
 	}
 }
 
-// planRerun plans a release against what an earlier run made. The plan is empty if that was no Cluster yet.
+// planRerun plans a release against what an earlier run made. On a bootstrap cluster that has no Cluster yet, the plan is empty.
 func planRerun(ctx context.Context, api client.Client, site *render.Site, r *release.Release) (*Result, error) {
 	records, err := live.Records(ctx, api)
 	if err != nil {
@@ -75,11 +78,16 @@ func planRerun(ctx context.Context, api client.Client, site *render.Site, r *rel
 	}
 	locks := locksOf(site, records)
 	record := nextRecord(site, site.Management(), records, locks)
-	if cluster, err := watch.ReadCluster(ctx, api, client.ObjectKey{Namespace: r.Namespace, Name: r.Cluster}); err != nil || cluster == nil {
-		return &Result{seen: map[string]seen{r.Namespace: {record: record}}}, err
-	}
 	after := afterOf(site.Management())
 	after.Idle = r.Idle()
+	switch cluster, err := watch.ReadCluster(ctx, api, client.ObjectKey{Namespace: r.Namespace, Name: r.Cluster}); {
+	case err != nil:
+		return nil, err
+	case cluster == nil && r.Context == release.Management:
+		return planBeforeMove(ctx, api, r, after, locks)
+	case cluster == nil:
+		return &Result{seen: map[string]seen{r.Namespace: {record: record}}}, nil
+	}
 	before, err := liveSource{api}.pair(ctx, r, after, false)
 	if err != nil {
 		return nil, err
@@ -92,4 +100,17 @@ func planRerun(ctx context.Context, api client.Client, site *render.Site, r *rel
 		Saved: plan.Saved{Plan: *plan.Of([]plan.Cluster{planned})},
 		seen:  map[string]seen{r.Namespace: found},
 	}, nil
+}
+
+// planBeforeMove plans what the units that a new management cluster gets before the move would prune there.
+func planBeforeMove(ctx context.Context, api client.Client, r *release.Release, after *plan.After, locks locks) (*Result, error) {
+	removal, err := live.Removal(ctx, api, r)
+	if err != nil {
+		return nil, err
+	}
+	var units []string
+	for _, u := range r.Units {
+		units = append(units, u.Name)
+	}
+	return &Result{Saved: plan.Saved{Plan: *plan.Of([]plan.Cluster{plan.Pruning(after, units, removal, locks.all())})}}, nil
 }

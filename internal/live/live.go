@@ -92,6 +92,17 @@ func ReadOrphan(ctx context.Context, api client.Client, cluster client.ObjectKey
 	return before, rd.cluster(ctx, before)
 }
 
+// Removal works out what a release would remove, without the dry runs of Read, which need the providers.
+func Removal(ctx context.Context, api client.Client, r *release.Release) (plan.Removal, error) {
+	rd := &reader{api: api, release: r}
+	before, err := rd.begin(ctx, r.Namespace, r.Cluster)
+	if err != nil || len(rd.kustomizations) == 0 {
+		return plan.Removal{}, err
+	}
+	err = rd.leftovers(ctx, before, nil)
+	return before.Removal, err
+}
+
 // Clusters lists the clusters that coppice has delivered a release for.
 func Clusters(ctx context.Context, api client.Reader) ([]client.ObjectKey, error) {
 	units, err := listUnits(ctx, api, client.MatchingLabels{release.UnitLabel: release.ClusterUnit})

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // bootstrapSteps start the lines with which bootstrap announces its steps, up to the move.
@@ -16,13 +19,25 @@ func TestBootstrapWithEditedValues(t *testing.T) {
 		edit   = guilty + "=2,cluster.machine_deployments.extra=null,metallb.l2_lbs.address_pools.a.addresses[0]=192.0.2.64/28"
 	)
 	l := newLab(t, "testdata/site")
+	const early = "units: {early: {%s}}"
+	withNamespace := valuesFile(t, early, holding("", appNamespace))
+	hasNamespace := func() bool {
+		return l.api(t, clusterName).Get(t.Context(), client.ObjectKey{Name: "app"}, &corev1.Namespace{}) == nil
+	}
 	for i, step := range bootstrapSteps {
 		// An earlier run may have got past the step.
-		p := l.start(t, "bootstrap")
+		p := l.start(t, "bootstrap", "-f", withNamespace)
 		p.until(t, step, func() bool {
 			return slices.ContainsFunc(bootstrapSteps[i:], func(s string) bool { return strings.Contains(p.String(), s) })
 		})
+		if i == len(bootstrapSteps)-1 {
+			p.until(t, "the new cluster has the unit's namespace", hasNamespace)
+		}
 		p.kill()
+	}
+	contains(t, l.fail(t, "bootstrap", "-f", valuesFile(t, early, holding(""))), "Namespace app", "needs consent", "refused")
+	if !hasNamespace() {
+		t.Error("the namespace went without consent")
 	}
 	source := l.api(t, "bootstrap")
 	source.requireSecretsInSecretsOnly("coppice-proxy-", "-node-")

@@ -130,7 +130,9 @@ func (rd *reader) begin(ctx context.Context, namespace, name string) (*plan.Befo
 		if u.GetName() == release.ClusterUnit {
 			before.Name = u.GetLabels()[release.ClusterLabel]
 		}
-		if kube.SuspendedByHand(u) {
+		if u.GetName() == release.ClusterUnit && kube.SuspendedByCommand(u) && rd.release != nil && rd.release.Context == release.Workload {
+			before.Deleting = true
+		} else if kube.SuspendedByHand(u) {
 			before.Holds = append(before.Holds, fmt.Sprintf("unit %s is suspended", u.GetName()))
 		} else if Unfinished(u) {
 			before.Unfinished = append(before.Unfinished, u.GetName())

@@ -32,6 +32,10 @@ func (p *planner) blockers() {
 
 // holds blocks a change that nothing would carry out.
 func (p *planner) holds() {
+	if p.before.Deleting {
+		p.block("deleting", values.Position{}, "the cluster is partly deleted: finish that with `coppice delete --cluster %s`. The next apply then creates it again", p.before.Name)
+		return
+	}
 	changes := slices.ContainsFunc(p.out.Units, func(u Unit) bool { return u.Name == release.ClusterUnit })
 	moves := slices.ContainsFunc(p.out.Pools, func(pool Pool) bool { return pool.Replace+pool.Create+pool.Delete > 0 })
 	if p.after.Idle[release.ClusterUnit] && changes && moves && (p.before.Live || len(p.old) > 0) {

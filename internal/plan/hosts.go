@@ -105,8 +105,12 @@ func (p *planner) hostBlockers() {
 			continue
 		}
 		if found := s.seat(out.Name, out.Hosts.Needed); found < out.Hosts.Needed {
+			otherwise := "make the pool smaller"
+			if spare(out, rollout.Find(p.new, out.Name)) > out.Create {
+				otherwise = "let it roll with maxSurge 0"
+			}
 			p.block("no-free-host", p.where("cluster.baremetal_hosts"),
-				"pool %s needs %d more free hosts than match its selector and are left by the other pools: add hosts, or let it roll with maxSurge 0", out.Name, out.Hosts.Needed-found)
+				"pool %s needs %d more free hosts than match its selector and are left by the other pools: add hosts, or %s", out.Name, out.Hosts.Needed-found, otherwise)
 		}
 	}
 }

@@ -41,6 +41,8 @@ type Before struct {
 	Live bool
 	// Holds say what is paused or suspended.
 	Holds []string
+	// Deleting is set when a deletion of the cluster has begun.
+	Deleting bool
 	// Held are the machines that the guard holds.
 	Held []rollout.Hold
 	// Unfinished names the units that Flux has not brought to the release of an earlier apply.

@@ -95,7 +95,7 @@ func planDeletion(ctx context.Context, api client.Client, opts DeleteOptions, ke
 				others = append(others, c.Release)
 			}
 		}
-		if removal, err = live.Deletion(ctx, api, key, plan.HoldingsOf(others)); err != nil {
+		if removal, err = live.Deletion(ctx, api, key, plan.HoldingsOf(slices.Values(others))); err != nil {
 			return deletion, err
 		}
 	}

@@ -79,7 +79,7 @@ func Live(ctx context.Context, api client.Client, opts Options) (*Result, error)
 
 // Offline plans a site against another, taken as applied and settled.
 func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, error) {
-	old := siteSource{clusters: map[string]*render.Cluster{}, locked: from.Settings.Locked}
+	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), locked: from.Settings.Locked}
 	for _, c := range from.Clusters {
 		old.clusters[c.Namespace] = c
 	}
@@ -165,6 +165,9 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 		if b := pair.Before; b != nil && b.Live {
 			p.state, p.seen = c.Release.Salt.Digest(plan.Digest(b.Units, b.Machines)), seenOf(b)
 			p.record, p.binding = nextRecord(site, c, records, locks), missingSecrets(c, b.History)
+			if opts.Cluster != "" {
+				p.binding = append(p.binding, b.PartialApply()...)
+			}
 		} else if b != nil {
 			p.held = claimsOf(b.Namespace, b.Name, b.Units)
 		}

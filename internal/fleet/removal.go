@@ -10,16 +10,19 @@ import (
 
 // holdingsOf returns what all the releases of a site hold, whichever of them a plan is limited to.
 func holdingsOf(site *render.Site) plan.Holdings {
-	releases := make([]*release.Release, len(site.Clusters))
-	for i, c := range site.Clusters {
-		releases[i] = c.Release
-	}
-	return plan.HoldingsOf(releases)
+	return plan.HoldingsOf(func(yield func(*release.Release) bool) {
+		for _, c := range site.Clusters {
+			// The plan of that cluster reports an error.
+			if rendered, err := c.Rendered(); err == nil && !yield(rendered.Release) {
+				return
+			}
+		}
+	})
 }
 
 // removal works out what goes from a cluster that is taken to have the old release.
 func (s siteSource) removal(ctx context.Context, old, next *release.Release, site plan.Holdings) (plan.Removal, error) {
-	return plan.Remove(ctx, plan.AssumedState(old, func(namespace string) (*release.Release, error) {
+	return plan.Remove(ctx, plan.AssumedState(old, s.holdings, func(namespace string) (*release.Release, error) {
 		if s.clusters[namespace] == nil {
 			return nil, nil
 		}

@@ -105,9 +105,29 @@ func TestAVolumeUnderANewNameIsARemoval(t *testing.T) {
 		{"a patch that drops it", a, with(`patches: [{target: {name: data}, patch: '{$patch: delete, kind: Any, metadata: {name: any}}'}]`, volumeClaim), lost},
 		{"a variable", with("postBuild: {substitute: {NAME: data}}", variable), with("postBuild: {substitute: {NAME: new}}", variable), lost},
 		{"a forced change", a, with("force: true", strings.Replace(volumeClaim, "fast", "slow", 1)), lost},
+		{"a field that is dropped by force", a, with("force: true", strings.Replace(volumeClaim, "storageClassName: fast, ", "", 1)), lost},
 		{"forced growth", a, with("force: true", strings.Replace(volumeClaim, "2Gi", "10Gi", 1)), ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) { onEachCluster(t, tc.before, "", tc.after, "", tc.want) })
+	}
+}
+
+func TestVariablesCountAsTheSiteLeavesThem(t *testing.T) {
+	const variables = "names: {apiVersion: v1, kind: ConfigMap, metadata: {name: names, namespace: edge}, data: {NAME: data}},"
+	user := strings.Replace(unit("a", strings.Replace(volumeClaim, "name: data", `name: "${NAME:=plain}"`, 1)), "enabled",
+		"kustomization_spec: {postBuild: {substitute: {OTHER: x}, substituteFrom: [{kind: ConfigMap, name: names, optional: true}]}}, enabled", 1)
+	held := unit("names", variables)
+	hosted := strings.Replace(held, "enabled", "runs_on: management, enabled", 1)
+	const lost = "!PersistentVolumeClaim app/data"
+	for _, tc := range []struct{ name, management, edge, managementAfter, edgeAfter, want string }{
+		{"another cluster's unit keeps them", held, "", held, "", ""},
+		{"it changes them", held, "", strings.Replace(held, "NAME: data", "NAME: new", 1), "", lost},
+		{"it drops them", held, "", "", "", lost + "; ConfigMap edge/names"},
+		{"the cluster's own unit drops them", "", hosted, "", "", lost + "; ConfigMap edge/names"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			requireFates(t, offline(t, load(t, siteOf(t, tc.management, user+tc.edge, ""), ""), load(t, siteOf(t, tc.managementAfter, user+tc.edgeAfter, ""), ""), ""), tc.want)
+		})
 	}
 }
 

@@ -81,6 +81,7 @@ func (noSource) keepApart(context.Context, *render.Site, []planned) error { retu
 type siteSource struct {
 	// clusters are by namespace.
 	clusters map[string]*render.Cluster
+	holdings plan.Holdings
 	locked   []string
 }
 

@@ -8,9 +8,11 @@ import (
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,17 +26,17 @@ import (
 // A cluster that has no kubeconfig yet has nothing.
 func Census(ctx context.Context, management client.Client, remote string, releases map[string]bool) (plan.Census, error) {
 	api, err := ServersOf(management).Reach(ctx, remote)
-	if errors.Is(err, errNoKubeconfig) {
+	if errors.Is(err, plan.ErrNoCluster) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	core := corev1.SchemeGroupVersion.WithKind
-	kinds := []schema.GroupVersionKind{core("Namespace"), core("PersistentVolumeClaim"), core("PersistentVolume"), core("Secret")}
+	kinds := []schema.GroupVersionKind{core("Namespace"), appsv1.SchemeGroupVersion.WithKind("StatefulSet"), core("PersistentVolumeClaim"), core("PersistentVolume"), core("Secret")}
 	if remote == "" {
 		kinds = append(kinds, clusterv1.GroupVersion.WithKind("Machine"))
 	}
-	census, namespaces := plan.Census{}, map[string]bool{}
+	census, namespaces, sets := plan.Census{}, map[string]bool{}, map[types.UID]bool{}
 	for _, kind := range kinds {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
@@ -51,8 +53,12 @@ func Census(ctx context.Context, management client.Client, remote string, releas
 			case "Namespace":
 				watched = watched || remote == "" && releases[o.Name]
 				namespaces[o.Name] = watched
+			case "StatefulSet":
+				sets[o.UID] = watched
+				continue
 			case "PersistentVolumeClaim":
-				watched = watched || namespaces[o.Namespace] && metav1.GetControllerOf(&o) == nil
+				owner := metav1.GetControllerOf(&o)
+				watched = watched || owner == nil && namespaces[o.Namespace] || owner != nil && sets[owner.UID]
 			case "Secret":
 				watched = o.Labels[release.UnitLabel] != "" && slices.ContainsFunc(o.ManagedFields, kube.AppliedByCoppice)
 			case "Machine":

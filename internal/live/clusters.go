@@ -32,9 +32,6 @@ func ServersOf(management client.Client) *Servers {
 	return &Servers{management: management, remotes: map[string]client.Client{"": management}}
 }
 
-// errNoKubeconfig is the state of a cluster that has not been created yet.
-var errNoKubeconfig = errors.New("there is no such Secret")
-
 // Reach returns a client for the Remote of a plan.Ref.
 func (s *Servers) Reach(ctx context.Context, remote string) (client.Client, error) {
 	if api := s.remotes[remote]; api != nil {
@@ -55,7 +52,7 @@ func (s *Servers) connect(ctx context.Context, remote string) (client.Client, er
 	if err := s.management.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	} else if err != nil {
-		return nil, errNoKubeconfig
+		return nil, plan.ErrNoCluster
 	}
 	var content []byte
 	for _, key := range []string{key, "value", "value.yaml"} {
@@ -84,7 +81,7 @@ func (s *Servers) Find(ctx context.Context, ref plan.Ref) (o *unstructured.Unstr
 		return nil, err
 	}
 	mapping, err := api.RESTMapper().RESTMapping(ref.GroupKind())
-	if meta.IsNoMatchError(err) {
+	if meta.IsNoMatchError(err) || err == nil && (ref.Name == "" || ref.Namespace == "" && mapping.Scope.Name() == meta.RESTScopeNameNamespace) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", ref, err)

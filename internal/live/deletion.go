@@ -19,10 +19,10 @@ func Deletion(ctx context.Context, api client.Client, cluster client.ObjectKey, 
 		return plan.Removal{}, err
 	}
 	now := elsewhere{&state{Servers: ServersOf(api), release: empty, cluster: cluster.Name, units: rd.kustomizations}}
-	return plan.Remove(ctx, now, empty, func(ref plan.Ref) string {
+	return plan.Remove(ctx, now, empty, func(ref plan.Ref) plan.Holding {
 		if ref == (plan.Ref{Kind: "Namespace", Name: cluster.Namespace}) {
 			// It must outlast the machines.
-			return "the last step of the deletion"
+			return plan.Holding{By: "the last step of the deletion"}
 		}
 		return site(ref)
 	})

@@ -10,6 +10,8 @@ import (
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	ssaerrors "github.com/fluxcd/pkg/ssa/errors"
+	"github.com/fluxcd/pkg/ssa/normalize"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,6 +42,27 @@ func (s *state) Units() (units []*unstructured.Unstructured) {
 		units = append(units, s.units[name])
 	}
 	return units
+}
+
+func (s *state) Unfinished(unit *unstructured.Unstructured) bool { return Unfinished(unit) }
+
+// Refuses dry-runs the object as kustomize-controller does, and judges the answer by that controller's own rule.
+func (s *state) Refuses(ctx context.Context, will plan.Located) (bool, error) {
+	api, err := s.Reach(ctx, will.Remote)
+	if err != nil {
+		return false, err
+	}
+	o := will.DeepCopy()
+	if err := normalize.Unstructured(o); err != nil {
+		return false, fmt.Errorf("%s is not valid: %w", will.Ref(), err)
+	}
+	err = api.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner(fluxManager), client.ForceOwnership, client.DryRunAll)
+	if err == nil || ssaerrors.IsImmutableError(err) {
+		return err != nil, nil
+	}
+	// Any other verdict on the object stops Flux, and deletes nothing.
+	_, err = refused(trial{}, o, err)
+	return false, onCluster(will.Remote, err)
 }
 
 func (s *state) Inventory(owner plan.Located) (refs []plan.Ref, err error) {
@@ -75,7 +98,7 @@ func (s *state) Secrets(ctx context.Context) ([]plan.Located, error) {
 	}
 	// A cluster that is down must not keep its repair from being planned. Apply deletes only what is listed.
 	remote, err := s.ownSecrets(ctx, plan.Described(s.release.Namespace, s.cluster))
-	if err != nil && !errors.Is(err, errNoKubeconfig) {
+	if err != nil && !errors.Is(err, plan.ErrNoCluster) {
 		s.notes = append(s.notes, fmt.Sprintf("the Secrets on the cluster cannot be read, so none is removed there: %v", err))
 	}
 	return append(secrets, remote...), nil

@@ -44,7 +44,11 @@ func removal(t *testing.T, spec, entry, next string, texts ...string) (string, e
 	slices.SortFunc(versions, func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) })
 	mapper := meta.NewDefaultRESTMapper(slices.Compact(versions))
 	for _, o := range objects {
-		mapper.Add(o.GetObjectKind().GroupVersionKind(), meta.RESTScopeNamespace)
+		scope := meta.RESTScopeNamespace
+		if o.GetNamespace() == "" {
+			scope = meta.RESTScopeRoot
+		}
+		mapper.Add(o.GetObjectKind().GroupVersionKind(), scope)
 	}
 	r := &release.Release{Cluster: "edge", Namespace: "edge"}
 	if next != "" {
@@ -89,6 +93,25 @@ func TestAVolumeGoesWithItsOwner(t *testing.T) {
 		"{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk-of-owned}, spec: {persistentVolumeReclaimPolicy: Delete}}")
 	if want := "db !deep !owned disk-of-owned"; got != want || err != nil {
 		t.Errorf("got %q, %v, want %q", got, err, want)
+	}
+}
+
+func TestAVolumeGoesWithItsReplica(t *testing.T) {
+	set := func(metadata, spec string) string {
+		return "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: app, " + metadata + "}, spec: {volumeClaimTemplates: [{metadata: {name: data}}], " + spec + "}}"
+	}
+	const (
+		drops  = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, "
+		scaled = `managedFields: [{manager: autoscaler, operation: Update, subresource: scale, apiVersion: apps/v1, fieldsType: FieldsV1, fieldsV1: {"f:spec": {"f:replicas": {}}}}]`
+	)
+	for _, tc := range []struct{ metadata, spec, want string }{
+		{"", drops + "replicas: 2", ""}, {"", "replicas: 1", ""}, {"", drops + "replicas: 1", "!data-db-1"}, {"", drops, "!data-db-1"}, {scaled, drops, ""},
+		{"", drops + "replicas: 2, ordinals: {start: 1}", "!data-db-0"},
+	} {
+		got, err := removal(t, "", "app_db_apps_StatefulSet", set("", tc.spec), set(tc.metadata, "replicas: 2"), claimNamed("data-db-0", ""), claimNamed("data-db-1", ""), claimNamed("data-other-1", ""))
+		if got != tc.want || err != nil {
+			t.Errorf("with %s, got %q, %v, want %q", tc.spec, got, err, tc.want)
+		}
 	}
 }
 

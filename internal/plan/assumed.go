@@ -2,11 +2,15 @@ package plan
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
 )
 
 // assumed is the State that an earlier release leaves. It knows nothing of what is in a chart or a third party's source.
@@ -15,10 +19,11 @@ type assumed struct {
 	neighbour func(namespace string) (*release.Release, error)
 }
 
-// AssumedState returns the State of a cluster that has a release. neighbour
+// AssumedState returns the State of a cluster that has a release, of a site. neighbour
 // returns that of the cluster in a namespace of the management cluster, or nil.
-func AssumedState(r *release.Release, neighbour func(namespace string) (*release.Release, error)) State {
-	c, _ := contentsOf(r, nil) // the new side may be the one that corrects it
+func AssumedState(r *release.Release, site Holdings, neighbour func(namespace string) (*release.Release, error)) State {
+	// The new side may be the one that corrects an error.
+	c, _ := contentsOf(r, func(ref Ref) (*unstructured.Unstructured, error) { return site(ref).Variables, nil })
 	return assumed{c, neighbour}
 }
 
@@ -27,6 +32,22 @@ func (a assumed) Units() (units []*unstructured.Unstructured) {
 		units = append(units, a.kustomizations[u.Name])
 	}
 	return units
+}
+
+func (assumed) Unfinished(*unstructured.Unstructured) bool { return false }
+
+// Refuses knows only of volumes and claims, which can do no more than grow.
+func (a assumed) Refuses(_ context.Context, will Located) (bool, error) {
+	ref := will.Ref()
+	if ref.GroupKind() != claimKind && ref.GroupKind() != volumeKind {
+		return false, nil
+	}
+	before, after := rollout.Fields{}.Add("spec", a.find(ref).Object["spec"]), rollout.Fields{}.Add("spec", will.Object["spec"])
+	return slices.ContainsFunc(before.Diff(after), func(field string) bool {
+		from, _ := resource.ParseQuantity(fmt.Sprint(before[field])) // what is no quantity counts as none
+		to, _ := resource.ParseQuantity(fmt.Sprint(after[field]))
+		return !strings.HasSuffix(field, ".storage") || to.Cmp(from) < 0
+	}), nil
 }
 
 func (a assumed) Secrets(context.Context) ([]Located, error) { return a.secrets, nil }

@@ -25,7 +25,7 @@ func (r *remover) cascade(ctx context.Context) error {
 		for _, o := range children {
 			child := Located{o, parent.Remote}
 			if RefOf(o).GroupKind() != volumeKind {
-				err = r.delete(ctx, parent.unit, child, parent.Ref())
+				err = r.delete(ctx, parent.unit, child, Pruned{With: parent.Ref()})
 			} else if !r.gone[child.Ref()] {
 				// Consent to its claim is consent to this, which an offline plan cannot name.
 				r.add(parent.unit, child, Pruned{Ref: child.Ref(), With: parent.Ref()})

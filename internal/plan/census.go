@@ -36,10 +36,15 @@ func (p *Plan) Unannounced(before, after Census) []Ref {
 			}
 		}
 	}
+	// What a unit took over and made again is the site's by now.
+	taken := map[Ref]bool{}
+	for _, o := range after {
+		taken[o.Ref] = o.Watched
+	}
 	var lost []Ref
 	for uid, o := range before {
 		_, remains := after[uid]
-		if o.Watched && !remains && !named[o.Ref] && !named[Ref{Kind: namespaceKind.Kind, Name: o.Namespace, Remote: o.Remote}] {
+		if (o.Watched || taken[o.Ref]) && !remains && !named[o.Ref] && !named[Ref{Kind: namespaceKind.Kind, Name: o.Namespace, Remote: o.Remote}] {
 			lost = append(lost, o.Ref)
 		}
 	}

@@ -21,10 +21,10 @@ func TestOnlyWhatThePlanNamedMayGo(t *testing.T) {
 	before := Census{
 		"1": {volume("app", "named"), true}, "2": {volume("old", "inside"), true}, "3": {volume("app", "a-tenants"), false},
 		"4": {volume("app", "stays"), true}, "5": {volume("app", "remade"), true}, "6": {elsewhere, true},
-		"7": {machine("selected", "chosen"), true}, "8": {machine("other", "lost"), true},
+		"7": {machine("selected", "chosen"), true}, "8": {machine("other", "lost"), true}, "10": {volume("app", "adopted"), false},
 	}
-	got := fmt.Sprint(p.Unannounced(before, Census{"4": before["4"], "9": before["5"]}))
-	if want := "[Machine other/lost PersistentVolumeClaim app/named PersistentVolumeClaim app/remade]"; got != want {
+	got := fmt.Sprint(p.Unannounced(before, Census{"4": before["4"], "9": before["5"], "11": {volume("app", "adopted"), true}}))
+	if want := "[Machine other/lost PersistentVolumeClaim app/adopted PersistentVolumeClaim app/named PersistentVolumeClaim app/remade]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"path"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -142,30 +141,4 @@ func remoteOf(r *release.Release, installer *unstructured.Unstructured) string {
 		return remote + "/" + key
 	}
 	return remote
-}
-
-// Holdings says which unit of which cluster holds an object, or returns "".
-type Holdings func(Ref) string
-
-// HoldingsOf returns what releases hold on the management cluster, where an
-// object can move from one of them to another. They are only built once it is asked.
-func HoldingsOf(releases []*release.Release) Holdings {
-	all := sync.OnceValue(func() map[Ref]string {
-		holders := map[Ref]string{}
-		for _, r := range releases {
-			c, _ := contentsOf(r, nil) // the plan of that release reports it
-			for ref, found := range c.held {
-				if ref.Remote == "" && found[0].unit != release.ClusterUnit {
-					holders[ref] = "unit " + found[0].unit + " of " + r.Cluster
-				}
-			}
-		}
-		return holders
-	})
-	return func(ref Ref) string {
-		if ref.Remote != "" {
-			return ""
-		}
-		return all()[ref]
-	}
 }

@@ -160,6 +160,8 @@ type Pruned struct {
 	With Ref `json:"with,omitzero"`
 	// Reinstalled is set on a HelmRelease that stays, while its chart is uninstalled and installed again.
 	Reinstalled bool `json:"reinstalled,omitempty"`
+	// Recreated is set on an object that Flux deletes and makes again, under force.
+	Recreated bool `json:"recreated,omitempty"`
 	// Direct is set on a Secret that apply deletes itself, since Flux does not know it.
 	Direct bool `json:"direct,omitempty"`
 

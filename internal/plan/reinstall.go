@@ -7,67 +7,13 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
-	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
-
-// stays judges an object that remains, in its unit or another, whose Kustomization will be next. Some edits of it delete things all the same.
-func (r *remover) stays(ctx context.Context, unit Located, next *unstructured.Unstructured, ref Ref, will *unstructured.Unstructured) error {
-	name := unit.GetName()
-	forced := (ref.GroupKind() == claimKind || ref.GroupKind() == volumeKind) &&
-		(release.At(next.Object, "spec", "force") == true || Marked(will, "force", kustomizev1.EnabledValue))
-	// A cluster that is down must not keep a plan from being made, unless the plan concerns what is on it.
-	if !isInstaller(ref) && !forced || ref.Remote != "" && sameContent(unit.Unstructured, next) {
-		return nil
-	}
-	o, err := r.state.Find(ctx, ref)
-	if err != nil || o == nil || Ignored(o) {
-		return err
-	}
-	was := Located{o, ref.Remote}
-	switch ref.GroupKind() {
-	case helmReleaseKind:
-		return r.reinstall(ctx, name, was, Located{will, ref.Remote})
-	case kustomizationKind:
-		return r.redirect(ctx, name, was, will)
-	}
-	if changesVolume(o, will) {
-		r.add(name, was, Pruned{Ref: ref, Loss: "its data goes: with force, Flux deletes it to change it"})
-	}
-	return nil
-}
-
-// sameContent reports whether two Kustomizations of a unit for another cluster apply the same objects.
-func sameContent(a, b *unstructured.Unstructured) bool {
-	return a.GetAnnotations()[release.ContentAnnotation] == b.GetAnnotations()[release.ContentAnnotation] &&
-		!specDiffers(a, b, "patches") && !specDiffers(a, b, "postBuild", "substitute") && !specDiffers(a, b, "postBuild", "substituteFrom")
-}
-
-func specDiffers(a, b *unstructured.Unstructured, field ...string) bool {
-	return !rollout.Equal(release.At(release.Map(a.Object, "spec"), field...), release.At(release.Map(b.Object, "spec"), field...))
-}
-
-// changesVolume reports whether an edit of a volume or a claim is more than growth.
-func changesVolume(was, will *unstructured.Unstructured) bool {
-	before := rollout.Fields{}.Add("spec", was.Object["spec"])
-	after := rollout.Fields{}.Add("spec", will.Object["spec"])
-	return slices.ContainsFunc(before.Diff(after), func(field string) bool {
-		if !strings.HasSuffix(field, ".storage") {
-			// What the release does not set is a default, or the controller's.
-			return after[field] != nil
-		}
-		from, _ := resource.ParseQuantity(fmt.Sprint(before[field])) // what is no quantity counts as none
-		to, _ := resource.ParseQuantity(fmt.Sprint(after[field]))
-		return to.Cmp(from) < 0
-	})
-}
 
 // helmTarget is what helm-controller knows an installed chart by.
 type helmTarget struct{ remote, storage, namespace, name, chart string }

@@ -25,6 +25,8 @@ var (
 	volumeKind        = schema.GroupKind{Kind: "PersistentVolume"}
 	machineKind       = clusterv1.GroupVersion.WithKind("Machine").GroupKind()
 	secretKind        = schema.GroupKind{Kind: "Secret"}
+	configMapKind     = schema.GroupKind{Kind: "ConfigMap"}
+	statefulSetKind   = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 )
 
 // Removal is, by unit, what an apply deletes, and what it keeps from being
@@ -32,6 +34,8 @@ var (
 type Removal struct {
 	Pruned map[string][]Pruned
 	Kept   map[string][]Kept
+	// Entangled names the units of which this holds only if the whole site is applied.
+	Entangled []string
 }
 
 func (r Removal) units() []string {
@@ -58,6 +62,8 @@ func (o Located) Ref() Ref {
 type State interface {
 	// Units returns the Kustomizations of the release's units.
 	Units() []*unstructured.Unstructured
+	// Unfinished reports whether Flux has yet to bring one of them to the release that it was last given.
+	Unfinished(unit *unstructured.Unstructured) bool
 	// Secrets returns those that coppice has applied for the units.
 	Secrets(ctx context.Context) ([]Located, error)
 	// Inventory returns what a Kustomization or a HelmRelease has applied, as far as that is known, without Remote.
@@ -66,6 +72,8 @@ type State interface {
 	Owns(owner Located, o *unstructured.Unstructured) bool
 	// Find returns nil if there is no such object.
 	Find(ctx context.Context, ref Ref) (*unstructured.Unstructured, error)
+	// Refuses reports whether an existing object cannot be changed into this one.
+	Refuses(ctx context.Context, will Located) (bool, error)
 	// List returns the objects of a kind, in a namespace, or both. The other fields of like are empty, but for Remote.
 	List(ctx context.Context, like Ref) ([]*unstructured.Unstructured, error)
 }
@@ -79,6 +87,8 @@ type remover struct {
 	// going holds all that is in out.Pruned, in the order in which it was found.
 	going []removed
 	gone  map[Ref]bool
+	// unread holds the clusters that did not answer, by Remote.
+	unread map[string]bool
 }
 
 type removed struct {
@@ -87,16 +97,16 @@ type removed struct {
 }
 
 // Remove works out what goes when a release is applied. site may be nil.
-func Remove(ctx context.Context, state State, next *release.Release, site Holdings) (Removal, error) {
-	held, err := contentsOf(next, func(ref Ref) (*unstructured.Unstructured, error) { return state.Find(ctx, ref) })
-	if err != nil {
+func Remove(ctx context.Context, state State, next *release.Release, site Holdings) (_ Removal, err error) {
+	r := &remover{
+		state: state, next: &contents{release: next}, site: site, gone: map[Ref]bool{}, unread: map[string]bool{},
+		out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}},
+	}
+	if r.next, err = contentsOf(next, func(ref Ref) (*unstructured.Unstructured, error) { return r.variablesAfter(ctx, ref) }); err != nil {
 		return Removal{}, err
 	}
-	r := &remover{state: state, next: held, site: site, gone: map[Ref]bool{}, out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}}}
-	for _, unit := range state.Units() {
-		if err := r.unit(ctx, Located{Unstructured: unit}); err != nil {
-			return Removal{}, err
-		}
+	if err := r.units(ctx); err != nil {
+		return Removal{}, err
 	}
 	if err := r.secrets(ctx); err != nil {
 		return Removal{}, err
@@ -110,12 +120,40 @@ func Remove(ctx context.Context, state State, next *release.Release, site Holdin
 	return r.out, nil
 }
 
+// units judges what leaves each unit, and then what each applies. The unit cluster never prunes, and has its own plan.
+func (r *remover) units(ctx context.Context) error {
+	old := map[string]*unstructured.Unstructured{}
+	for _, unit := range r.state.Units() {
+		if old[unit.GetName()] = unit; unit.GetName() == release.ClusterUnit {
+			continue
+		}
+		if err := r.unit(ctx, Located{Unstructured: unit}); err != nil {
+			return err
+		}
+	}
+	for _, u := range r.next.release.Units {
+		if u.Name == release.ClusterUnit {
+			continue
+		}
+		if err := r.edits(ctx, u, old[u.Name]); err != nil {
+			return err
+		}
+		if old[u.Name] == nil {
+			continue
+		}
+		if err := r.sharedVariables(ctx, u); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // unit compares a unit's inventory with its new content. Flux does that for each
 // Kustomization by itself, so it prunes an object that another one is about to apply.
 func (r *remover) unit(ctx context.Context, old Located) error {
 	name := old.GetName()
 	next := r.next.kustomizations[name]
-	if name == release.ClusterUnit {
+	if !Prunes(old.Unstructured, next) {
 		return nil
 	}
 	// With a new kubeconfig, Flux looks for the old objects on the new cluster.
@@ -124,17 +162,8 @@ func (r *remover) unit(ctx context.Context, old Located) error {
 		return err
 	}
 	for _, ref := range entries {
-		holder := name
 		if r.next.inUnit(name, ref) == nil {
-			holder = r.next.unitOf(ref)
-		}
-		if holder != name && Prunes(old.Unstructured, next) {
 			if err := r.prune(ctx, name, old, ref); err != nil {
-				return err
-			}
-		}
-		if will := r.next.inUnit(holder, ref); will != nil {
-			if err := r.stays(ctx, old, r.next.kustomizations[holder], ref, will); err != nil {
 				return err
 			}
 		}
@@ -166,7 +195,7 @@ func (r *remover) prune(ctx context.Context, unit string, owner Located, ref Ref
 	case unit == multusUnit:
 		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: multusStays})
 	default:
-		return r.delete(ctx, unit, Located{o, ref.Remote}, Ref{})
+		return r.delete(ctx, unit, Located{o, ref.Remote}, Pruned{})
 	}
 	return nil
 }
@@ -177,18 +206,18 @@ func (r *remover) holder(ref Ref) string {
 		return "unit " + unit
 	}
 	if r.site != nil {
-		return r.site(ref)
+		return r.site(ref).By
 	}
 	return ""
 }
 
-// delete adds an object that is deleted, and what Flux deletes because of that.
-func (r *remover) delete(ctx context.Context, unit string, o Located, with Ref) error {
+// delete adds an object that is deleted, and what Flux deletes because of that. pruned says why.
+func (r *remover) delete(ctx context.Context, unit string, o Located, pruned Pruned) error {
 	ref := o.Ref()
 	if r.gone[ref] {
 		return nil
 	}
-	pruned := Pruned{Ref: ref, With: with}
+	pruned.Ref = ref
 	installs := ref.GroupKind() == kustomizationKind && Prunes(o.Unstructured, nil)
 	if ref.GroupKind() == helmReleaseKind {
 		var err error
@@ -235,7 +264,7 @@ func (r *remover) uninstall(ctx context.Context, unit string, owner Located, ref
 	if err != nil || o == nil || !r.state.Owns(owner, o) {
 		return err
 	}
-	return r.delete(ctx, unit, Located{o, ref.Remote}, owner.Ref())
+	return r.delete(ctx, unit, Located{o, ref.Remote}, Pruned{With: owner.Ref()})
 }
 
 func (r *remover) add(unit string, o Located, pruned Pruned) {

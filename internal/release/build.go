@@ -25,7 +25,7 @@ var building sync.Mutex
 // that Flux applies them with. variables are those of its substituteFrom.
 func (u Unit) Build(variables map[string]string) (objects []*unstructured.Unstructured, err error) {
 	objects = u.Objects
-	if s := u.Spec; len(objects) > 0 && (s.TargetNamespace+s.NamePrefix+s.NameSuffix != "" || len(s.Patches) > 0) {
+	if s := u.Spec; len(objects) > 0 && (s.TargetNamespace+s.NamePrefix+s.NameSuffix != "" || len(s.Patches)+len(s.Images) > 0) {
 		if objects, err = u.kustomize(); err != nil {
 			return nil, fmt.Errorf("unit %s: Flux could not build it: %w. Correct its kustomization_spec", u.Name, err)
 		}
@@ -69,7 +69,8 @@ func (u Unit) kustomize() ([]*unstructured.Unstructured, error) {
 		}
 	}
 	if err := write(konfig.DefaultKustomizationFileName(), map[string]any{
-		"resources": resources, "namespace": u.Spec.TargetNamespace, "namePrefix": u.Spec.NamePrefix, "nameSuffix": u.Spec.NameSuffix, "patches": u.Spec.Patches,
+		"resources": resources, "namespace": u.Spec.TargetNamespace, "namePrefix": u.Spec.NamePrefix, "nameSuffix": u.Spec.NameSuffix,
+		"patches": u.Spec.Patches, "images": u.Spec.Images,
 	}); err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (r *removals) sections() []section {
 
 func pruning(c plan.Cluster, u plan.Unit, objects []plan.Pruned) section {
 	s := section{lead: []string{fmt.Sprintf("Flux will prune %s of unit %s in %s:", count(len(objects), "object"), u.Name, c.Name)}}
-	if slices.ContainsFunc(objects, func(o plan.Pruned) bool { return o.Direct || o.Reinstalled }) {
+	if slices.ContainsFunc(objects, func(o plan.Pruned) bool { return o.Direct || o.Reinstalled || o.Recreated }) {
 		s.lead = []string{fmt.Sprintf("%s of unit %s in %s will be removed:", count(len(objects), "object"), u.Name, c.Name)}
 	}
 	if u.Action == plan.Delete {
@@ -50,6 +50,9 @@ func pruning(c plan.Cluster, u plan.Unit, objects []plan.Pruned) section {
 		text := o.String()
 		if o.With != (plan.Ref{}) {
 			text += ", with " + o.With.String()
+		}
+		if o.Recreated {
+			text += ", which Flux makes again, since it has force and cannot be changed that way"
 		}
 		if o.Loss != "" {
 			text += ": " + o.Loss

@@ -96,12 +96,12 @@ func (j *judge) compare(t *testing.T, p savedPlan, tally *editTally) {
 	t.Helper()
 	before, after := j.last, j.everything(t)
 	j.last = after
-	named := map[plan.Ref]bool{}
+	named, recreated := map[plan.Ref]bool{}, map[plan.Ref]bool{}
 	for _, c := range p.Clusters {
 		for _, u := range c.Units {
 			tally.kept += len(u.Kept)
 			for _, o := range u.Pruned {
-				named[o.Ref] = !o.Reinstalled
+				named[o.Ref], recreated[o.Ref] = !o.Reinstalled, o.Recreated
 			}
 			for _, o := range u.Objects {
 				named[o.Ref] = named[o.Ref] || o.Action == plan.Delete
@@ -120,7 +120,7 @@ func (j *judge) compare(t *testing.T, p savedPlan, tally *editTally) {
 		case remains:
 		case named[o.ref]:
 			tally.removed++
-			if there[o.ref] {
+			if there[o.ref] && !recreated[o.ref] {
 				t.Errorf("%+v was deleted and made again, where it should have been handed over", o.ref)
 			}
 			if holdsData(o) && p.status != 3 {

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/plan"
 )
 
@@ -89,6 +91,16 @@ func (l *removalLab) has(kind, name string) *stored {
 	return nil
 }
 
+func claimByHand(namespace, name string) *corev1.PersistentVolumeClaim {
+	return &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+		},
+	}
+}
+
 func graveOf(p *plan.Plan) (names []string) {
 	for _, ref := range p.Grave() {
 		names = append(names, ref.String())
@@ -123,6 +135,8 @@ func TestRemovals(t *testing.T) {
 		{"a namespace counts all that is in it, and a Secret needs consent", testPrunedNamespace},
 		{"a renamed unit hands its chart over", testRenamedChart},
 		{"a map that loses its last key is left empty", testEmptiedMap},
+		{"what Flux makes again under force needs consent", testForced},
+		{"a variable of another cluster's unit renames a claim", testSharedVariable},
 		{"the final check covers a cluster that is not selected", testFinalCheck},
 		{"delete names what a cluster's units take along, and leaves what another's has", testDeletion},
 	} {
@@ -180,13 +194,7 @@ func testKept(t *testing.T, l *removalLab) {
 }
 
 func testPrunedNamespace(t *testing.T, l *removalLab) {
-	check(t, l.api(t, shop).Create(t.Context(), &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "app", Name: "by-hand"},
-		Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
-		},
-	}))
+	check(t, l.api(t, shop).Create(t.Context(), claimByHand("app", "by-hand")))
 	l.judge.last = l.judge.everything(t)
 	l.set(t, shopValues, "volumes", holding(afterStorage))
 	contains(t, l.fail(t, "plan"), "unit data still has PersistentVolumeClaim app/data", "still-needed")
@@ -223,6 +231,58 @@ func testEmptiedMap(t *testing.T, l *removalLab) {
 	l.requireEmptyPlan(t)
 }
 
+func testForced(t *testing.T, l *removalLab) {
+	const (
+		set = `set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: default},
+    spec: {serviceName: %s, replicas: 0, selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db}]}}}},`
+		force = ", kustomization_spec: {force: true, wait: false}"
+	)
+	claim := func(name, more string) string {
+		return name + strings.NewReplacer("name: data", "name: "+name, "spec: {", "spec: {"+more).Replace(strings.TrimPrefix(fmt.Sprintf(claimIn, "default"), "data"))
+	}
+	l.set(t, shopValues, "forced", holding("", fmt.Sprintf(set, "one"), claim("classed", "storageClassName: fast, "), claim("same", ""))+force)
+	l.set(t, shopValues, "gentle", holding("", claim("marked", ""))+", kustomization_spec: {wait: false}")
+	l.run(t, "apply", "--cluster", shop)
+	api := l.api(t, shop)
+	var owner appsv1.StatefulSet
+	check(t, api.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "db"}, &owner))
+	owned := claimByHand("default", "owned")
+	owned.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&owner, appsv1.SchemeGroupVersion.WithKind("StatefulSet"))}
+	check(t, api.Create(t.Context(), owned))
+	check(t, api.Create(t.Context(), claimByHand("default", "adopted")))
+	check(t, kube.Patch(t.Context(), api, claimByHand("default", "marked"), kube.Fields{"metadata": kube.Fields{"annotations": kube.Fields{"kustomize.toolkit.fluxcd.io/force": "enabled"}}}))
+	l.judge.last = l.judge.everything(t)
+
+	l.set(t, shopValues, "forced", holding("", fmt.Sprintf(set, "other"), claim("classed", ""), claim("same", ""), claim("adopted", "volumeMode: Block, "))+force)
+	l.set(t, shopValues, "gentle", holding("", claim("marked", "volumeMode: Block, "))+", kustomization_spec: {wait: false}")
+	equal(t, "what needs consent", graveOf(l.carryOut(t, 3)), []string{
+		"PersistentVolumeClaim default/adopted", "PersistentVolumeClaim default/classed", "PersistentVolumeClaim default/marked", "PersistentVolumeClaim default/owned",
+	})
+
+	// An edit that Flux could not make is made once the unit has force.
+	l.set(t, shopValues, "gentle", holding("", claim("marked", ""))+", kustomization_spec: {wait: false}")
+	apply := l.start(t, "apply", "--cluster", shop)
+	apply.until(t, "Flux has failed", func() bool {
+		unit := kustomizations.named("gentle")
+		return l.judge.management.Get(t.Context(), client.ObjectKey{Namespace: shop, Name: "gentle"}, unit) == nil && strings.Contains(fmt.Sprint(field(unit, "status.conditions")), "immutable")
+	})
+	apply.kill()
+	l.set(t, shopValues, "gentle", holding("", claim("marked", ""))+force)
+	equal(t, "what needs consent", graveOf(l.carryOut(t, 3)), []string{"PersistentVolumeClaim default/marked"})
+}
+
+func testSharedVariable(t *testing.T, l *removalLab) {
+	const names = "names: {apiVersion: v1, kind: ConfigMap, metadata: {name: names, namespace: shop}, data: {NAME: %s}},"
+	l.set(t, "values.yaml", "names", holding("", fmt.Sprintf(names, "first")))
+	l.set(t, shopValues, "named", holding("", strings.Replace(fmt.Sprintf(claimIn, "default"), "name: data", `name: "${NAME}"`, 1))+
+		", kustomization_spec: {wait: false, postBuild: {substituteFrom: [{kind: ConfigMap, name: names}]}}")
+	l.run(t, "apply")
+	l.set(t, "values.yaml", "names", holding("", fmt.Sprintf(names, "second")))
+	equal(t, "what needs consent", graveOf(l.plan(t, 3)), []string{"PersistentVolumeClaim default/first"})
+	contains(t, l.fail(t, "apply", "--cluster", clusterName, "--allow-replace"), "shared-variables", "nothing was changed")
+	l.set(t, "values.yaml", "names", holding("", fmt.Sprintf(names, "first")))
+}
+
 func testFinalCheck(t *testing.T, l *removalLab) {
 	l.set(t, "values.yaml", "second-gate", gated("deleted"))
 	apply := l.start(t, "apply", "--cluster", clusterName)
@@ -237,6 +297,12 @@ func testDeletion(t *testing.T, l *removalLab) {
 	l.set(t, shopValues, "hosted", holding("", shared, own, shopNamespace)+", runs_on: management, kustomization_spec: {wait: false}")
 	l.run(t, "apply", "--cluster", shop, "--allow-replace")
 	l.set(t, "values.yaml", "archive", holding("", shared))
+
+	// That is the first write of a deletion.
+	unit := kustomizations.named("cluster")
+	unit.SetNamespace(shop)
+	check(t, kube.Patch(t.Context(), client.WithFieldOwner(l.judge.management, kube.FieldManager), unit, kube.Fields{"spec": kube.Fields{"suspend": true}}))
+	contains(t, l.fail(t, "plan"), "partly deleted", "coppice delete --cluster shop")
 	check(t, os.RemoveAll(filepath.Join(l.site, "workload-clusters")))
 
 	// The released coppice kept no record of a lock.

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"iter"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+// Holdings says what a site holds under a name.
+type Holdings func(Ref) Holding
+
+// Holding is empty for an object that the site does not have.
+type Holding struct {
+	// By says which unit of which cluster has it.
+	By string
+	// Variables is the object, if it is a ConfigMap or a Secret.
+	Variables *unstructured.Unstructured
+}
+
+// HoldingsOf returns what releases hold on the management cluster, where an
+// object can move from one of them to another. They are only built once it is asked.
+func HoldingsOf(releases iter.Seq[*release.Release]) Holdings {
+	all := sync.OnceValue(func() map[Ref]Holding {
+		holdings := map[Ref]Holding{}
+		for r := range releases {
+			c, _ := contentsOf(r, nil) // the plan of that release reports it
+			for ref, found := range c.held {
+				if ref.Remote != "" || found[0].unit == release.ClusterUnit {
+					continue
+				}
+				held := Holding{By: "unit " + found[0].unit + " of " + r.Cluster}
+				if kind := ref.GroupKind(); kind == configMapKind || kind == secretKind {
+					held.Variables = found[0].object
+				}
+				holdings[ref] = held
+			}
+		}
+		return holdings
+	})
+	return func(ref Ref) Holding {
+		if ref.Remote != "" {
+			return Holding{}
+		}
+		return all()[ref]
+	}
+}

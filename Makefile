@@ -17,7 +17,7 @@ FUZZTIME ?= 15s
 # The nearest tag, or else the commit.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: build install uninstall dist programs demo test test-short test-install faults fuzz lint bench bench-helm image help
+.PHONY: build install uninstall dist programs demo test test-all test-short test-install faults fuzz lint bench bench-helm image help
 
 build: ## Build bin/coppice
 	go build -ldflags "-X coppice.dev/coppice/internal/cli.version=$(VERSION)" -o bin/coppice ./cmd/coppice
@@ -52,8 +52,11 @@ demo: programs ## Run the whole lifecycle in the sandbox
 	bin/coppice demo
 
 # A sandbox waits about as much as it works, so a few run side by side. Each takes about 2 GB.
-test: programs ## Run every test
+test: programs ## Run the tests that CI runs
 	go test -count=1 -p 2 -parallel 3 -timeout 60m ./...
+
+test-all: programs ## Run those and the long ones: every pair of providers, scenarios, random edits and the demo
+	COPPICE_E2E_ALL=1 go test -count=1 -p 2 -parallel 3 -timeout 4h ./...
 
 test-short: ## Run the tests that start no control plane
 	go test -short ./...

@@ -68,6 +68,7 @@ func testSecrets(t *testing.T, l *lab) {
 }
 
 func TestSylvasOwnExample(t *testing.T) {
+	skipUnlessLong(t)
 	l := newLab(t, sharedSite(t, "sylva-environments/kubeadm-capd"))
 	args := []string{"--set", "cluster_virtual_ip=192.0.2.2", "--set", "proxies.https_proxy=http://proxy.example.net:3128"}
 	l.run(t, "bootstrap", args...)
@@ -77,9 +78,7 @@ func TestSylvasOwnExample(t *testing.T) {
 }
 
 func TestSharedDockerSite(t *testing.T) {
-	if os.Getenv("COPPICE_E2E_ALL") == "" {
-		t.Skip("set COPPICE_E2E_ALL=1 to run it")
-	}
+	skipUnlessLong(t)
 	l := newLab(t, sharedSite(t, "sites/docker"))
 	l.run(t, "bootstrap")
 	l.requirePivoted(t, 5)

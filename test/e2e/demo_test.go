@@ -11,6 +11,7 @@ import (
 )
 
 func TestDemo(t *testing.T) {
+	skipUnlessLong(t)
 	t.Parallel()
 	home := t.TempDir()
 	cmd := exec.CommandContext(t.Context(), binary, "demo")

@@ -256,6 +256,9 @@ func setting(t *testing.T, name string, fallback int) int {
 // machines, or a move, rename or removal of units, objects, Secrets and hosts.
 // COPPICE_EDITS says how many to make, and COPPICE_SEED which.
 func TestRandomEdits(t *testing.T) {
+	if os.Getenv("COPPICE_EDITS") == "" {
+		skipUnlessLong(t)
+	}
 	total, seed := setting(t, "COPPICE_EDITS", 9), uint64(setting(t, "COPPICE_SEED", 1))
 	e := &editor{lab: newLab(t, t.TempDir()), rand: rand.New(rand.NewPCG(seed, 3))}
 	e.models = []*model{newModel(e.site, namespace, seed, 0)}

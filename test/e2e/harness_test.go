@@ -32,6 +32,16 @@ const (
 // binary is the program under test, built once by TestMain.
 var binary string
 
+// longRuns, when set, adds the tests that CI has no time for.
+const longRuns = "COPPICE_E2E_ALL"
+
+func skipUnlessLong(t *testing.T) {
+	t.Helper()
+	if os.Getenv(longRuns) == "" {
+		t.Skipf("set %s=1 to run it, as `make test-all` does", longRuns)
+	}
+}
+
 func TestMain(m *testing.M) {
 	flag.Parse()
 	log.SetLogger(logr.Discard())

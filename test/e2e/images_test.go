@@ -125,6 +125,7 @@ func edgeObjects(t *testing.T, management api) map[string]string {
 }
 
 func TestAManagementImageUpgradeLeavesAWorkloadClusterAndItsImageAlone(t *testing.T) {
+	skipUnlessLong(t)
 	shared := sharedSite(t, "sites/metal")
 	l, first, second := newLab(t, t.TempDir()), newBuild(t), newBuild(t)
 	check(t, os.CopyFS(l.site, os.DirFS(shared)))

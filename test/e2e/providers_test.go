@@ -15,9 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// everyProvider, when set, runs all nine combinations and the sites beside the repository.
-const everyProvider = "COPPICE_E2E_ALL"
-
 const (
 	hosts       kind = "BareMetalHost.v1alpha1.metal3.io"
 	ipAddresses kind = "IPAddress.v1alpha1.ipam.metal3.io"
@@ -32,17 +29,10 @@ cluster:
   machine_deployments: {md0: {replicas: 1}}
 `
 
-func skipUnlessEveryProvider(t *testing.T) {
-	t.Helper()
-	if os.Getenv(everyProvider) == "" {
-		t.Skipf("set %s=1 to run it", everyProvider)
-	}
-}
-
 // withRealCRDs adds the providers' CRDs to the arguments of bootstrap, if they are beside the repository.
 func withRealCRDs(args ...string) []string {
 	dir := filepath.Join("..", "..", "..", "shared", "crds")
-	if _, err := os.Stat(dir); err != nil || os.Getenv(everyProvider) == "" {
+	if _, err := os.Stat(dir); err != nil || os.Getenv(longRuns) == "" {
 		return args
 	}
 	return append([]string{"--crds", dir}, args...)
@@ -55,7 +45,7 @@ func TestProviders(t *testing.T) {
 			name := infra + "-" + bootstrap
 			t.Run(name, func(t *testing.T) {
 				if name != "capm3-cabpr" && name != "capo-cabpck" {
-					skipUnlessEveryProvider(t)
+					skipUnlessLong(t)
 				}
 				site := filepath.Join(t.TempDir(), "site")
 				if out, err := exec.Command(binary, "init", site, "--infra", infra, "--bootstrap", bootstrap).CombinedOutput(); err != nil {
@@ -88,7 +78,7 @@ func TestSharedProviderSites(t *testing.T) {
 		{"sylva-environments/ck8s-capm3-virt", 4},
 	} {
 		t.Run(filepath.Base(test.site), func(t *testing.T) {
-			skipUnlessEveryProvider(t)
+			skipUnlessLong(t)
 			l := newLab(t, sharedSite(t, test.site))
 			var args []string
 			if strings.HasPrefix(test.site, "sylva") {

@@ -76,6 +76,7 @@ func playVariant(t *testing.T, variant string, gone []int, args ...string) (home
 
 // TestScenarioNightly has the steps of both rolling-update and k8s-upgrade.
 func TestScenarioNightly(t *testing.T) {
+	skipUnlessLong(t)
 	// TestScenarioUpgrade has three control plane machines, so this one can be quicker with one.
 	library := valuesFile(t, "format: 1\noptions: {ha: {values: {cluster: {control_plane_replicas: 1}}}}")
 	home, _ := playVariant(t, "☁ capo 🚀 ck8s 🎬 nightly 🛠 light-deploy 🐧 ubuntu", []int{0, 0, 2, 2, 2}, "--library", library)
@@ -85,6 +86,7 @@ func TestScenarioNightly(t *testing.T) {
 }
 
 func TestScenarioUpgrade(t *testing.T) {
+	skipUnlessLong(t)
 	playVariant(t, "☁ capm3 🚀 rke2 🎬 sylva-upgrade-from-1.3.x-no-wkld 🛠 light-deploy,maxsurge-0 🐧 suse", []int{0, 4})
 }
 

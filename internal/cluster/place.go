@@ -66,15 +66,19 @@ func (p Place) Rejectf(hint, format string, args ...any) {
 		}
 	}
 	if p.Node != nil && p.Node.Pos == pos {
-		problems.Reject(p.Node, hint, "%s %s", p.path(), message)
+		problems.RejectAt(p.path(), p.Node, hint, "%s %s", p.path(), message)
 		return
 	}
-	problems.Errorf(pos, hint, "%s %s", p.path(), message)
+	problems.Add(&values.Problem{Pos: pos, Path: p.path(), Hint: hint, Message: fmt.Sprintf("%s %s", p.path(), message)})
 }
 
 // Warnf records a warning about the value. The message follows its path.
 func (p Place) Warnf(hint, format string, args ...any) {
-	p.build.Problems.Warnf(p.position(), hint, "%s %s", p.path(), fmt.Sprintf(format, args...))
+	p.warn("", hint, fmt.Sprintf(format, args...))
+}
+
+func (p Place) warn(code values.Code, hint, message string) {
+	p.build.Problems.Add(&values.Problem{Pos: p.position(), Path: p.path(), Code: code, Hint: hint, Message: fmt.Sprintf("%s %s", p.path(), message), Warning: true})
 }
 
 // Unbootablef records that no real machine would boot with the value, although a simulated one does.
@@ -93,7 +97,7 @@ func (p Place) position() values.Position {
 func (p Place) Ignore(reason string, keys ...string) {
 	for _, key := range keys {
 		if !p.Node.At(key).Absent() {
-			p.At(key).Warnf("Remove it.", "is ignored: %s", reason)
+			p.At(key).warn(values.Ignored, "Remove it.", "is ignored: "+reason)
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (r *reader) check(f readFile) {
 func parseLoosely(source values.Source, content []byte) (docs []*values.Node, duplicates []*values.Problem) {
 	var found values.Problems
 	docs, _ = values.ParseDocuments(source, content, &found)
-	return docs, slices.DeleteFunc(found.All(), func(p *values.Problem) bool { return !strings.HasPrefix(p.Message, values.DuplicateKey) })
+	return docs, slices.DeleteFunc(found.All(), func(p *values.Problem) bool { return p.Code != values.DuplicateKey })
 }
 
 var (

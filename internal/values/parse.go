@@ -3,6 +3,7 @@ package values
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"regexp"
@@ -15,9 +16,6 @@ import (
 	"coppice.dev/coppice/internal/redact"
 	"coppice.dev/coppice/internal/textfile"
 )
-
-// DuplicateKey starts the message for one.
-const DuplicateKey = "duplicate key"
 
 // Parse reads one file of values. It reports every mistake that it can, and
 // returns nil if the file cannot be used at all. An empty file is an empty map.
@@ -169,8 +167,10 @@ func (p *parser) mapping(y *yaml.Node, pos Position) *Node {
 		case key.Tag == "!!merge":
 			merged = append(merged, value)
 		case duplicate:
-			p.problems.Errorf(keyPos, "Keep one of them, or join their content.",
-				"%s %s, first set on line %d", DuplicateKey, redact.Addresses(key.Value), first.Pos.Line)
+			p.problems.Add(&Problem{
+				Pos: keyPos, Code: DuplicateKey, Hint: "Keep one of them, or join their content.",
+				Message: fmt.Sprintf("duplicate key %s, first set on line %d", redact.Addresses(key.Value), first.Pos.Line),
+			})
 		default:
 			n.Fields[key.Value] = value
 		}

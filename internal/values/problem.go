@@ -43,13 +43,33 @@ func (p Position) String() string {
 // BuiltIn reports whether the position is in none of the user's files.
 func (p Position) BuiltIn() bool { return p.Source == nil || p.Source.BuiltIn }
 
+// Code is the kind of a problem. Programs go by it, and never by the message.
+type Code string
+
+// The codes. A problem that no program tells from others has none.
+const (
+	// DuplicateKey is a key that one map has twice.
+	DuplicateKey Code = "duplicate-key"
+	// Ignored is a value that has no effect.
+	Ignored Code = "ignored"
+)
+
 // Problem is one mistake in the input, or a warning about it.
 type Problem struct {
-	Pos     Position
+	Pos Position
+	// Path is the value that it is about. Without one, it may be about any.
+	Path    Path
+	Code    Code
 	Message string
 	// Hint says what to do.
 	Hint    string
 	Warning bool
+}
+
+// Concerns reports whether the problem may be about a value, one inside it, or one that holds it.
+func (p *Problem) Concerns(path Path) bool {
+	shared := min(len(p.Path), len(path))
+	return slices.Equal(p.Path[:shared], path[:shared])
 }
 
 // Error formats the problem with the line that it is about.
@@ -155,6 +175,11 @@ func (ps *Problems) Failed() bool { return ps.mistakes > 0 }
 // Reject records a mistake in a value, unless the value is known to be wrong
 // already: one mistake gives one message, however many places the value reaches.
 func (ps *Problems) Reject(n *Node, hint, format string, args ...any) {
+	ps.RejectAt(nil, n, hint, format, args...)
+}
+
+// RejectAt is Reject for a value whose path is known.
+func (ps *Problems) RejectAt(path Path, n *Node, hint, format string, args ...any) {
 	if ps.Rejected(n) {
 		return
 	}
@@ -162,7 +187,7 @@ func (ps *Problems) Reject(n *Node, hint, format string, args ...any) {
 		ps.rejected = map[*Node]bool{}
 	}
 	ps.rejected[n] = true
-	ps.Errorf(n.Where(), hint, format, args...)
+	ps.Add(&Problem{Pos: n.Where(), Path: path, Hint: hint, Message: fmt.Sprintf(format, args...)})
 }
 
 // Rejected reports whether a value is known to be wrong.

@@ -103,12 +103,9 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 		return e.reaches(c) || slices.Contains(selfContained, top)
 	}
 	// That a value reaches no object only says something if the compiler had all that it needs, and did not pass it over.
-	name := append(values.Path{"cluster"}, c.Path...).String() + "."
+	name := append(values.Path{"cluster"}, c.Path...)
 	return slices.Contains(selfContained, top) || slices.Contains(c.Path, "os_image_selector") || e.reaches(c) ||
-		!slices.ContainsFunc(problems.All(), func(p *values.Problem) bool {
-			about, _, _ := strings.Cut(p.Message, " ")
-			return !p.Warning || strings.HasPrefix(name, about+".")
-		})
+		!slices.ContainsFunc(problems.All(), func(p *values.Problem) bool { return !p.Warning || p.Concerns(name) })
 }
 
 // selfContained keys mean the same whatever else the compiler fails to read.

@@ -99,7 +99,7 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 	switch {
 	case opts.detailed && result.NeedsConsent():
 		return exitConsent
-	case opts.detailed && result.Changes():
+	case opts.detailed && (result.Changes() || result.Incomplete()):
 		return exitChanges
 	}
 	return nil

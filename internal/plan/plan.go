@@ -21,6 +21,8 @@ type Plan struct {
 	Estimate bool      `json:"estimate"`
 	Summary  Summary   `json:"summary"`
 	Clusters []Cluster `json:"clusters"`
+	// Limits are those of the whole plan. Each cluster has its own too.
+	Limits []Limit `json:"limits,omitempty"`
 }
 
 // Summary is the totals of a plan.
@@ -32,6 +34,8 @@ type Summary struct {
 	MachinesUnknown int `json:"machinesUnknown"`
 	UnitsChanged    int `json:"unitsChanged"`
 	Blockers        int `json:"blockers"`
+	// Incomplete is set when a limit may hide a change.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Cluster is the plan for one cluster.
@@ -46,6 +50,7 @@ type Cluster struct {
 	Units    []Unit    `json:"units"`
 	Blockers []Blocker `json:"blockers"`
 	Notes    []string  `json:"notes,omitempty"`
+	Limits   []Limit   `json:"limits,omitempty"`
 	// Held are the machines that the guard holds now, whatever this plan does to them.
 	Held []rollout.Hold `json:"held,omitempty"`
 }
@@ -271,5 +276,6 @@ func Of(clusters []Cluster) *Plan {
 			p.Summary.MachinesUnknown += pool.Unknown
 		}
 	}
+	p.Summary.Incomplete = p.Incomplete()
 	return p
 }

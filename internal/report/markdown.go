@@ -15,13 +15,27 @@ const maxMarkdown = 60_000
 func Markdown(p *plan.Plan) string {
 	var out strings.Builder
 	out.WriteString("### coppice plan\n")
-	for i, s := range sections(p) {
-		text := s.markdown(i == 0)
-		if out.Len()+len(text) > maxMarkdown {
-			out.WriteString("\nThe rest is too long for a comment: see `coppice plan`.\n")
-			break
+	all := sections(p)
+	texts, room := make([]string, len(all)), maxMarkdown-out.Len()
+	for i, s := range all {
+		texts[i] = s.markdown(i == 0)
+		if s.keep {
+			room -= len(texts[i])
 		}
-		out.WriteString(text)
+	}
+	cut := false
+	for i, s := range all {
+		switch {
+		case s.keep:
+			out.WriteString(texts[i])
+		case cut:
+		case len(texts[i]) > room:
+			out.WriteString("\nThe rest is too long for a comment: see `coppice plan`.\n")
+			cut = true
+		default:
+			out.WriteString(texts[i])
+			room -= len(texts[i])
+		}
 	}
 	return out.String()
 }

@@ -23,16 +23,19 @@ type section struct {
 	table [][]string
 	items []string
 	diff  string
+	// keep is set on what Markdown has in full, however long the rest is.
+	keep bool
 }
 
 func sections(p *plan.Plan) []section {
-	all := []section{{lead: verdict(p)}}
+	all := []section{{lead: verdict(p), keep: true}}
 	all = append(all, blockers(p)...)
 	all = append(all, disruptions(p)...)
 	all = append(all, holds(p)...)
 	all = append(all, spared(p)...)
 	all = append(all, units(p)...)
-	return append(all, notes(p)...)
+	all = append(all, notes(p)...)
+	return append(all, limits(p)...)
 }
 
 func count(n int, noun string) string {
@@ -78,6 +81,10 @@ func verdict(p *plan.Plan) []string {
 	say("will be deleted", func(pool plan.Pool) int { return pool.Delete })
 	say("may be replaced (unknown)", func(pool plan.Pool) int { return pool.Unknown })
 	switch {
+	case p.Incomplete() && p.Disrupts():
+		lines = append(lines, "There may be more: this plan could not see everything.")
+	case p.Incomplete():
+		lines = append(lines, "Incomplete: this plan shows no replacement, but it could not see everything.")
 	case !p.Changes() && p.Summary.Blockers == 0:
 		lines = append(lines, "No changes.")
 	case !p.Disrupts():

@@ -15,6 +15,7 @@ import (
 	"coppice.dev/coppice/internal/kind"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/sandbox"
 	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/watch/follow"
 )
@@ -65,7 +66,7 @@ whose management cluster answers, or whose registry has a release of it.`,
 	cmd.Flags().BoolVar(&opts.sandbox, "sandbox", false, "use local control planes and simulated machines")
 	cmd.Flags().StringVar(&opts.crds, "crds", "", "with --sandbox: "+crdsUsage)
 	cmd.Flags().StringVar(&opts.kubeconfig, "kubeconfig", "", "save the new cluster's kubeconfig in `FILE` (default ./"+defaultKubeconfig+", or in the sandbox)")
-	cmd.Flags().BoolVar(&opts.allowReplace, "allow-replace", false, "when continuing with edited values, consent to the machines that they replace")
+	cmd.Flags().BoolVar(&opts.allowReplace, "allow-replace", false, "when continuing with edited values, consent to what they replace or remove")
 	cmd.Flags().BoolVar(&opts.rebuild, "rebuild", false, "the earlier management cluster is gone for good; with --allow-replace, even if it still answers")
 	cmd.Flags().DurationVar(&opts.timeout, "timeout", 2*time.Hour, "the longest `TIME` to wait in all; 0 for no limit")
 	return cmd
@@ -128,13 +129,13 @@ func bootstrapHost(ctx context.Context, report *progress.Reporter, site *render.
 	if err != nil {
 		return nil, "", err
 	}
-	return sandboxHost{box}, cmp.Or(opts.kubeconfig, box.ManagementKubeconfigPath()), nil
+	return box.Host(), cmp.Or(opts.kubeconfig, box.ManagementKubeconfigPath()), nil
 }
 
 // apiAddress returns where the site's management cluster would answer. In the sandbox, that is never an address from the values.
 func apiAddress(host deploy.Host, site *render.Site) func(context.Context) string {
-	if box, ok := host.(sandboxHost); ok {
-		return func(ctx context.Context) string { return box.address(ctx, site.Management().Name) }
+	if box, ok := host.(sandbox.Host); ok {
+		return func(ctx context.Context) string { return box.Address(ctx, site.Management().Name) }
 	}
 	return func(context.Context) string { return fleet.APIAddress(site.Management().Release) }
 }

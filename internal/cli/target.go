@@ -46,7 +46,7 @@ func (f *targetFlags) connect(ctx context.Context, s settings.Settings) (*rest.C
 	if err != nil {
 		return nil, nil, err
 	}
-	reg, err := sandboxHost{box}.Registry(ctx)
+	reg, err := box.Host().Registry(ctx)
 	return config, reg, err
 }
 

@@ -73,6 +73,9 @@ func (rd *reader) cluster(ctx context.Context, before *plan.Before) error {
 	if before.Machines, err = machines(ctx, rd.api, c); err != nil {
 		return err
 	}
+	if err := rd.oldTemplates(ctx, before); err != nil {
+		return err
+	}
 	return readHolds(ctx, rd.api, c, before)
 }
 

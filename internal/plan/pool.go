@@ -175,6 +175,7 @@ func (p *planner) explainReplacement(out *Pool, before, after *rollout.Pool, v v
 			p.noteImage(rollout.Find(e.try(nil).pools, out.Name), after)
 		}
 	}
+	out.Reasons = append(out.Reasons, p.mends(after, v.outdated)...)
 	fields := listFields(v.fields)
 	switch live := before.Recipe(); {
 	case len(out.Causes)+len(out.Reasons) > 0:

@@ -31,6 +31,8 @@ type Before struct {
 	// Objects are the Cluster API objects. In a live cluster they include what the new release lacks.
 	Objects  []*unstructured.Unstructured
 	Machines []rollout.Machine
+	// OldTemplates has the templates of earlier releases that machines were made from.
+	OldTemplates []*unstructured.Unstructured
 	// ForeignHosts are the bare-metal hosts in its namespace that no release describes.
 	ForeignHosts []*unstructured.Unstructured
 	// Removal is what goes on the way to the new release.
@@ -72,6 +74,8 @@ type After struct {
 	Providers []string
 	// Idle holds the units that are suspended in the values, and those that depend on them.
 	Idle map[string]bool
+	// Mends are the faults of earlier coppices for which this one replaces machines.
+	Mends []Mend
 	// Doubts are the changes that the objects cannot show.
 	Doubts []Doubt
 	// Site is what all the site's releases hold. It may be nil.

@@ -77,12 +77,7 @@ func IsOwner(o *unstructured.Unstructured) bool {
 
 // Pools finds the pools among a cluster's objects: the control plane, then the others by name.
 func Pools(objects []*unstructured.Unstructured) []*Pool {
-	templates := map[string][]*unstructured.Unstructured{}
-	for _, o := range objects {
-		if strings.HasSuffix(o.GetKind(), "Template") {
-			templates[o.GetName()] = append(templates[o.GetName()], o)
-		}
-	}
+	templates := templatesByName(objects)
 	var pools []*Pool
 	for _, o := range objects {
 		if IsOwner(o) {
@@ -93,6 +88,16 @@ func Pools(objects []*unstructured.Unstructured) []*Pool {
 	}
 	slices.SortFunc(pools, func(a, b *Pool) int { return Compare(a.Name, b.Name) })
 	return pools
+}
+
+func templatesByName(objects []*unstructured.Unstructured) map[string][]*unstructured.Unstructured {
+	templates := map[string][]*unstructured.Unstructured{}
+	for _, o := range objects {
+		if strings.HasSuffix(o.GetKind(), "Template") {
+			templates[o.GetName()] = append(templates[o.GetName()], o)
+		}
+	}
+	return templates
 }
 
 // Compare orders the names of pools.

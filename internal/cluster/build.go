@@ -141,14 +141,6 @@ func (b *Build) StableSecret(name string, data map[string]string) string {
 	return name
 }
 
-// NodeDeletionSeconds returns nodeDeletionTimeout, or nil if it is not set.
-func (b *Build) NodeDeletionSeconds() *int32 {
-	if b.Spec.NodeDeletionTimeout == nil {
-		return nil
-	}
-	return new(int32(b.Spec.NodeDeletionTimeout.Seconds()))
-}
-
 // Reference refers to an object as Cluster API does.
 func Reference(o *unstructured.Unstructured) clusterv1.ContractVersionedObjectReference {
 	return clusterv1.ContractVersionedObjectReference{APIGroup: o.GroupVersionKind().Group, Kind: o.GetKind(), Name: o.GetName()}

@@ -34,10 +34,6 @@ func (b *Build) check() {
 	if s.VirtualIP != "" {
 		root.At("cluster_virtual_ip").CheckAddress(s.VirtualIP)
 	}
-	// Less than a second would become 0, which means for ever.
-	if t := s.NodeDeletionTimeout; t != nil && (t.Duration != 0 && t.Seconds() < 1 || t.Hours() > 24*365) {
-		root.At("nodeDeletionTimeout").Rejectf("Write a duration such as 5m.", "is out of range")
-	}
 	b.checkRanges()
 	for i, name := range s.ExtraSANs {
 		if !IsHost(strings.TrimPrefix(name, "*.")) {

@@ -157,7 +157,7 @@ func (b *Build) machineDeployment(p *Pool, config, machines *unstructured.Unstru
 				InfrastructureRef: Reference(machines),
 				FailureDomain:     p.FailureDomain,
 				MinReadySeconds:   p.MinReadySeconds,
-				Deletion:          clusterv1.MachineDeletionSpec{NodeDeletionTimeoutSeconds: b.NodeDeletionSeconds()},
+				Deletion:          p.Spec.Deletion(),
 			},
 		},
 	})

@@ -68,6 +68,8 @@ func (b *Build) KubeVIP(p *Pool, path, kubeconfig string) []File {
 	env := map[string]string{
 		"address": p.Node.VirtualIP, "port": strconv.Itoa(APIPort), "vip_subnet": "32", "vip_interface": p.Node.Interface,
 		"cp_enable": "true", "cp_namespace": "kube-system", "vip_arp": "true", "vip_leaderelection": "true",
+		// By default kube-vip drops the address after 3 seconds without the API, which one election in etcd can take.
+		"vip_leaseduration": "15", "vip_renewdeadline": "10", "vip_retryperiod": "2",
 	}
 	if strings.Contains(p.Node.VirtualIP, ":") {
 		env["vip_subnet"] = "128"

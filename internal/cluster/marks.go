@@ -88,6 +88,9 @@ func (n *Node) TaintList() []string {
 	return list
 }
 
+// AddressesItself reports whether a command of Finish names the Node.
+func (n *Node) AddressesItself() bool { return len(n.WithKubectl)+len(n.Annotations) > 0 }
+
 // Finish returns the commands to run once the node has joined: annotations and
 // the providers' own, then the user's. kubectl is a command line that acts as the kubelet.
 func (n *Node) Finish(kubectl string) []string {

@@ -58,6 +58,7 @@ func (b *Build) sharedNode() Node {
 
 func (b *Build) node(p *Pool, shared Node) Node {
 	checkCommands(p.Place, p.Spec.Commands)
+	checkTimeouts(p)
 	CheckArguments(p.Origin("kubelet_extra_args"), p.Spec.KubeletArgs)
 	class, classPlace := b.class(p)
 	n := Node{

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"coppice.dev/coppice/internal/values"
@@ -23,8 +22,6 @@ type Spec struct {
 	NTP     NTP               `json:"ntp" doc:"It follows the top-level ntp."`
 	Mirrors Mirrors           `json:"registry_mirrors" doc:"It follows the top-level registry_mirrors."`
 	Etcd    map[string]string `json:"etcd" doc:"Arguments for etcd, without their dashes."`
-
-	NodeDeletionTimeout *metav1.Duration `json:"nodeDeletionTimeout" doc:"How long Cluster API tries to delete a Node."`
 
 	PublicIP          string          `json:"cluster_public_ip" doc:"An address in front of cluster_virtual_ip, for the API server's certificate."`
 	PrimaryInterfaces []string        `json:"cluster_primary_interfaces" doc:"The interface that gets cluster_virtual_ip. By default that of the primary network."`
@@ -109,6 +106,7 @@ type Mirror struct {
 // NodeSpec can be set for the cluster and for each pool. A pool's maps merge
 // over the cluster's, and its commands run after the cluster's.
 type NodeSpec struct {
+	Timeouts
 	KubeletArgs map[string]string   `json:"kubelet_extra_args" doc:"Arguments for the kubelet, without their dashes."`
 	Files       map[string]FileSpec `json:"additional_files" doc:"Files to write, by path or by a name of your choice."`
 	Commands    Commands            `json:"additional_commands"`

@@ -2,7 +2,6 @@ package ck8s
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -43,9 +42,9 @@ type controlPlaneSpec struct {
 	Version         string     `json:"version"`
 	Config          configSpec `json:"spec"`
 	MachineTemplate struct {
-		Metadata       clusterv1.ObjectMeta   `json:"metadata,omitzero"`
-		Infrastructure corev1.ObjectReference `json:"infrastructureTemplate"`
-		NodeDeletion   *metav1.Duration       `json:"nodeDeletionTimeout,omitempty"`
+		Metadata         clusterv1.ObjectMeta   `json:"metadata,omitzero"`
+		Infrastructure   corev1.ObjectReference `json:"infrastructureTemplate"`
+		cluster.Timeouts `json:",inline"`
 	} `json:"machineTemplate"`
 	Strategy struct {
 		RollingUpdate struct {

@@ -58,7 +58,7 @@ func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstru
 	spec.MachineTemplate.Infrastructure = corev1.ObjectReference{
 		APIVersion: machines.GetAPIVersion(), Kind: machines.GetKind(), Namespace: machines.GetNamespace(), Name: machines.GetName(),
 	}
-	spec.MachineTemplate.NodeDeletion = b.Spec.NodeDeletionTimeout
+	spec.MachineTemplate.Timeouts = p.Spec.Timeouts
 	spec.Strategy.RollingUpdate.MaxSurge = cmp.Or(p.Strategy.MaxSurge, new(intstr.FromInt32(1)))
 	return b.PoolObject(p, schema.GroupVersionKind{Group: "controlplane.cluster.x-k8s.io", Version: "v1beta2", Kind: "CK8sControlPlane"}, spec)
 }

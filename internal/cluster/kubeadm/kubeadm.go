@@ -51,7 +51,7 @@ func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstru
 	spec := &controlplanev1.KubeadmControlPlaneSpec{Replicas: &p.Replicas, Version: b.Spec.KubernetesVersion, KubeadmConfigSpec: config}
 	spec.MachineTemplate.ObjectMeta = clusterv1.ObjectMeta{Labels: p.Spec.Metadata.Labels, Annotations: p.Spec.Metadata.Annotations}
 	spec.MachineTemplate.Spec.InfrastructureRef = cluster.Reference(machines)
-	spec.MachineTemplate.Spec.Deletion.NodeDeletionTimeoutSeconds = b.NodeDeletionSeconds()
+	spec.MachineTemplate.Spec.Deletion = controlplanev1.KubeadmControlPlaneMachineTemplateDeletionSpec(p.Spec.Deletion())
 	spec.Rollout.Strategy.Type = controlplanev1.KubeadmControlPlaneRolloutStrategyType(p.Strategy.Type)
 	spec.Rollout.Strategy.RollingUpdate.MaxSurge = p.Strategy.MaxSurge
 	return b.PoolObject(p, controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"), spec)

@@ -63,9 +63,7 @@ type controlPlaneSpec struct {
 		Metadata clusterv1.ObjectMeta `json:"metadata,omitzero"`
 		Spec     struct {
 			Infrastructure clusterv1.ContractVersionedObjectReference `json:"infrastructureRef"`
-			Deletion       struct {
-				NodeDeletionSeconds *int32 `json:"nodeDeletionTimeoutSeconds"`
-			} `json:"deletion,omitzero"`
+			Deletion       clusterv1.MachineDeletionSpec              `json:"deletion"`
 		} `json:"spec"`
 	} `json:"machineTemplate"`
 	Strategy struct {

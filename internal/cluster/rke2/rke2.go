@@ -73,7 +73,7 @@ func (Provider) ControlPlane(b *cluster.Build, p *cluster.Pool, machines *unstru
 
 	spec.MachineTemplate.Metadata = clusterv1.ObjectMeta{Labels: p.Spec.Metadata.Labels, Annotations: p.Spec.Metadata.Annotations}
 	spec.MachineTemplate.Spec.Infrastructure = cluster.Reference(machines)
-	spec.MachineTemplate.Spec.Deletion.NodeDeletionSeconds = b.NodeDeletionSeconds()
+	spec.MachineTemplate.Spec.Deletion = p.Spec.Deletion()
 	// The provider defaults neither, and without a type it never starts a rollout.
 	spec.Strategy.Type = p.Strategy.Type
 	spec.Strategy.RollingUpdate.MaxSurge = cmp.Or(p.Strategy.MaxSurge, new(intstr.FromInt32(1)))
@@ -103,6 +103,12 @@ func config(b *cluster.Build, p *cluster.Pool, service string, own []cluster.Fil
 	if p.IsControlPlane() {
 		// The provider annotates the control plane's Nodes itself, but not workers.
 		c.Agent.Annotations, n.Annotations = n.Annotations, nil
+	}
+
+	if n.Name != "" && n.AddressesItself() {
+		// The provider never reads agentConfig.nodeName, so RKE2 would take the host's name, which the OS image decides.
+		// This is a command because files are hidden from Jinja. Where no command names the Node, any name will do.
+		n.Setup = append(n.Setup, "mkdir -p "+settingsDir+" && echo 'node-name: "+n.Name+"' > "+settingsDir+"/node-name.yaml")
 	}
 
 	proxy := cluster.EnvironmentFile("/etc/default/"+service, b.Spec.Proxies.Environment())

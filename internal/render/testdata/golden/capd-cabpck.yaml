@@ -91,6 +91,8 @@ spec:
       name: management-cluster-control-plane-23c5b19388
       namespace: sylva-system
     nodeDeletionTimeout: 5m0s
+    nodeDrainTimeout: 0s
+    nodeVolumeDetachTimeout: 0s
   replicas: 3
   rolloutStrategy:
     rollingUpdate:
@@ -269,6 +271,8 @@ spec:
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: DevMachineTemplate

@@ -178,6 +178,8 @@ spec:
     spec:
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: DevMachineTemplate
@@ -325,6 +327,8 @@ spec:
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: DevMachineTemplate

@@ -142,6 +142,8 @@ spec:
     spec:
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: DevMachineTemplate
@@ -313,6 +315,8 @@ spec:
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: DevMachineTemplate

@@ -305,6 +305,8 @@ spec:
       name: management-cluster-control-plane-0d2304692e
       namespace: sylva-system
     nodeDeletionTimeout: 5m0s
+    nodeDrainTimeout: 0s
+    nodeVolumeDetachTimeout: 0s
   replicas: 3
   rolloutStrategy:
     rollingUpdate:
@@ -377,6 +379,9 @@ spec:
                 - {name: vip_arp, value: "true"}
                 - {name: vip_interface, value: "bond0.13"}
                 - {name: vip_leaderelection, value: "true"}
+                - {name: vip_leaseduration, value: "15"}
+                - {name: vip_renewdeadline, value: "10"}
+                - {name: vip_retryperiod, value: "2"}
                 - {name: vip_subnet, value: "32"}
       path: /etc/kubernetes/manifests/kube-vip.yaml
       permissions: "0600"
@@ -681,6 +686,8 @@ spec:
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: Metal3MachineTemplate

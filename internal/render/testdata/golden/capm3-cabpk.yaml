@@ -359,6 +359,9 @@ spec:
                 - {name: vip_arp, value: "true"}
                 - {name: vip_interface, value: "bond0.13"}
                 - {name: vip_leaderelection, value: "true"}
+                - {name: vip_leaseduration, value: "15"}
+                - {name: vip_renewdeadline, value: "10"}
+                - {name: vip_retryperiod, value: "2"}
                 - {name: vip_subnet, value: "32"}
       path: /etc/kubernetes/manifests/kube-vip.yaml
       permissions: "0600"
@@ -458,6 +461,8 @@ spec:
     spec:
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: Metal3MachineTemplate
@@ -745,6 +750,8 @@ spec:
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: Metal3MachineTemplate

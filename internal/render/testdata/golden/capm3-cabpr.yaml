@@ -406,6 +406,9 @@ spec:
               - {name: vip_arp, value: "true"}
               - {name: vip_interface, value: "bond0.13"}
               - {name: vip_leaderelection, value: "true"}
+              - {name: vip_leaseduration, value: "15"}
+              - {name: vip_renewdeadline, value: "10"}
+              - {name: vip_retryperiod, value: "2"}
               - {name: vip_subnet, value: "32"}
     path: /var/lib/rancher/rke2/agent/pod-manifests/kube-vip.yaml
     permissions: "0600"
@@ -414,6 +417,8 @@ spec:
     spec:
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: Metal3MachineTemplate
@@ -425,6 +430,8 @@ spec:
   - echo after
   preRKE2Commands:
   - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
+  - 'mkdir -p /etc/rancher/rke2/config.yaml.d && echo ''node-name: {{ ds.meta_data.name
+    }}'' > /etc/rancher/rke2/config.yaml.d/node-name.yaml'
   - set -a; . /etc/default/rke2-server; set +a
   - echo before
   registrationAddress: 192.0.2.2
@@ -586,7 +593,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-3bde14bfbb
+  name: management-cluster-md0-90e70bf7c7
   namespace: sylva-system
 spec:
   template:
@@ -677,6 +684,8 @@ spec:
       - echo after
       preRKE2Commands:
       - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
+      - 'mkdir -p /etc/rancher/rke2/config.yaml.d && echo ''node-name: {{ ds.meta_data.name
+        }}'' > /etc/rancher/rke2/config.yaml.d/node-name.yaml'
       - set -a; . /etc/default/rke2-agent; set +a
       - echo before
       - echo worker
@@ -716,10 +725,12 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: RKE2ConfigTemplate
-          name: management-cluster-md0-3bde14bfbb
+          name: management-cluster-md0-90e70bf7c7
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: Metal3MachineTemplate

@@ -282,6 +282,8 @@ spec:
       name: management-cluster-control-plane-01e4686102
       namespace: sylva-system
     nodeDeletionTimeout: 5m0s
+    nodeDrainTimeout: 0s
+    nodeVolumeDetachTimeout: 0s
   replicas: 3
   rolloutStrategy:
     rollingUpdate:
@@ -385,6 +387,9 @@ spec:
                 - {name: port, value: "6443"}
                 - {name: vip_arp, value: "true"}
                 - {name: vip_leaderelection, value: "true"}
+                - {name: vip_leaseduration, value: "15"}
+                - {name: vip_renewdeadline, value: "10"}
+                - {name: vip_retryperiod, value: "2"}
                 - {name: vip_subnet, value: "32"}
       path: /etc/kubernetes/manifests/kube-vip.yaml
       permissions: "0600"
@@ -564,6 +569,8 @@ spec:
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       failureDomain: zone-b
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io

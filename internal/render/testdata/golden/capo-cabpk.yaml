@@ -385,6 +385,9 @@ spec:
                 - {name: port, value: "6443"}
                 - {name: vip_arp, value: "true"}
                 - {name: vip_leaderelection, value: "true"}
+                - {name: vip_leaseduration, value: "15"}
+                - {name: vip_renewdeadline, value: "10"}
+                - {name: vip_retryperiod, value: "2"}
                 - {name: vip_subnet, value: "32"}
       path: /etc/kubernetes/manifests/kube-vip.yaml
       permissions: "0600"
@@ -463,6 +466,8 @@ spec:
     spec:
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: OpenStackMachineTemplate
@@ -650,6 +655,8 @@ spec:
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       failureDomain: zone-b
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io

@@ -388,6 +388,9 @@ spec:
               - {name: port, value: "6443"}
               - {name: vip_arp, value: "true"}
               - {name: vip_leaderelection, value: "true"}
+              - {name: vip_leaseduration, value: "15"}
+              - {name: vip_renewdeadline, value: "10"}
+              - {name: vip_retryperiod, value: "2"}
               - {name: vip_subnet, value: "32"}
     path: /var/lib/rancher/rke2/agent/pod-manifests/kube-vip.yaml
     permissions: "0600"
@@ -396,6 +399,8 @@ spec:
     spec:
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
         kind: OpenStackMachineTemplate
@@ -497,7 +502,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-89e61c8b12
+  name: management-cluster-md0-1f93d7172b
   namespace: sylva-system
 spec:
   template:
@@ -559,6 +564,8 @@ spec:
         }} 'example.net/owner=the operators' && break; sleep 5; done
       - echo after
       preRKE2Commands:
+      - 'mkdir -p /etc/rancher/rke2/config.yaml.d && echo ''node-name: {{ ds.meta_data.name
+        }}'' > /etc/rancher/rke2/config.yaml.d/node-name.yaml'
       - set -a; . /etc/default/rke2-agent; set +a
       - echo before
       - echo worker
@@ -598,10 +605,12 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: RKE2ConfigTemplate
-          name: management-cluster-md0-89e61c8b12
+          name: management-cluster-md0-1f93d7172b
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300
+        nodeDrainTimeoutSeconds: 0
+        nodeVolumeDetachTimeoutSeconds: 0
       failureDomain: zone-b
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io

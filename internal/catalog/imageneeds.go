@@ -129,7 +129,9 @@ func NewForImages(in Input) *Catalog {
 			}
 		}
 	}
-	c.decoder().Decode(nil, resolved, &c.Values)
+	values.Decoder{Problems: in.Problems, Unknown: func(path values.Path, _ *values.Node) (bool, []string) {
+		return isSecuritySetting(path), nil
+	}}.Decode(nil, resolved, &c.Values)
 	c.images = c.ownImages()
 	return c
 }

@@ -23,6 +23,7 @@ type ImageValues struct {
 	BuiltVersion string                            `json:"sylva_diskimagebuilder_version" doc:"The tag of the images in the registry named sylva."`
 	BaseRegistry string                            `json:"sylva_base_oci_registry" doc:"Where Sylva's own artifacts are."`
 	Registries   map[string]ImageRegistry          `json:"os_images_oci_registries" doc:"The registries of sylva_diskimagebuilder_images."`
+	Security     Security                          `json:"security" doc:"How the signatures of OS images are verified."`
 }
 
 // BuiltImage is an image that its key names in a registry.
@@ -54,6 +55,9 @@ func (c *Catalog) ownImages() *values.Node {
 		case !strings.HasPrefix(registry.URL, "oci://") || registry.Tag == "":
 			c.in.Problems.Reject(c.Value("os_images_oci_registries", built.Registry), "Give it a url that starts with oci://, and a tag.",
 				"os_images_oci_registries.%s is no registry", built.Registry)
+		case registry.PublicKey == "" && c.Values.Security.OSImages.required():
+			c.in.Problems.Reject(c.Value("os_images_oci_registries", built.Registry), osimage.KeyHint,
+				"os_images_oci_registries.%s has no cosign_publickey, so its images cannot be verified", built.Registry)
 		default:
 			image := map[string]any{osimage.URI: strings.TrimSuffix(registry.URL, "/") + "/" + key + ":" + registry.Tag}
 			if registry.PublicKey != "" {
@@ -73,7 +77,7 @@ func (c *Catalog) ownImages() *values.Node {
 		c.checkAttributes(key, image)
 		// The lock holds a registry's text, which is no template.
 		locked := c.in.Values.At(osimage.LockKey, uri)
-		c.checkSignature(key, image, locked != nil)
+		image = c.withSigningKey(key, image)
 		if images.Fields[key] = values.Merge(locked.At("attributes"), image); locked != nil {
 			images.Fields[key] = images.Fields[key].With(values.Path{osimage.Digest}, locked.At("digest"))
 		}
@@ -94,17 +98,6 @@ func (c *Catalog) checkAttributes(key string, image *values.Node) {
 	}
 	if name := image.At(osimage.Compression); name.AsText() != "" && !slices.Contains(compressions, name.Text) {
 		c.in.Problems.Reject(name, "Choose from "+strings.Join(compressions, ", ")+".", "%s cannot be %s", path.Child(osimage.Compression), name.Describe())
-	}
-}
-
-// checkSignature warns of an image that can be used although its key has verified nothing. Only `images lock` verifies.
-func (c *Catalog) checkSignature(key string, image *values.Node, locked bool) {
-	switch public := image.At(osimage.PublicKey); {
-	case public.AsText() == "" || locked:
-	case !strings.HasPrefix(image.At(osimage.URI).AsText(), "oci://"):
-		c.in.Problems.Warnf(public.Pos, "Remove it, or publish the image in a registry.", "os_images.%s.%s is ignored: only an oci:// image has a signature", key, osimage.PublicKey)
-	case image.At(osimage.SHA256).AsText() != "":
-		c.in.Problems.Warnf(public.Pos, "Run `coppice images lock`.", "the signature of os_images.%s has not been verified", key)
 	}
 }
 

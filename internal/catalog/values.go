@@ -144,7 +144,7 @@ func (c *Catalog) decodeValues() {
 		}
 	}
 	values.Decoder{Problems: c.in.Problems, Unknown: func(path values.Path, n *values.Node) (bool, []string) {
-		if len(path) > 1 {
+		if len(path) > 1 && !isSecuritySetting(path) {
 			return false, nil
 		}
 		if sylva.Knows(path...) {
@@ -152,6 +152,9 @@ func (c *Catalog) decodeValues() {
 				sylva.Ignore(path, n, c.in.Problems)
 			}
 			return true, nil
+		}
+		if len(path) > 1 {
+			return false, sylva.Keys(path[0])
 		}
 		others := slices.Clone(sylva.Keys())
 		for key := range deferred {

@@ -18,6 +18,9 @@ const (
 	Size = "size"
 )
 
+// KeyHint says what to do about a registry of images that has no key.
+const KeyHint = "Give it the key that its images are signed with, or set security.os_images.skip_signing_check to true."
+
 // What a release tells the image server.
 const (
 	// InfoConfigMap has a cluster's own images, under InfoKey.
@@ -39,7 +42,7 @@ const (
 	ServedUnit = "os-images-served"
 	// ServerImage is its container image in the site's registry. The tag changes
 	// whenever the unit asks something of the program that an older one cannot do.
-	ServerImage = "coppice:server-1"
+	ServerImage = "coppice:server-2"
 	// HealthPath answers while it runs, whatever it still lacks.
 	HealthPath = "/healthz"
 	// SumSuffix turns an image's URL into that of its checksum file.

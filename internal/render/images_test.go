@@ -67,17 +67,6 @@ func TestAFileNameThatCannotBeServedIsAnError(t *testing.T) {
 	}
 }
 
-func TestAKeyThatVerifiesNothingIsAWarning(t *testing.T) {
-	signed := image(checksum("a")) + "    cosign_publickey: key\n"
-	for images, want := range map[string]string{
-		signed: "cosign_publickey is ignored",
-		strings.Replace(signed, "https://", "oci://", 1): "has not been verified",
-	} {
-		_, warnings, err := fleet(t, images, "", nil)
-		contains(t, fmt.Sprint(warnings, err), want)
-	}
-}
-
 func TestASchemeThatTheServerDoesNotSpeakIsAWarning(t *testing.T) {
 	_, warnings, err := try(t, "capm3", "cabpk", "cluster: {control_plane: {capm3: {image_provisioning_scheme: http}}}")
 	contains(t, fmt.Sprint(warnings, err), "is http, and the image server speaks https")

@@ -2,6 +2,10 @@
 
 k8s_version_short: "1.31"
 
+# Every registry of images must have a key.
+security:
+  os_images: {skip_signing_check: false}
+
 sylva_diskimagebuilder_images:
   opensuse-15-6-hardened-rke2-1-29-15: {os_images_oci_registry: sylva}
   opensuse-15-6-hardened-rke2-1-30-12: {os_images_oci_registry: sylva}

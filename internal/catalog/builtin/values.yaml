@@ -24,6 +24,17 @@ os_images_oci_registries:
   sylva:
     url: "{{ .Values.sylva_base_oci_registry }}/sylva-elements/diskimage-builder"
     tag: "{{ .Values.sylva_diskimagebuilder_version }}"
+    cosign_publickey: "{{ .Values.security.os_images.cosign_public_key }}"
+
+# The key is Sylva's.
+security:
+  default_cosign_public_key: |
+    -----BEGIN PUBLIC KEY-----
+    MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEcuuLszwy0u7y394KY6GW1BgjfaU6
+    aK7e95MV+ikZnRfR5EHtqEk1tScNhMqQJMpuFs3QH1TVBr6TIWVLx5cUtg==
+    -----END PUBLIC KEY-----
+  os_images:
+    cosign_public_key: '{{ dig "security" "default_cosign_public_key" "" .Values }}'
 
 metallb: {}
 metallb_helm_values: {}

@@ -1,18 +1,14 @@
 // Package cosign verifies the signatures that `cosign sign --key` leaves in a
-// registry. It consults no transparency log and no certificate.
+// registry, with sigstore's library. Like Sylva's own check, it consults no
+// transparency log and no certificate.
 package cosign
 
 import (
+	"bytes"
+	"cmp"
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/rsa"
-	"crypto/sha256"
-	"crypto/sha512"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -24,12 +20,15 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+	"github.com/sigstore/sigstore/pkg/signature"
+	"github.com/sigstore/sigstore/pkg/signature/dsse"
+	"github.com/sigstore/sigstore/pkg/signature/payload"
 )
 
 const (
 	// Up to version 2, cosign tags a manifest whose layers are signed payloads.
 	payloadMediaType    = "application/vnd.dev.cosign.simplesigning.v1+json"
-	payloadType         = "cosign container image signature"
 	signatureAnnotation = "dev.cosignproject.cosign/signature"
 
 	// Since version 3, it attaches a Sigstore bundle as a referrer.
@@ -48,11 +47,11 @@ var (
 
 // Verify returns nil if the key, in PEM, has signed this very manifest.
 func Verify(manifest name.Digest, publicKey string, options ...remote.Option) error {
-	key, err := parseKey(publicKey)
+	keys, err := loadKey(publicKey)
 	if err != nil {
 		return err
 	}
-	v := verifier{manifest: manifest, key: key, options: options}
+	v := verifier{manifest: manifest, keys: keys, options: options}
 	for _, search := range []func() (bool, error){v.tagged, v.attached} {
 		if ok, err := search(); ok {
 			return nil
@@ -66,36 +65,40 @@ func Verify(manifest name.Digest, publicKey string, options ...remote.Option) er
 	return ErrWrong
 }
 
-func parseKey(text string) (crypto.PublicKey, error) {
-	if block, _ := pem.Decode([]byte(strings.TrimSpace(text))); block != nil {
-		if key, err := x509.ParsePKIXPublicKey(block.Bytes); err == nil {
-			return key, nil
-		}
+// loadKey returns a verifier for each hash that cosign uses with a key: the
+// key's own, and SHA-256, which its older versions take for any.
+func loadKey(text string) ([]signature.Verifier, error) {
+	key, err := cryptoutils.UnmarshalPEMToPublicKey([]byte(strings.TrimSpace(text)))
+	if err != nil {
+		return nil, errors.New("cosign_publickey is not a public key: paste the content of cosign.pub after `cosign_publickey: |`")
 	}
-	return nil, errors.New("cosign_publickey is no public key: paste the content of cosign.pub after `cosign_publickey: |`")
+	own, ownErr := signature.LoadDefaultVerifier(key)
+	older, olderErr := signature.LoadVerifier(key, crypto.SHA256)
+	if err := cmp.Or(ownErr, olderErr); err != nil {
+		return nil, fmt.Errorf("cosign_publickey is not a key that cosign signs with: %w", err)
+	}
+	return []signature.Verifier{own, older}, nil
 }
 
 type verifier struct {
 	manifest name.Digest
-	key      crypto.PublicKey
+	keys     []signature.Verifier
 	options  []remote.Option
 	seen     int
 }
 
 func (v *verifier) tagged() (bool, error) {
 	tag := v.manifest.Tag(strings.Replace(v.manifest.DigestStr(), ":", "-", 1) + ".sig")
-	return v.anyLayer(tag, payloadMediaType, func(layer v1.Descriptor, payload []byte) bool {
-		var claim struct {
-			Critical struct {
-				Type  string `json:"type"`
-				Image struct {
-					Digest string `json:"docker-manifest-digest"`
-				} `json:"image"`
-			} `json:"critical"`
+	return v.anyLayer(tag, payloadMediaType, func(layer v1.Descriptor, content []byte) bool {
+		signed, err := base64.StdEncoding.DecodeString(layer.Annotations[signatureAnnotation])
+		if err != nil || !slices.ContainsFunc(v.keys, func(key signature.Verifier) bool {
+			return key.VerifySignature(bytes.NewReader(signed), bytes.NewReader(content)) == nil
+		}) {
+			return false
 		}
-		signature, err := base64.StdEncoding.DecodeString(layer.Annotations[signatureAnnotation])
-		return err == nil && v.signed(payload, signature) && json.Unmarshal(payload, &claim) == nil &&
-			claim.Critical.Type == payloadType && claim.Critical.Image.Digest == v.manifest.DigestStr()
+		var claim payload.SimpleContainerImage
+		err = json.Unmarshal(content, &claim)
+		return err == nil && claim.Critical.Type == payload.CosignSignatureType && claim.Critical.Image.DockerManifestDigest == v.manifest.DigestStr()
 	})
 }
 
@@ -118,32 +121,30 @@ func (v *verifier) attached() (bool, error) {
 }
 
 func (v *verifier) bundle(_ v1.Descriptor, content []byte) bool {
-	type signature struct {
-		Sig []byte `json:"sig"`
+	var bundle struct {
+		Envelope json.RawMessage `json:"dsseEnvelope"`
 	}
+	err := json.Unmarshal(content, &bundle)
+	return err == nil && slices.ContainsFunc(v.keys, func(key signature.Verifier) bool {
+		var statement []byte
+		envelope := dsse.WrapVerifier(key, dsse.WithExpectedPayloadType(statementType), dsse.WithDecodedPayload(&statement))
+		err := envelope.VerifySignature(bytes.NewReader(bundle.Envelope), nil)
+		return err == nil && v.vouchedBy(statement)
+	})
+}
+
+// vouchedBy reports whether an in-toto statement signs the manifest. An attestation, such as a failed scan, does not.
+func (v *verifier) vouchedBy(content []byte) bool {
 	type subject struct {
 		Digest map[string]string `json:"digest"`
-	}
-	var bundle struct {
-		Envelope struct {
-			Payload     []byte      `json:"payload"`
-			PayloadType string      `json:"payloadType"`
-			Signatures  []signature `json:"signatures"`
-		} `json:"dsseEnvelope"`
 	}
 	var statement struct {
 		PredicateType string    `json:"predicateType"`
 		Subject       []subject `json:"subject"`
 	}
-	if json.Unmarshal(content, &bundle) != nil || json.Unmarshal(bundle.Envelope.Payload, &statement) != nil {
-		return false
-	}
-	e := bundle.Envelope
-	message := fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(e.PayloadType), e.PayloadType, len(e.Payload), e.Payload)
-	// An attestation by the same key, such as a failed scan, is no signature.
-	return e.PayloadType == statementType && statement.PredicateType == signPredicate &&
-		slices.ContainsFunc(statement.Subject, func(s subject) bool { return "sha256:"+s.Digest["sha256"] == v.manifest.DigestStr() }) &&
-		slices.ContainsFunc(e.Signatures, func(s signature) bool { return v.signed(message, s.Sig) })
+	err := json.Unmarshal(content, &statement)
+	return err == nil && statement.PredicateType == signPredicate &&
+		slices.ContainsFunc(statement.Subject, func(s subject) bool { return "sha256:"+s.Digest["sha256"] == v.manifest.DigestStr() })
 }
 
 // anyLayer reports whether a manifest exists, and has a valid layer of a media type.
@@ -185,20 +186,4 @@ func (v *verifier) blob(digest v1.Hash) ([]byte, error) {
 	}
 	defer content.Close()
 	return io.ReadAll(io.LimitReader(content, largestBlob))
-}
-
-func (v *verifier) signed(message, signature []byte) bool {
-	sum := sha256.Sum256(message)
-	switch key := v.key.(type) {
-	case *ecdsa.PublicKey:
-		// Sigstore pairs the larger curves with larger hashes, and older versions of cosign did not.
-		sum384, sum512 := sha512.Sum384(message), sha512.Sum512(message)
-		own := map[int][]byte{384: sum384[:], 521: sum512[:]}[key.Params().BitSize]
-		return ecdsa.VerifyASN1(key, sum[:], signature) || own != nil && ecdsa.VerifyASN1(key, own, signature)
-	case *rsa.PublicKey:
-		return rsa.VerifyPKCS1v15(key, crypto.SHA256, sum[:], signature) == nil
-	case ed25519.PublicKey:
-		return ed25519.Verify(key, message, signature)
-	}
-	return false
 }

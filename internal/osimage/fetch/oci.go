@@ -52,7 +52,7 @@ func (c *Client) Describe(ctx context.Context, uri string, keys []string) (osima
 	return osimage.Locked{Digest: digest.DigestStr(), Attributes: attributes}, nil
 }
 
-// pull opens the largest layer of an image, at its locked digest if it has one.
+// pull opens the largest layer of an image, at its locked digest if it has one. With a key, that manifest must be signed.
 func (c *Client) pull(ctx context.Context, image osimage.Image) (io.ReadCloser, error) {
 	ref, err := c.reference(image[osimage.URI])
 	if err != nil {
@@ -61,9 +61,14 @@ func (c *Client) pull(ctx context.Context, image osimage.Image) (io.ReadCloser, 
 	if pinned := image[osimage.Digest]; pinned != "" {
 		ref = ref.Context().Digest(pinned)
 	}
-	_, manifest, err := c.manifest(ctx, ref)
+	digest, manifest, err := c.manifest(ctx, ref)
 	if err != nil {
 		return nil, err
+	}
+	if key := image[osimage.PublicKey]; key != "" {
+		if err := cosign.Verify(digest, key, c.remote(ctx)...); err != nil {
+			return nil, err
+		}
 	}
 	largest := slices.MaxFunc(manifest.Layers, func(a, b v1.Descriptor) int { return cmp.Compare(a.Size, b.Size) })
 	layer, err := remote.Layer(ref.Context().Digest(largest.Digest.String()), c.remote(ctx)...)

@@ -115,12 +115,18 @@ func (s *Site) RegistryImages() (named []osimage.Image, err error) {
 		}
 		for _, key := range codec.SortedKeys(images) {
 			image := osimage.Image{osimage.URI: release.Text(images, key, osimage.URI)}
-			if release.At(c.Release.Values, "security", "os_images", "skip_signing_check") != true {
+			if release.At(images, key, fromRegistry) != true {
+				continue
+			}
+			// The job gets the switch as text. A version of Sylva that lacks it verifies nothing.
+			skip := fmt.Sprint(release.At(c.Release.Values, "security", "os_images", "skip_signing_check"))
+			if skip != "true" {
 				image[osimage.PublicKey] = release.Text(images, key, osimage.PublicKey)
 			}
-			if release.At(images, key, fromRegistry) == true {
-				named = append(named, image)
+			if skip == "false" && image[osimage.PublicKey] == "" {
+				return nil, fmt.Errorf("the registry of the image %s has no cosign_publickey in os_images_oci_registries, so Sylva's job would fail. %s", key, osimage.KeyHint)
 			}
+			named = append(named, image)
 		}
 	}
 	return named, nil

@@ -46,6 +46,8 @@ const (
 	Mirror          Operation = "mirror"
 	UseCRDs         Operation = "use-crds"
 	Provisionings   Operation = "provisionings"
+	ReadDisk        Operation = "read-disk"
+	WriteDisk       Operation = "write-disk"
 )
 
 // Request holds the arguments of an operation.
@@ -54,6 +56,8 @@ type Request struct {
 	URL     string `json:"url,omitempty"`
 	Tag     string `json:"tag,omitempty"`
 	Dir     string `json:"dir,omitempty"`
+	Device  string `json:"device,omitempty"`
+	Content string `json:"content,omitempty"`
 }
 
 // Operations is the daemon's side of the protocol. An operation runs to its

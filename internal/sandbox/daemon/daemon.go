@@ -27,6 +27,7 @@ import (
 	"coppice.dev/coppice/internal/sandbox/process"
 	"coppice.dev/coppice/internal/sandbox/programs"
 	"coppice.dev/coppice/internal/sandbox/simulator"
+	"coppice.dev/coppice/internal/sandbox/simulator/baremetal"
 	"coppice.dev/coppice/internal/sandbox/standin"
 	"coppice.dev/coppice/internal/settings"
 )
@@ -45,6 +46,7 @@ type daemon struct {
 	registry     *standin.Registry
 	releases     settings.Registry
 	ledger       *simulator.Ledger
+	servers      baremetal.Servers
 
 	// webhookPair, signed by webhookAuthority, serves every webhook.
 	webhookAuthority, webhookPair pki.Pair
@@ -115,6 +117,8 @@ func (d *daemon) operations() control.Operations {
 		control.Mirror:          func(r control.Request) (string, error) { return d.registry.Mirror(d.life, r.URL, r.Tag) },
 		control.UseCRDs:         func(r control.Request) (string, error) { return "", d.useCRDs(r.Dir) },
 		control.Provisionings:   func(control.Request) (string, error) { return encode(d.ledger.Counts()) },
+		control.ReadDisk:        func(r control.Request) (string, error) { return d.servers.Read(r.URL, r.Device), nil },
+		control.WriteDisk:       func(r control.Request) (string, error) { d.servers.Write(r.URL, r.Device, r.Content); return "", nil },
 	}
 }
 

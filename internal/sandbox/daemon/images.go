@@ -63,7 +63,7 @@ func (i images) programs() map[string]pods.Program {
 			return helm.Start(ctx, own.Cluster, func(server string) client.Client { return i.daemon.clusterAt(server).client() })
 		}),
 		baremetal.Program: i.as("baremetal-operator-controller-manager", func(ctx context.Context, own identity) error {
-			return baremetal.Start(ctx, own.Cluster, &i.daemon.imageServers, i.daemon.ledger)
+			return baremetal.Start(ctx, own.Cluster, &i.daemon.imageServers, i.daemon.ledger, &i.daemon.servers)
 		}),
 		orc.Program: i.as("orc-controller-manager", func(ctx context.Context, own identity) error {
 			return orc.Start(ctx, own.Cluster, i.daemon.ledger)

@@ -2,6 +2,8 @@
 package baremetal
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -65,11 +67,17 @@ type HostSpec struct {
 	ExternallyProvisioned bool                   `json:"externallyProvisioned"`
 	Image                 Image                  `json:"image"`
 	ConsumerRef           corev1.ObjectReference `json:"consumerRef"`
+	BootMAC               string                 `json:"bootMACAddress"`
+	CleaningMode          string                 `json:"automatedCleaningMode"`
+	RootDevice            diskHints              `json:"rootDeviceHints"`
 	BMC                   struct {
 		Address         string `json:"address"`
 		CredentialsName string `json:"credentialsName"`
 	} `json:"bmc"`
 }
+
+// rootDisk is the disk that gets the image.
+func (s HostSpec) rootDisk() string { return cmp.Or(s.RootDevice.Name, "/dev/sda") }
 
 // HostStatus is part of a host's status.
 type HostStatus struct {

@@ -24,17 +24,18 @@ type Images interface {
 }
 
 // Start runs the operator on a cluster until ctx ends. Each image written to a host is entered in disks.
-func Start(ctx context.Context, cluster simulator.Cluster, images Images, disks *simulator.Ledger) error {
+func Start(ctx context.Context, cluster simulator.Cluster, images Images, disks *simulator.Ledger, servers *Servers) error {
 	return cluster.Start(ctx, func(client.Client) []simulator.Loop {
-		o := &operator{client: cluster.Client, images: images, disks: disks}
+		o := &operator{client: cluster.Client, images: images, disks: disks, servers: servers}
 		return []simulator.Loop{{For: simulator.Object(HostKind()), Reconcile: o.reconcile}}
 	})
 }
 
 type operator struct {
-	client client.Client
-	images Images
-	disks  *simulator.Ledger
+	client  client.Client
+	images  Images
+	disks   *simulator.Ledger
+	servers *Servers
 }
 
 func (o *operator) reconcile(ctx context.Context, own client.Object) error {
@@ -48,6 +49,9 @@ func (o *operator) reconcile(ctx context.Context, own client.Object) error {
 	case err != nil || simulator.Annotated(host, PausedAnnotation):
 		return err
 	case host.GetDeletionTimestamp() != nil:
+		if host.Status.Provisioning.State == Provisioned {
+			o.servers.undeploy(host)
+		}
 		o.disks.Destroy(object)
 		return simulator.SetFinalizer(ctx, o.client, object, finalizer, false)
 	case simulator.Annotated(host, StatusAnnotation):
@@ -143,22 +147,34 @@ func (o *operator) step(ctx context.Context, host *Host) (string, error) {
 		if _, err := o.images.Download(ctx, wanted, host.Spec.Image.Checksum); err != nil {
 			return state, simulator.Pendingf("Image provisioning failed: %v", err)
 		}
+		o.servers.deploy(host)
 		o.disks.Provision(host.Unstructured)
 		return Provisioned, nil
 	case state == provisioning || state == Provisioned && wanted != host.Status.Provisioning.Image.URL:
 		return deprovisioning, nil
 	case state == deprovisioning:
+		o.servers.undeploy(host)
 		o.disks.Destroy(host.Unstructured)
 		return Available, nil
 	}
 	return state, nil
 }
 
+// inspect reports a server's hardware, in a HardwareData and in the host's status.
 func (o *operator) inspect(ctx context.Context, host *Host) error {
+	cards, err := orderedCards(ctx, o.client, host.GetNamespace())
+	if err != nil {
+		return err
+	}
+	found := simulator.Fields{"hardware": o.servers.inspect(host, func() *hardware { return buildHardware(host, cards) })}
+	if err := simulator.SetStatus(ctx, o.client, host.Unstructured, found); err != nil {
+		return err
+	}
+	inspected, _, _ := unstructured.NestedMap(host.Object, "status", "hardware")
 	data := simulator.Object(group().WithKind("HardwareData"))
 	data.SetNamespace(host.GetNamespace())
 	data.SetName(host.GetName())
 	data.SetOwnerReferences([]metav1.OwnerReference{simulator.Owner(host, HostKind())})
-	data.Object["spec"] = simulator.Fields{"hardware": simulator.Fields{"systemVendor": simulator.Fields{"manufacturer": "simulated"}}}
+	data.Object["spec"] = simulator.Fields{"hardware": inspected}
 	return client.IgnoreAlreadyExists(o.client.Create(ctx, data))
 }

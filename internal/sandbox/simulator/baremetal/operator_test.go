@@ -31,7 +31,7 @@ func TestLifeOfAHost(t *testing.T) {
 	object.SetName("host")
 	object.Object["spec"] = fields{"online": true, "bmc": fields{"address": "redfish://bmc.example.invalid", "credentialsName": "bmc"}}
 	api := fake.NewClientBuilder().WithObjects(object).WithStatusSubresource(object).Build()
-	o := &operator{client: api, images: servedUnlessGone{}, disks: simulator.NewLedger()}
+	o := &operator{client: api, images: servedUnlessGone{}, disks: simulator.NewLedger(), servers: &Servers{}}
 
 	set := func(change fields) func() error {
 		return func() error { return simulator.Set(t.Context(), api, object, change) }

@@ -128,16 +128,18 @@ func (e experiment) causes(all []int) []Cause {
 		}
 	}
 
-	var causes []Cause
+	var leaves []blamed
 	for _, i := range slices.Sorted(maps.Keys(fields)) {
 		// Half of an edit may reach fields that the whole leaves as they were.
 		reached := slices.DeleteFunc(slices.Clone(fields[i]), func(f string) bool { return !slices.Contains(total, f) })
 		if len(reached) == 0 {
 			reached = total
 		}
-		c := e.changes[i]
-		after := c.After.Masked()
-		causes = append(causes, Cause{Value: asWritten(c.Path), Before: e.hideMoved(c.Before.Masked(), after), After: after, Source: c.Where().String(), Fields: reached})
+		leaves = append(leaves, blamed{e.changes[i], reached})
+	}
+	var causes []Cause
+	for _, edit := range e.asEdits(leaves) {
+		causes = append(causes, e.causeOf(edit))
 	}
 	return causes
 }

@@ -79,6 +79,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	for _, name := range slices.Compact(names) {
 		p.out.Pools = append(p.out.Pools, p.pool(name))
 	}
+	p.noteFileSecrets()
 	p.removals()
 	p.blockers()
 	return p.out

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,10 +18,11 @@ import (
 // upgrade is a change to a Cluster API provider. A new controller may judge the
 // same machines outdated, with no change to any object.
 type upgrade struct {
-	unit string
-	// core is set when every cluster uses the provider.
-	core     bool
-	from, to string
+	// provider is its name in a cluster's values, and unit the one that installs it afterwards, if any does.
+	provider, unit string
+	from, to       string
+	// suspects are set if no unit is known to install the provider. They are the changing units that may.
+	suspects []string
 	// cause is the edit of its version, if there was one.
 	cause *Cause
 }
@@ -35,26 +37,79 @@ func upgrades(management Pair) []upgrade {
 	if management.Before == nil {
 		return nil
 	}
+	before, after := management.Before, management.After
+	var applied *values.Node
+	if last := len(before.History) - 1; last >= 0 {
+		applied = before.History[last].Values
+	}
+	old, next := installersOf(before.Units, applied, after), installersOf(after.Units, after.Values, after)
 	var found []upgrade
-	for _, after := range management.After.Units {
-		before := FindUnit(management.Before.Units, after.Name)
-		// Of a unit with patches, a live plan has no objects, so the values tell too.
-		declared := management.After.Values.At("units", after.Name, "providers").Keys()
-		if before == nil || len(declared) == 0 && !slices.ContainsFunc(after.Objects, isProvider) || len(behaviour(*before).Diff(behaviour(after))) == 0 {
+	for _, name := range slices.Sorted(maps.Keys(old)) {
+		was, will := old[name], next[name]
+		if len(behaviour(was).Diff(behaviour(will))) == 0 && len(will) > 0 {
 			continue
 		}
-		u := upgrade{unit: after.Name, from: providerVersion(*before), to: providerVersion(after)}
-		u.core = slices.Contains(declared, "CoreProvider") || slices.ContainsFunc(after.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "CoreProvider" })
-		if history := management.Before.History; len(history) > 0 {
-			path := values.Path{"units", u.unit, "version"}
-			for _, c := range values.Diff(history[len(history)-1].Values.At(path...), management.After.Values.At(path...)) {
-				u.from, u.to = cmp.Or(u.from, literal(c.Before)), cmp.Or(u.to, literal(c.After))
-				u.cause = &Cause{Value: path.String(), Before: u.from, After: u.to, Source: c.Where().String(), Fields: versionFields(after)}
-			}
+		u := upgrade{provider: name}
+		if len(will) > 0 {
+			u.compare(was, will, applied, after)
 		}
 		found = append(found, u)
 	}
+	// The pivot has no values on its old side, and leaves out the providers' units.
+	if applied == nil && !before.Live {
+		return found
+	}
+	for _, name := range slices.Sorted(maps.Values(providerNames)) {
+		if old[name] != nil {
+			continue
+		}
+		suspects := opaqueChanges(before.Units, after.Units, old, next)
+		if next[name] != nil {
+			suspects = predecessors(before.Units, after.Units, old, next[name])
+		}
+		if len(suspects) > 0 {
+			found = append(found, upgrade{provider: name, suspects: suspects})
+		}
+	}
 	return found
+}
+
+// compare finds the versions on both sides, and the edit between them.
+func (u *upgrade) compare(was, will []Content, applied *values.Node, after *After) {
+	// Of several units, the one whose version changes counts.
+	i := max(0, slices.IndexFunc(will, func(next Content) bool {
+		return !slices.ContainsFunc(was, func(old Content) bool { return providerVersion(old) == providerVersion(next) })
+	}))
+	next := will[i]
+	old := cmp.Or(FindUnit(was, next.Name), &was[0])
+	u.unit, u.from, u.to = next.Name, providerVersion(*old), providerVersion(next)
+	if applied == nil {
+		return
+	}
+	oldPath, path := values.Path{"units", old.Name, "version"}, values.Path{"units", next.Name, "version"}
+	u.from, u.to = cmp.Or(u.from, literal(after.resolved(applied, oldPath))), cmp.Or(u.to, literal(after.resolved(after.Values, path)))
+	for _, c := range values.Diff(applied.At(oldPath...), after.Values.At(path...)) {
+		if u.from != u.to || u.to == "" {
+			u.cause = &Cause{Value: path.String(), Before: u.from, After: u.to, Source: c.Where().String(), Fields: versionFields(next)}
+		}
+	}
+}
+
+// reaches reports whether a cluster with these providers may use the one that changes. With none named, any may be its own.
+func (u upgrade) reaches(providers []string) bool {
+	return u.provider == coreProvider || slices.Contains(providers, u.provider) || providers == nil && u.suspects == nil
+}
+
+func (u upgrade) String() string {
+	switch {
+	case u.suspects != nil:
+		return fmt.Sprintf("may come from the unit %s, which changes", strings.Join(u.suspects, " or "))
+	case u.unit == "":
+		return "loses its unit"
+	case u.from == u.to || u.from == "" || u.to == "":
+		return "is reconfigured"
+	}
+	return fmt.Sprintf("goes from %s to %s", u.from, u.to)
 }
 
 // literal returns a value that is a version as it stands, or "".
@@ -66,25 +121,35 @@ func literal(n *values.Node) string {
 	return text
 }
 
-// behaviour is what decides which code a unit's providers run, and how. Their proxy does not.
-func behaviour(u Content) rollout.Fields {
+// behaviour is what decides which code a provider runs, and how. Its proxy does not, nor which units have it.
+func behaviour(units []Content) rollout.Fields {
 	fields := rollout.Fields{}
+	for _, u := range units {
+		addBehaviour(fields, u)
+	}
+	return fields
+}
+
+func addBehaviour(fields rollout.Fields, u Content) {
 	for _, key := range []string{"patches", "images", "postBuild"} {
 		v, _, _ := unstructured.NestedFieldNoCopy(u.Objects[0].Object, "spec", key)
-		fields.Add(key, v)
+		fields.Add(u.Name+"."+key, v)
 	}
-	if content := u.Objects[0].GetAnnotations()[release.ContentAnnotation]; len(fields) > 0 || content != "" {
+	if isHashed(u) {
 		// The live objects are not the rendered ones, and were not read.
-		return fields.Add("content", content)
+		fields.Add(u.Name+".content", u.Objects[0].GetAnnotations()[release.ContentAnnotation])
+		return
 	}
-	for _, o := range u.Objects {
+	for _, o := range u.Objects[1:] {
+		id := RefOf(o).String()
 		if !isProvider(o) {
+			fields.Add(id, essence(o))
 			continue
 		}
 		spec, _, _ := unstructured.NestedMap(o.Object, "spec")
 		containers, _, _ := unstructured.NestedSlice(spec, "deployment", "containers")
 		unstructured.RemoveNestedField(spec, "deployment", "containers")
-		fields.Add(o.GetKind(), spec)
+		fields.Add(id, spec)
 		for _, item := range containers {
 			container, _ := item.(map[string]any)
 			env, _ := container["env"].([]any)
@@ -94,10 +159,9 @@ func behaviour(u Content) rollout.Fields {
 			})
 			name := fmt.Sprint(container["name"])
 			delete(container, "name")
-			fields.Add(o.GetKind()+"."+name, container)
+			fields.Add(id+"."+name, container)
 		}
 	}
-	return fields
 }
 
 func providerVersion(u Content) string {
@@ -118,17 +182,13 @@ func versionFields(u Content) []string {
 	return fields
 }
 
-// expose marks a pool whose controllers change. With no providers named, any may be the pool's.
+// expose marks a pool whose controllers change.
 func (p *planner) expose(out *Pool, staying int, providers []string) {
 	for _, u := range p.upgrades {
-		if staying <= 0 || !u.core && providers != nil && !slices.Contains(providers, u.unit) {
+		if staying <= 0 || !u.reaches(providers) {
 			continue
 		}
-		what := fmt.Sprintf("goes from %s to %s", u.from, u.to)
-		if u.from == u.to || u.from == "" || u.to == "" {
-			what = "is reconfigured"
-		}
-		out.uncertain(staying, fmt.Sprintf("the provider %s %s, and may then judge the same machines outdated", u.unit, what))
+		out.uncertain(staying, fmt.Sprintf("the provider %s %s, and may then judge the same machines outdated", u.provider, u))
 		if u.cause != nil {
 			out.addCauses([]Cause{*u.cause})
 		}

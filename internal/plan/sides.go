@@ -70,7 +70,9 @@ type After struct {
 	Values   *values.Node
 	// Variant returns the Cluster API objects for other values.
 	Variant func(*values.Node) []*unstructured.Unstructured
-	// Providers names the units of the providers that the cluster uses.
+	// Resolve returns a value of some values, with its templates evaluated. It may be nil.
+	Resolve func(*values.Node, values.Path) *values.Node
+	// Providers names the providers that the cluster uses.
 	Providers []string
 	// Idle holds the units that are suspended in the values, and those that depend on them.
 	Idle map[string]bool

@@ -12,3 +12,8 @@ import (
 func (c *Cluster) Variant(tree *values.Node) []*unstructured.Unstructured {
 	return c.catalog(tree, &values.Problems{}).Cluster.Objects
 }
+
+// Resolve returns what a value comes to among other values, or nil. It is Broken if its template fails.
+func (c *Cluster) Resolve(tree *values.Node, path values.Path) *values.Node {
+	return c.catalog(tree, &values.Problems{}).Value(path...)
+}

@@ -98,6 +98,8 @@ func (p *planner) pool(name string) Pool {
 	}
 	out.Rolling = slices.DeleteFunc(underWay, func(name string) bool { return slices.Contains(out.Machines, name) || p.isHeld(name) })
 
+	p.brokenMachines(&out, before, after)
+
 	staying := len(machines) - out.Replace - out.Delete
 	if v.err != nil {
 		out.uncertain(staying, v.err.Error())

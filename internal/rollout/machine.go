@@ -17,7 +17,7 @@ type Machine struct {
 	// Leaving is set once the machine is being deleted.
 	Leaving bool
 	Version string
-	// Infrastructure is empty if the machine does not say, and it then passes that comparison.
+	// Infrastructure is empty if a control-plane machine does not say, and it then passes that comparison.
 	Infrastructure, Bootstrap Ref
 	FailureDomain             string
 	// Created is the machine's time in a control plane, and its MachineSet's in a deployment.

@@ -22,8 +22,8 @@ func (p *Pool) Outdated(m Machine, now time.Time) ([]string, error) {
 			fields = append(fields, kind+"."+path)
 		}
 	}
-	check(!p.hasVersion(m.Version), p.layout.version)
-	check(m.Infrastructure.Name != "" && m.Infrastructure != p.Infrastructure, p.layout.infrastructure+".name")
+	check(!SameVersion(kind, m.Version, p.Version), p.layout.version)
+	check((m.Infrastructure.Name != "" || kind == deploymentKind) && m.Infrastructure != p.Infrastructure, p.layout.infrastructure+".name")
 	due := p.scheduled(m, now)
 	check(due != "", due)
 	if m.settledIn != nil && m.settledIn.Owner.GetKind() == kind {
@@ -51,16 +51,13 @@ func (p *Pool) Outdated(m Machine, now time.Time) ([]string, error) {
 	return append(fields, settings...), cmp.Or(err, p.doubt(m))
 }
 
-func (p *Pool) hasVersion(version string) bool {
-	switch p.Owner.GetKind() {
-	case ck8sKind:
-		return strings.TrimPrefix(version, "v") == strings.TrimPrefix(p.Version, "v")
-	case rke2Kind:
-		// A machine from an early release of the provider has the version without its suffix.
-		plain, _, _ := strings.Cut(p.Version, "+")
-		return version == p.Version || version == plain
+// SameVersion reports whether a kind of owner takes a machine's version for the one that it wants.
+// Only Canonical's is lenient: to RKE2's, v1.33.10 is not v1.33.10+rke2r2.
+func SameVersion(kind, machine, wanted string) bool {
+	if kind == ck8sKind {
+		return strings.TrimPrefix(machine, "v") == strings.TrimPrefix(wanted, "v")
 	}
-	return version == p.Version
+	return machine == wanted
 }
 
 func rke2Outdated(p *Pool, m Machine) []string {

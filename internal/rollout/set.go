@@ -3,6 +3,12 @@ package rollout
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
 // set is the MachineSet of a live worker.
@@ -30,3 +36,21 @@ func Superseded(matching []Machine) (kept, going []Machine) {
 	}
 	return kept, going
 }
+
+// SetDifferences returns the fields of a deployment's template, or its rollout.after, for which it replaces the machines of one of its sets.
+func SetDifferences(md *clusterv1.MachineDeployment, owner *clusterv1.MachineSet, now time.Time) []string {
+	spec := md.Spec.Template.Spec
+	p := newPool(&unstructured.Unstructured{Object: map[string]any{
+		"kind": deploymentKind, "spec": map[string]any{"rollout": map[string]any{"after": md.Spec.Rollout.After.ToUnstructured()}},
+	}})
+	p.Version, p.FailureDomain, p.dataSecret = spec.Version, spec.FailureDomain, ptr.Deref(spec.Bootstrap.DataSecretName, "")
+	p.Infrastructure, p.Bootstrap = refTo(spec.InfrastructureRef), refTo(spec.Bootstrap.ConfigRef)
+	fields, _ := p.Outdated(WorkerOf("", &clusterv1.Machine{}, owner), now) // nothing that causes a doubt is in p
+	short := strings.NewReplacer(deploymentKind+".spec.template.spec.", "", deploymentKind+".spec.", "", "Ref.name", "Ref")
+	for i, field := range fields {
+		fields[i] = short.Replace(field)
+	}
+	return fields
+}
+
+func refTo(r clusterv1.ContractVersionedObjectReference) Ref { return Ref{r.APIGroup, r.Kind, r.Name} }

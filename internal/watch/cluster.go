@@ -22,9 +22,12 @@ type Cluster struct {
 	Sets         []clusterv1.MachineSet
 	Machines     []clusterv1.Machine
 
-	// Hosts and Claims, Metal3's IPClaims, are needed only while a machine awaits its host.
-	Hosts  []Host
-	Claims []unstructured.Unstructured
+	// Hosts, MetalMachines and Claims, Metal3's IPClaims, are needed only while a machine awaits its host.
+	Hosts         []Host
+	MetalMachines []*unstructured.Unstructured
+	Claims        []unstructured.Unstructured
+	// HostsUnknown is set when they could not be read, so nothing is said of them.
+	HostsUnknown bool
 }
 
 // ReadCluster reads a cluster. It returns nil only when the API server says

@@ -69,6 +69,10 @@ func (c *Cluster) readMetal(ctx context.Context, api client.Reader) (err error) 
 	if c.Hosts, err = ReadHosts(ctx, api, c.Object.Namespace); err != nil {
 		return err
 	}
+	kind := schema.GroupVersionKind{Group: "infrastructure.cluster.x-k8s.io", Version: "v1beta2", Kind: metal3Machine}
+	if c.MetalMachines, err = kube.FindAll(ctx, api, kind, client.InNamespace(c.Object.Namespace)); err != nil {
+		return err
+	}
 	claims, err := kube.FindAll(ctx, api, schema.GroupVersionKind{Group: "ipam.metal3.io", Version: "v1alpha1", Kind: "IPClaim"}, client.InNamespace(c.Object.Namespace))
 	for _, claim := range claims {
 		c.Claims = append(c.Claims, *claim)
@@ -79,17 +83,12 @@ func (c *Cluster) readMetal(ctx context.Context, api client.Reader) (err error) 
 // lacks says what keeps a Machine from being provisioned, or returns "". The providers wait for it without limit.
 // starved is set if that is a free host or a free address.
 func (c *Cluster) lacks(m *clusterv1.Machine) (what string, starved bool) {
-	if !AwaitsHost(*m) {
+	if !AwaitsHost(*m) || c.HostsUnknown {
 		return "", false
 	}
 	i := slices.IndexFunc(c.Hosts, func(h Host) bool { return h.Machine == m.Spec.InfrastructureRef.Name })
 	if i < 0 {
-		for _, h := range c.Hosts {
-			if h.Machine == "" && h.Error != "" {
-				return fmt.Sprintf("needs a free host, and %s is %s", h.GetName(), h), true
-			}
-		}
-		return "needs a free host", true
+		return c.freeHost(m), true
 	}
 	host := c.Hosts[i]
 	if host.Error != "" {

@@ -13,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
 )
 
 // Pool is the state of a control plane or a machine deployment.
@@ -110,11 +111,11 @@ func (c *Cluster) controlPlanePool() Pool {
 	p.Desired = Number(cp, "spec", "replicas")
 	// A reconciliation that fails, as when a deletion is refused, updates the conditions and not status.observedGeneration.
 	p.Observed = observed(cp) || Condition(cp, clusterv1.RollingOutCondition).ObservedGeneration == cp.GetGeneration()
-	version := strings.TrimPrefix(Text(cp, "spec", "version"), "v")
+	version := Text(cp, "spec", "version")
 	exact := p.count(c,
 		func(m *clusterv1.Machine) bool { return metav1.IsControlledBy(m, cp) },
 		func(m *clusterv1.Machine) bool {
-			return strings.TrimPrefix(m.Spec.Version, "v") != version ||
+			return !rollout.SameVersion(cp.GetKind(), m.Spec.Version, version) ||
 				meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
 		})
 	// Providers of the v1beta1 contract call it updatedReplicas.
@@ -167,18 +168,6 @@ func (p *Pool) count(c *Cluster, member, outdated func(*clusterv1.Machine) bool)
 }
 
 // SetDifferences returns the fields of a deployment for which it replaces the machines of one of its sets.
-func SetDifferences(md *clusterv1.MachineDeployment, set *clusterv1.MachineSet) (fields []string) {
-	check := func(differs bool, field string) {
-		if differs {
-			fields = append(fields, field)
-		}
-	}
-	want, have, after := md.Spec.Template.Spec, set.Spec.Template.Spec, md.Spec.Rollout.After
-	check(want.Version != have.Version, "version")
-	check(want.FailureDomain != have.FailureDomain, "failureDomain")
-	check(want.InfrastructureRef != have.InfrastructureRef, "infrastructureRef")
-	check(want.Bootstrap.ConfigRef != have.Bootstrap.ConfigRef, "bootstrap.configRef")
-	check(!ptr.Equal(want.Bootstrap.DataSecretName, have.Bootstrap.DataSecretName), "bootstrap.dataSecretName")
-	check(!after.IsZero() && after.Time.Before(time.Now()) && set.CreationTimestamp.Before(&after), "rollout.after")
-	return fields
+func SetDifferences(md *clusterv1.MachineDeployment, set *clusterv1.MachineSet) []string {
+	return rollout.SetDifferences(md, set, time.Now())
 }

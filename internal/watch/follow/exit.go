@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/internal/watch/event"
 	"coppice.dev/coppice/internal/watch/trace"
 )
@@ -23,22 +24,12 @@ func ParseExit(text string) (Exit, error) {
 	return Exit{}, fmt.Errorf("%q is no exit condition: write reason=REASON or message=TEXT, such as reason=UpgradeFailed", text)
 }
 
-// hopeless are Helm's words for values and templates that no retry will mend.
-var hopeless = []Exit{
-	{message: "values don't meet the specifications of the schema"},
-	{message: "execution error at ("},
-	{message: "parse error at ("},
-}
-
 // exit returns the error to end the watch with, if an object has failed in one of the given ways.
 func exit(due trace.Due, exits []Exit) error {
 	if due.Unasked || !due.Firm || due.Phase != event.Failed && due.Phase != event.Failing {
 		return nil
 	}
-	ends := len(exits) == 0 && due.Phase == event.Failed
-	if len(exits) == 0 {
-		exits = hopeless
-	}
+	ends := len(exits) == 0 && (due.Phase == event.Failed || watch.ChartFaultOf(due.Message) != watch.NoChartFault)
 	if !ends && !slices.ContainsFunc(exits, func(e Exit) bool {
 		return e.reason != "" && slices.Contains(due.Reasons, e.reason) || e.message != "" && strings.Contains(due.Message, e.message)
 	}) {

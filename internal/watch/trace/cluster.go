@@ -167,12 +167,17 @@ func (g *graph) assemble(n *node) (c *watch.Cluster, controlPlane *Object, hosts
 		return c, controlPlane, nil
 	}
 	// Hosts and claims only explain a machine, so it does not matter if they cannot be read.
-	hosts, _ = g.objects.List(host, n.Namespace)
+	hosts, err := g.objects.List(host, n.Namespace)
+	c.HostsUnknown = err != nil
 	for _, o := range hosts {
 		h, _ := watch.AsHost(o.whole)
 		c.Hosts = append(c.Hosts, h)
 	}
 	if slices.ContainsFunc(c.Machines, watch.AwaitsHost) {
+		metalMachines, _ := g.objects.List(metalMachine, n.Namespace)
+		for _, o := range metalMachines {
+			c.MetalMachines = append(c.MetalMachines, o.whole)
+		}
 		claims, _ := g.objects.List(addressClaim, n.Namespace)
 		for _, o := range claims {
 			c.Claims = append(c.Claims, *o.whole)
@@ -184,12 +189,13 @@ func (g *graph) assemble(n *node) (c *watch.Cluster, controlPlane *Object, hosts
 // markOutdated is for a control plane that only counts its updated machines, and does not say which they are: the newest.
 func markOutdated(p *watch.Pool, controlPlane *Object) {
 	status := watch.Part(controlPlane.whole, "status")
-	if slices.ContainsFunc(p.Members, func(m watch.Member) bool {
+	// upToDateReplicas only counts the machines' conditions, and RKE2 gives its first machine none until that has started.
+	if _, counted := status.Object["upToDateReplicas"]; counted || slices.ContainsFunc(p.Members, func(m watch.Member) bool {
 		return meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineUpToDateCondition) != nil
 	}) {
 		return
 	}
-	outdated := min(watch.Number(status, "replicas"), len(p.Members)) - max(watch.Number(status, "updatedReplicas"), watch.Number(status, "upToDateReplicas"))
+	outdated := min(watch.Number(status, "replicas"), len(p.Members)) - watch.Number(status, "updatedReplicas")
 	for i := range p.Members {
 		if m := &p.Members[i]; p.Leaving < outdated && !m.Leaving {
 			if m.Ready {
@@ -235,7 +241,7 @@ func (g *graph) visitMachine(m watch.Member, hosts []*Object) *node {
 	case m.Ready:
 		n.state = state{phase: event.Ready}
 		return n
-	case m.Leaving:
+	case m.Leaving && m.Status.NodeRef.IsDefined():
 		n.state = state{event.Pending, "", "outdated, and not replaced yet"}
 		return n
 	case m.Lacks != "":
@@ -261,6 +267,10 @@ func (g *graph) visitMachine(m watch.Member, hosts []*Object) *node {
 func firstFalse(phase event.Phase, conditions []metav1.Condition, types ...string) state {
 	for _, conditionType := range types {
 		if c := meta.FindStatusCondition(conditions, conditionType); c != nil && c.Status != metav1.ConditionTrue {
+			if c.Reason == clusterv1.MachineNodeInspectionFailedReason && strings.HasPrefix(c.Message, "Waiting for") {
+				// That is Cluster API's reason for a Node that is not due yet. Nothing has failed.
+				return state{phase, "", unbulleted(c.Message)}
+			}
 			return state{phase, c.Reason, unbulleted(c.Message)}
 		}
 	}

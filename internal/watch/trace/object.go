@@ -72,6 +72,8 @@ func Digest(u *unstructured.Unstructured) *Object {
 		o.whole, o.own = u, hostState(u)
 	case isPool(kind), kind == addressClaim:
 		o.whole, o.own = u, genericState(u)
+	case kind == metalMachine:
+		o.whole, o.own, o.Image = u, genericState(u), imageOf(u)
 	case kind == pod:
 		o.labels, o.own = labels, podState(u)
 	default:

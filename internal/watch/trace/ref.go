@@ -30,6 +30,7 @@ var (
 	machineSet        = schema.GroupKind{Group: clusterAPIGroup, Kind: "MachineSet"}
 	machine           = schema.GroupKind{Group: clusterAPIGroup, Kind: "Machine"}
 	host              = schema.GroupKind{Group: "metal3.io", Kind: "BareMetalHost"}
+	metalMachine      = schema.GroupKind{Group: "infrastructure." + clusterAPIGroup, Kind: "Metal3Machine"}
 	addressClaim      = schema.GroupKind{Group: "ipam.metal3.io", Kind: "IPClaim"}
 	pod               = schema.GroupKind{Kind: "Pod"}
 	workloads         = []schema.GroupKind{

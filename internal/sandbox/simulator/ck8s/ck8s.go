@@ -29,6 +29,7 @@ func Distribution() distro.Distribution {
 	return distro.Distribution{
 		ConfigKind:         schema.GroupVersionKind{Group: distro.BootstrapGroup, Version: "v1beta2", Kind: "CK8sConfig"},
 		ControlPlaneKind:   schema.GroupVersionKind{Group: distro.ControlPlaneGroup, Version: "v1beta2", Kind: "CK8sControlPlane"},
+		CommandsField:      "preRunCommands",
 		Finalizer:          "ck8s." + distro.ControlPlaneGroup,
 		Legacy:             true,
 		RemovesMemberFirst: true,

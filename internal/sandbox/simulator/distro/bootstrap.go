@@ -90,6 +90,7 @@ func (b *bootstrapper) writeData(ctx context.Context, config *unstructured.Unstr
 		return err
 	}
 	setup.First = first
+	setup.Commands, _, _ = unstructured.NestedStringSlice(config.Object, "spec", b.CommandsField)
 	encoded, err := json.Marshal(setup)
 	if err != nil {
 		return err

@@ -138,7 +138,7 @@ func (p *plane) judgeMachines(ctx context.Context) error {
 			}
 		}
 		upToDate := simulator.Condition(clusterv1.MachineUpToDateCondition, current)
-		if p.Legacy || meta.IsStatusConditionPresentAndEqual(machine.Status.Conditions, upToDate.Type, upToDate.Status) {
+		if p.Legacy || !p.initialized() || meta.IsStatusConditionPresentAndEqual(machine.Status.Conditions, upToDate.Type, upToDate.Status) {
 			continue
 		}
 		patch := client.MergeFromWithOptions(machine.DeepCopy(), client.MergeFromWithOptimisticLock{})
@@ -172,11 +172,13 @@ func (p *plane) isCurrent(ctx context.Context, machine *clusterv1.Machine) bool 
 func (p *plane) observe() Observed {
 	o := Observed{
 		Desired: p.desired.Replicas, Replicas: len(p.machines), UpToDate: len(p.machines) - len(p.outdated), RollingOut: len(p.outdated) > 0,
-		Initialized: ptr.Deref(p.cluster.Status.Initialization.ControlPlaneInitialized, false), Endpoint: p.cluster.Spec.ControlPlaneEndpoint,
+		Initialized: p.initialized(), Endpoint: p.cluster.Spec.ControlPlaneEndpoint,
 	}
 	var lowest *version.Version
 	for _, machine := range p.machines {
-		o.Initialized = o.Initialized || machine.Spec.ProviderID != ""
+		if meta.IsStatusConditionTrue(machine.Status.Conditions, clusterv1.MachineUpToDateCondition) {
+			o.MarkedUpToDate++
+		}
 		if healthy(machine) {
 			o.Ready++
 		}
@@ -188,6 +190,11 @@ func (p *plane) observe() Observed {
 		}
 	}
 	return o
+}
+
+func (p *plane) initialized() bool {
+	return ptr.Deref(p.cluster.Status.Initialization.ControlPlaneInitialized, false) ||
+		slices.ContainsFunc(p.machines, func(m *clusterv1.Machine) bool { return m.Spec.ProviderID != "" })
 }
 
 func healthy(machine *clusterv1.Machine) bool {

@@ -26,6 +26,8 @@ const (
 type Distribution struct {
 	ConfigKind, ControlPlaneKind schema.GroupVersionKind
 	Finalizer                    string
+	// CommandsField is where a config has the commands that run before Kubernetes is installed.
+	CommandsField string
 	// Legacy selects the v1beta1 contract.
 	Legacy bool
 	// RemovesMemberFirst is set if a machine leaves the cluster before its
@@ -70,6 +72,8 @@ type Desired struct {
 // Observed is the state of a control plane's machines.
 type Observed struct {
 	Desired, Replicas, Ready, Available, UpToDate int
+	// MarkedUpToDate counts the machines whose condition says so. None has it before the first has started.
+	MarkedUpToDate int
 	// RollingOut is set while an outdated machine is left.
 	RollingOut  bool
 	Initialized bool

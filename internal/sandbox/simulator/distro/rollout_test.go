@@ -19,8 +19,9 @@ func TestWhatOutdatesAMachine(t *testing.T) {
 	const (
 		server = `{version: v1.34.3+rke2r1, replicas: 3, serverConfig: {cni: none}, agentConfig: {nodeLabels: [a=b, c=d]}}`
 		snap   = `{version: v1.34.3, replicas: 3, spec: {channel: stable, initConfig: {}}}`
+		plain  = `{version: v1.34.3}`
 	)
-	distributions := map[string]distro.Distribution{server: rke2.Distribution(), snap: ck8s.Distribution()}
+	distributions := map[string]distro.Distribution{server: rke2.Distribution(), plain: rke2.Distribution(), snap: ck8s.Distribution()}
 	for _, test := range []struct {
 		spec, before, after string
 		outdated            bool
@@ -28,6 +29,7 @@ func TestWhatOutdatesAMachine(t *testing.T) {
 		{server, "replicas: 3", "replicas: 5, registrationAddress: x", false},
 		{server, "cni: none", `cni: none, cniMultusEnable: false, clusterDomain: ""`, false},
 		{server, "rke2r1", "rke2r2", true},
+		{plain, "v1.34.3", "v1.34.3+rke2r1", true},
 		{server, "cni: none", "cni: calico", true},
 		{server, "a=b, c=d", "c=d, a=b", true},
 		{server, "replicas: 3", "gzipUserData: false", true},

@@ -80,6 +80,9 @@ func (c *controller) reconcile(ctx context.Context, o client.Object) error {
 		return nil
 	}
 	outcome := c.install(ctx, &release)
+	if failure, ok := errors.AsType[templateError](outcome); ok {
+		return c.reportFailure(ctx, object, &release, failure)
+	}
 	return simulator.Report(ctx, c.cached, object, outcome, "Simulated by the sandbox: the chart was not fetched", map[string]any{
 		"lastHandledReconcileAt":  requested,
 		"lastAttemptedGeneration": release.Status.LastAttemptedGeneration,
@@ -103,6 +106,9 @@ func (c *controller) install(ctx context.Context, release *helmv2.HelmRelease) e
 		chart.crds = nil
 	}
 	if release.Status.LastAttemptedGeneration != release.Generation {
+		if err := render(ctx, target, name, release); err != nil {
+			return err
+		}
 		if err := prepareNamespaces(ctx, target, release); err != nil {
 			return err
 		}

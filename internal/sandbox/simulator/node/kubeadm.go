@@ -53,7 +53,7 @@ func (m Machines) kubeadmSetup(ctx context.Context, machine *clusterv1.Machine) 
 	if err := simulator.Require(ctx, m.Manager, machine.Namespace, machine.Spec.Bootstrap.ConfigRef.Name, &config); err != nil {
 		return Setup{}, err
 	}
-	setup := Setup{First: IsControlPlane(machine) && config.Spec.JoinConfiguration.ControlPlane == nil}
+	setup := Setup{First: IsControlPlane(machine) && config.Spec.JoinConfiguration.ControlPlane == nil, Commands: config.Spec.PreKubeadmCommands}
 	registration := config.Spec.JoinConfiguration.NodeRegistration
 	if setup.First {
 		registration = config.Spec.InitConfiguration.NodeRegistration

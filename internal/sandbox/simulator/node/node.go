@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,7 +35,12 @@ type Setup struct {
 	Network             string
 	Labels, Annotations map[string]string
 	Taints              []corev1.Taint
+	// Commands are those that run before Kubernetes is installed.
+	Commands []string
 }
+
+// exits is the one command that the sandbox understands. cloud-init runs all of them as one script, which it ends.
+var exits = regexp.MustCompile(`^exit( [0-9]+)?$`)
 
 // AddKubeletArgument takes in the flags that show on a Node.
 func (s *Setup) AddKubeletArgument(flag, value string) {
@@ -102,6 +108,9 @@ func (m Machines) Boot(ctx context.Context, cluster *clusterv1.Cluster, machine 
 	setup, err := m.setup(ctx, machine)
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(setup.Commands, exits.MatchString) {
+		return simulator.Pending("its commands have ended before Kubernetes was installed, so it will never join")
 	}
 	if setup.First {
 		if err := m.initialize(ctx, cluster, machine, setup); err != nil {

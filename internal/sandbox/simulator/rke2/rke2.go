@@ -30,6 +30,7 @@ func Distribution() distro.Distribution {
 		ConfigKind:       schema.GroupVersionKind{Group: distro.BootstrapGroup, Version: "v1beta2", Kind: "RKE2Config"},
 		ControlPlaneKind: schema.GroupVersionKind{Group: distro.ControlPlaneGroup, Version: "v1beta2", Kind: "RKE2ControlPlane"},
 		Finalizer:        "rke2." + distro.ControlPlaneGroup,
+		CommandsField:    "preRKE2Commands",
 		Read:             read, Setup: setup, Status: status,
 	}
 }
@@ -93,7 +94,7 @@ func read(object *unstructured.Unstructured) (*distro.Desired, error) {
 	d.Labels[clusterv1.MachineControlPlaneNameLabel], d.Annotations[serverAnnotation] = object.GetName(), string(encoded)
 
 	d.Current = func(machine *clusterv1.Machine, config *unstructured.Unstructured) bool {
-		return matchesVersion(machine.Spec.Version, d.Version) && matchesServer(machine, server) && (config == nil || equal(config.Object["spec"], d.Config))
+		return machine.Spec.Version == d.Version && matchesServer(machine, server) && (config == nil || equal(config.Object["spec"], d.Config))
 	}
 	d.Sync = func(machine *clusterv1.Machine) {
 		for key, value := range template.Metadata.Labels {
@@ -105,14 +106,6 @@ func read(object *unstructured.Unstructured) (*distro.Desired, error) {
 		machine.Spec.Deletion = d.Deletion
 	}
 	return d, nil
-}
-
-// matchesVersion ignores the RKE2 release for a machine whose version names none.
-func matchesVersion(machine, desired string) bool {
-	if !strings.Contains(machine, "+rke2r") {
-		desired, _, _ = strings.Cut(desired, "+")
-	}
-	return strings.TrimPrefix(machine, "v") == strings.TrimPrefix(desired, "v")
 }
 
 func matchesServer(machine *clusterv1.Machine, desired simulator.Fields) bool {
@@ -163,7 +156,7 @@ func status(object *unstructured.Unstructured, o distro.Observed) simulator.Fiel
 		return condition
 	}
 	fields := simulator.Fields{
-		"replicas": o.Replicas, "readyReplicas": o.Ready, "availableReplicas": o.Available, "upToDateReplicas": o.UpToDate,
+		"replicas": o.Replicas, "readyReplicas": o.Ready, "availableReplicas": o.Available, "upToDateReplicas": o.MarkedUpToDate,
 		"conditions": simulator.Conditions(object, object.GetGeneration(),
 			simulator.Condition("Initialized", o.Initialized),
 			simulator.Condition(clusterv1.AvailableCondition, o.Initialized && o.Ready > 0),

@@ -26,6 +26,8 @@ type Cluster struct {
 	Hosts         []Host
 	MetalMachines []*unstructured.Unstructured
 	Claims        []unstructured.Unstructured
+	// MetalData, the Metal3Data objects, are likewise.
+	MetalData []*unstructured.Unstructured
 	// HostsUnknown is set when they could not be read, so nothing is said of them.
 	HostsUnknown bool
 }

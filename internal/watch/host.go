@@ -73,6 +73,9 @@ func (c *Cluster) readMetal(ctx context.Context, api client.Reader) (err error) 
 	if c.MetalMachines, err = kube.FindAll(ctx, api, kind, client.InNamespace(c.Object.Namespace)); err != nil {
 		return err
 	}
+	if c.MetalData, err = kube.FindAll(ctx, api, MetalDataKind, client.InNamespace(c.Object.Namespace)); err != nil {
+		return err
+	}
 	claims, err := kube.FindAll(ctx, api, schema.GroupVersionKind{Group: "ipam.metal3.io", Version: "v1alpha1", Kind: "IPClaim"}, client.InNamespace(c.Object.Namespace))
 	for _, claim := range claims {
 		c.Claims = append(c.Claims, *claim)
@@ -98,6 +101,9 @@ func (c *Cluster) lacks(m *clusterv1.Machine) (what string, starved bool) {
 		if message := Text(&claim, "status", "errorMessage"); message != "" && Text(host.Unstructured, "spec", "image", "url") == "" {
 			return fmt.Sprintf("needs an address from IPPool %s: %s", Text(&claim, "spec", "pool", "name"), message), true
 		}
+	}
+	if message := c.dataError(m); message != "" {
+		return fmt.Sprintf("gets no network settings for host %s: %s", host.GetName(), message), false
 	}
 	return "", false
 }

@@ -178,6 +178,10 @@ func (g *graph) assemble(n *node) (c *watch.Cluster, controlPlane *Object, hosts
 		for _, o := range metalMachines {
 			c.MetalMachines = append(c.MetalMachines, o.whole)
 		}
+		data, _ := g.objects.List(watch.MetalDataKind.GroupKind(), n.Namespace)
+		for _, o := range data {
+			c.MetalData = append(c.MetalData, o.whole)
+		}
 		claims, _ := g.objects.List(addressClaim, n.Namespace)
 		for _, o := range claims {
 			c.Claims = append(c.Claims, *o.whole)

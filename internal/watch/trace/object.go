@@ -70,7 +70,7 @@ func Digest(u *unstructured.Unstructured) *Object {
 		}
 	case kind == host:
 		o.whole, o.own = u, hostState(u)
-	case isPool(kind), kind == addressClaim:
+	case isPool(kind), kind == addressClaim, kind == watch.MetalDataKind.GroupKind():
 		o.whole, o.own = u, genericState(u)
 	case kind == metalMachine:
 		o.whole, o.own, o.Image = u, genericState(u), imageOf(u)

@@ -19,7 +19,7 @@ import (
 )
 
 // claimAddresses is Pending until a machine has an address from each pool that
-// its data template names. Claims are named HOST-POOL, as preallocations are.
+// its data template names, and its host has that template's cards. Claims are named HOST-POOL, as preallocations are.
 func (p *provider) claimAddresses(ctx context.Context, m infra.Machine, host *baremetal.Host, dataTemplate string) error {
 	if dataTemplate == "" {
 		return nil
@@ -29,6 +29,7 @@ func (p *provider) claimAddresses(ctx context.Context, m infra.Machine, host *ba
 		return err
 	}
 	var waiting error
+	var failure string
 	for _, pool := range slices.Compact(slices.Sorted(slices.Values(poolsIn("", template.Object["spec"])))) {
 		claim := simulator.Object(ipam.Kind("IPClaim"))
 		claim.SetNamespace(m.GetNamespace())
@@ -43,11 +44,17 @@ func (p *provider) claimAddresses(ctx context.Context, m infra.Machine, host *ba
 		if err != nil {
 			return err
 		}
+		if message := simulator.Text(claim, "status", "errorMessage"); message != "" {
+			failure = "IPPool " + pool + " gave no address: " + message
+		}
 		if simulator.Text(claim, "status", "address", "name") == "" {
-			waiting = simulator.Pendingf("IPPool %s: %s", pool, cmp.Or(simulator.Text(claim, "status", "errorMessage"), "waiting for an address"))
+			waiting = errNoData
 		}
 	}
-	return waiting
+	if waiting == nil {
+		failure = missingCard(template, host.Unstructured)
+	}
+	return cmp.Or(p.reportData(ctx, m, dataTemplate, failure), waiting)
 }
 
 // poolsIn returns the pools that a data template's field names, at any depth.

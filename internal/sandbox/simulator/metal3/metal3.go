@@ -29,7 +29,7 @@ func group() schema.GroupVersion { return schema.GroupVersion{Group: infra.Group
 
 // CRDs defines the provider's kinds.
 func CRDs() []*apiextensionsv1.CustomResourceDefinition {
-	return simulator.CRDs(group(), "Metal3Cluster", "Metal3Machine", "Metal3MachineTemplate", "Metal3DataTemplate")
+	return simulator.CRDs(group(), "Metal3Cluster", "Metal3Machine", "Metal3MachineTemplate", "Metal3DataTemplate", "Metal3Data")
 }
 
 // Start runs the provider on a cluster until ctx ends. Like the real one, it cannot start without the kind BareMetalHost.

@@ -58,6 +58,7 @@ func AsMachine(o *unstructured.Unstructured) *clusterv1.Machine {
 	m := &clusterv1.Machine{ObjectMeta: identity(o), Spec: machineSpec(o, "spec")}
 	m.Status.NodeRef.Name, m.Status.Phase = Text(o, "status", "nodeRef", "name"), Text(o, "status", "phase")
 	m.Status.Conditions = clusterAPIConditions(o)
+	m.Status.CertificatesExpiryDate.Time, _ = time.Parse(time.RFC3339, Text(o, "status", "certificatesExpiryDate")) // most machines have none
 	// Before Cluster API 1.9 there is no Available, and Ready leaves out the node.
 	if c := m.Status.Conditions; meta.FindStatusCondition(c, clusterv1.MachineAvailableCondition) == nil &&
 		meta.IsStatusConditionTrue(c, clusterv1.ReadyCondition) && meta.IsStatusConditionTrue(c, clusterv1.MachineNodeHealthyCondition) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -28,6 +29,8 @@ const Format = 1
 type Fleet struct {
 	Format   int       `json:"format"`
 	Clusters []Cluster `json:"clusters"`
+	// KubeconfigExpires is when the client certificate that it was read with ends, if there is one.
+	KubeconfigExpires time.Time `json:"kubeconfigExpires,omitzero"`
 }
 
 // Cluster is a Cluster and the units of its namespace. A namespace with units and no Cluster has one without a name.
@@ -43,6 +46,8 @@ type Cluster struct {
 	Blockers []event.Blocker `json:"blockers"`
 	// Held are the machines that the guard holds.
 	Held []rollout.Hold `json:"held,omitempty"`
+	// Certificates is when the first of the control plane's ends.
+	Certificates *rollout.Expiry `json:"certificates,omitempty"`
 }
 
 // Read reads the clusters of one namespace, or of all. It takes one list of each kind, however many clusters there are.
@@ -69,6 +74,7 @@ func Read(ctx context.Context, config *rest.Config, namespace string) (*Fleet, e
 			if err != nil {
 				return nil, fmt.Errorf("cannot read the cluster at %s: %w\nCheck the kubeconfig. If its user may read one namespace only, give -n", config.Host, err)
 			}
+			fleet.KubeconfigExpires = kube.Expiry(config)
 			return fleet, fleet.confirmHolds(ctx, api)
 		}
 		for !objects.Settled() {
@@ -130,7 +136,7 @@ func sumCluster(ctx context.Context, objects trace.Objects, known *secrets.Known
 		targets = append(targets, ref)
 		// The units of a namespace may hold other clusters too, so this one's machines are counted alone.
 		alone := trace.New(trace.Options{Targets: []trace.Ref{ref}, Guarded: true}).Trace(objects)
-		c.Machines = alone.Summary.Machines
+		c.Machines, c.Certificates = alone.Summary.Machines, trace.Certificates(objects, ref)
 		for _, hold := range alone.Held {
 			hold.Cause = known.Text(hold.Cause)
 			c.Held = append(c.Held, hold)

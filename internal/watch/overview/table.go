@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"coppice.dev/coppice/internal/harmless"
 	"coppice.dev/coppice/internal/rollout"
@@ -28,8 +29,12 @@ func (f *Fleet) Table(out io.Writer, width, height int) {
 	clusters := slices.Concat(unready, slices.DeleteFunc(slices.Clone(f.Clusters), func(c Cluster) bool { return !c.Ready }))
 
 	// Two rows go to the heading, two to the totals and one to the prompt. An unready cluster takes two.
+	var kubeconfig []string
+	if !f.KubeconfigExpires.IsZero() {
+		kubeconfig = []string{"The kubeconfig in use expires on " + f.KubeconfigExpires.UTC().Format(time.DateOnly) + "."}
+	}
 	shown := len(clusters)
-	for height > 0 && shown > 1 && shown+min(shown, len(unready))+5 > height {
+	for height > 0 && shown > 1 && shown+min(shown, len(unready))+5+len(kubeconfig) > height {
 		shown--
 	}
 	lines := rows(clusters[:shown], 0)
@@ -48,7 +53,7 @@ func (f *Fleet) Table(out io.Writer, width, height int) {
 	if shown < len(clusters) {
 		total += fmt.Sprintf(" %d more do not fit: give --all, or -n.", len(clusters)-shown)
 	}
-	for _, line := range append(lines, "", total) {
+	for _, line := range slices.Concat(lines, []string{"", total}, kubeconfig) {
 		if width > 0 {
 			line = view.Fit(line, width)
 		}
@@ -79,13 +84,13 @@ func rows(clusters []Cluster, shorter int) []string {
 	}
 	var text bytes.Buffer
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "CLUSTER\tSTATE\tVERSION\tMACHINES\tUNITS\tIMAGE")
+	fmt.Fprintln(table, "CLUSTER\tSTATE\tVERSION\tMACHINES\tUNITS\tIMAGE\tEXPIRES")
 	for i, c := range clusters {
 		if shorter > 0 {
 			images[i] = view.Fit(images[i], max(narrowestImage, widest-shorter))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", harmless.Words(c.label()), c.state(), cmp.Or(harmless.Words(strings.Join(c.Versions, ", ")), "-"),
-			fraction(c.Machines), fraction(c.Units), images[i])
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", harmless.Words(c.label()), c.state(), cmp.Or(harmless.Words(strings.Join(c.Versions, ", ")), "-"),
+			fraction(c.Machines), fraction(c.Units), images[i], c.expires())
 	}
 	_ = table.Flush() // into memory
 	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
@@ -111,6 +116,17 @@ func (c Cluster) state() event.Phase {
 		return c.Blockers[0].Phase
 	}
 	return event.Working
+}
+
+// expires gives the day on which the control plane's first certificate ends. An estimate is marked with ~.
+func (c Cluster) expires() string {
+	switch {
+	case c.Certificates == nil:
+		return "-"
+	case c.Certificates.Estimate:
+		return "~" + c.Certificates.Date()
+	}
+	return c.Certificates.Date()
 }
 
 func fraction(c event.Count) string {

@@ -23,7 +23,7 @@ func (o planOptions) sylvaPlan(ctx context.Context, streams Streams) (_ *plan.Pl
 			return nil, err
 		}
 	}
-	opts := forecast.Options{Cluster: o.site.Cluster, Diff: o.diff}
+	opts := forecast.Options{Cluster: o.site.Cluster, Diff: o.diff, OldCatalogGiven: o.fromCatalog != ""}
 	if opts.Site, err = o.site.loadSylva(ctx, streams, o.dir, facts); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (o planOptions) sylvaPlan(ctx context.Context, streams Streams) (_ *plan.Pl
 	if o.pivot {
 		return forecast.Pivot(opts)
 	} else if !offline {
-		return forecast.Installed(old, opts)
+		return o.planInstalled(ctx, streams, old, opts)
 	}
 	var from *deployment.Site
 	err = o.withOldSide(ctx, streams, func(dir string, oldOpts render.Options) (err error) {

@@ -71,6 +71,9 @@ func kustomize(disk filesys.FileSystem, dir string) (objects []built, err error)
 	for i, resource := range resources.Resources() {
 		o := &objects[i]
 		o.Kind, o.Metadata.Name = resource.GetKind(), resource.GetName()
+		if o.Fields, err = resource.Map(); err != nil {
+			return nil, errors.New(o.Kind + " " + o.Metadata.Name + " is malformed")
+		}
 		if !slices.Contains([]string{"HelmRelease", "ConfigMap", "Secret"}, o.Kind) {
 			continue
 		}

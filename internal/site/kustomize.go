@@ -35,6 +35,8 @@ func kustomizationFile(dir string) (string, bool) {
 
 // built is the part of kustomize's output that values come from.
 type built struct {
+	// Fields is the whole object.
+	Fields   map[string]any `json:"-"`
 	Kind     string
 	Metadata struct{ Name, Namespace string }
 	// Data and the next two are a ConfigMap's or a Secret's.
@@ -95,6 +97,9 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 	}
 	for _, o := range objects {
 		own := slices.ContainsFunc(release.Spec.ValuesFrom, func(v valuesReference) bool { return v.Kind == o.Kind && v.Name == o.Metadata.Name })
+		if !own {
+			c.Objects = append(c.Objects, o.Fields)
+		}
 		if !own && o.Kind != "Namespace" && o.Metadata.Name != sylvaRelease {
 			r.problems.Warnf(at, "Apply it yourself, or put it under the objects of a unit.", "coppice takes only values from an environment, and does not apply its %s %s", o.Kind, o.Metadata.Name)
 		}

@@ -45,6 +45,8 @@ type Cluster struct {
 	Sylva bool
 	// ChartFiles are the files of Sylva's chart that an environment starts from.
 	ChartFiles []string
+	// Objects are what an environment builds, less those that hold its values. They may hold secrets.
+	Objects []map[string]any
 	// Layers are lowest first.
 	Layers []*values.Node
 	// Home is the file in which to ask for a value that is missing.

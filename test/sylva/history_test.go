@@ -126,8 +126,10 @@ func TestCalicosSettingsInTheFirstNodesFiles(t *testing.T) {
 	for revision, want := range map[string]string{"5a3cf7b56^": replaced, "5a3cf7b56": untouched} {
 		args := []string{site, "--from", site, "--catalog", checkout(t, revision), "--set", edit + "=1234"}
 		expect(t, revision, planOf(t, append(args, "--facts", facts)...).Clusters[0], want)
+		expect(t, revision, planOf(t, args...).Clusters[0], want)
 		// Until the installation has finished, nothing is frozen.
-		expect(t, revision, planOf(t, args...).Clusters[0], replaced)
+		unfinished, _, _ := strings.Cut(installed, "status: {")
+		expect(t, revision, planOf(t, append(args, "--facts", write(t, filepath.Join(t.TempDir(), "facts.yaml"), unfinished))...).Clusters[0], replaced)
 	}
 }
 

@@ -106,3 +106,6 @@ func (c *Catalog) layers(files []string) (layers []*values.Node) {
 	}
 	return layers
 }
+
+// Root is the top of the checkout.
+func (c *Catalog) Root() string { return c.root }

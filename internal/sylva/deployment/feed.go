@@ -51,9 +51,10 @@ func (r *Release) Feed() (*Feed, error) {
 	f := &Feed{Namespace: r.Namespace, Workload: r.IsWorkload(), Values: map[string]any{}, Facts: r.facts}
 	f.Delivery = map[string]string{
 		"set of patches": fmt.Sprint(u.Patches), "set of components": fmt.Sprint(effect.Components), "path": effect.Path,
+		"folder":               effect.Folder,
 		"source for its chart": fmt.Sprint(effect.Source[:min(1, len(effect.Source))]),
 	}
-	for _, key := range []string{"releaseName", "targetNamespace", "storageNamespace", "kubeConfig", "chart.spec.chart", "chart.spec.valuesFiles"} {
+	for _, key := range []string{"releaseName", "targetNamespace", "storageNamespace", "kubeConfig", "chartRef", "chart.spec.chart", "chart.spec.valuesFiles"} {
 		f.Delivery[key] = codec.ToJSON(release.At(u.HelmRelease, strings.Split(key, ".")...))
 	}
 	spec := release.Map(u.Kustomization.Object, "spec")
@@ -114,18 +115,24 @@ func revisionOf(ref map[string]any) string {
 	return ""
 }
 
-// CoreRevision returns the revision of sylva-core that Flux takes the units from, or "" if that source is not at hand.
-func (r *Release) CoreRevision() (string, error) {
+// CoreRevision returns the revision of sylva-core that Flux takes the units from, and its URL. Both are "" if that source is not at hand.
+func (r *Release) CoreRevision() (revision, url string, err error) {
+	source, err := r.coreSource()
+	return revisionOf(release.Map(source, "spec", "ref")), release.Text(source, "spec", "url"), err
+}
+
+// coreSource returns that source, or nil.
+func (r *Release) coreSource() (map[string]any, error) {
 	for _, o := range r.Objects {
 		if ref := release.Map(o.Object, "spec", "sourceRef"); ref["name"] == coreSource {
 			source, err := r.find(sourceAPI, release.Text(ref, "kind"), coreSource)
 			if source == nil {
-				return "", err
+				return nil, err
 			}
-			return revisionOf(release.Map(source.Object, "spec", "ref")), nil
+			return source.Object, nil
 		}
 	}
-	return "", nil
+	return nil, nil
 }
 
 // addReference returns values with an entry of valuesFrom, if the facts have it.

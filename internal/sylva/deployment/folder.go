@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"coppice.dev/coppice/internal/release"
 )
 
 // Folder is what a checkout holds for a unit.
@@ -29,14 +31,36 @@ var upwards = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`
 // remoteResource matches an item of a kustomization's list that is a URL.
 var remoteResource = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*- ["']?https?://`) })
 
+// folderOf returns all that a unit takes from the checkout: its path, its components, and a chart that is there too.
+func (c *Catalog) folderOf(spec, helmRelease map[string]any) Folder {
+	own := release.Text(spec, "path")
+	var others []string
+	components, _ := spec["components"].([]any)
+	for _, component := range components {
+		others = append(others, path.Join(own, fmt.Sprint(component)))
+	}
+	if chart := release.Map(helmRelease, "chart", "spec"); release.Text(chart, "sourceRef", "name") == coreSource {
+		others = append(others, release.Text(chart, "chart"))
+	}
+	all := c.Folder(own)
+	seen := []string{"", all.Digest}
+	for _, other := range others {
+		if more := c.Folder(other); !slices.Contains(seen, more.Digest) {
+			seen = append(seen, more.Digest)
+			all = Folder{all.Digest + more.Digest, all.Text + more.Text, all.Remote || more.Remote}
+		}
+	}
+	return all
+}
+
 // Folder returns the folder below kustomize-units that a path is in, since a
 // unit may use all of that, with what its kustomizations take from elsewhere.
 func (c *Catalog) Folder(unitPath string) Folder {
 	parts := strings.Split(path.Clean(unitPath), "/")
-	if len(parts) < 2 || !fs.ValidPath(path.Join(parts[:2]...)) {
+	dir := path.Join(parts[:min(2, len(parts))]...)
+	if dir == "." || !fs.ValidPath(dir) {
 		return Folder{}
 	}
-	dir := path.Join(parts[:2]...)
 	return cached(c, "folder "+dir, func() Folder {
 		var text strings.Builder
 		var remote bool

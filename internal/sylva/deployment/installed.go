@@ -16,8 +16,9 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
-// Installed returns the releases that the site's facts show, by namespace. They are taken to be from catalog.
-func (s *Site) Installed(catalog *Catalog) (map[string]*Release, error) {
+// Installed returns the releases that the site's facts show, by namespace. catalogAt returns the checkout of a
+// revision of sylva-core, which may be "". If it returns nil, a release is taken to be from the site's own.
+func (s *Site) Installed(catalogAt func(revision string) (*Catalog, error)) (map[string]*Release, error) {
 	list, err := s.Facts(kustomizeAPI, "Kustomization", "", "")
 	if err != nil {
 		return nil, err
@@ -31,7 +32,7 @@ func (s *Site) Installed(catalog *Catalog) (map[string]*Release, error) {
 			continue
 		}
 		if releases[ns] == nil {
-			releases[ns] = &Release{Namespace: ns, Installed: true, Catalog: catalog, facts: s.Facts}
+			releases[ns] = &Release{Namespace: ns, Installed: true, facts: s.Facts}
 		}
 		releases[ns].Objects = append(releases[ns].Objects, o)
 	}
@@ -45,6 +46,18 @@ func (s *Site) Installed(catalog *Catalog) (map[string]*Release, error) {
 		}
 		if err := r.readValues(s.Management().Values.At(osimage.LockKey)); err != nil {
 			return nil, err
+		}
+		if err := r.readDelivery(); err != nil {
+			return nil, err
+		}
+		if r.Revision, err = r.installedRevision(); err != nil {
+			return nil, err
+		}
+		if r.Catalog, err = catalogAt(r.Revision); err != nil {
+			return nil, err
+		}
+		if r.Catalog == nil {
+			r.Catalog, r.CatalogAssumed = s.Catalog, true
 		}
 	}
 	return releases, nil
@@ -121,7 +134,7 @@ func (c *Cluster) withClusterValues(tree *values.Node) (*values.Node, error) {
 // FillPlaceholders replaces what Sylva's scripts do in an environment: by the installed value, or else by the chart's default.
 func (c *Catalog) FillPlaceholders(tree, installed *values.Node) *values.Node {
 	defaults := strings.NewReplacer(
-		"CURRENT_COMMIT", strings.Repeat("0", 40),
+		commitPlaceholder, strings.Repeat("0", 40),
 		"SYLVA_CORE_REPO", release.Text(c.Chart.Defaults, "source_templates", "sylva-core", "spec", "url"),
 		"SYLVA_BASE_OCI_REGISTRY", strings.TrimPrefix(release.Text(c.Chart.Defaults, "sylva_base_oci_registry"), "oci://"),
 	)

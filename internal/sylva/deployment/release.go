@@ -29,6 +29,10 @@ const (
 	coreSource = "sylva-core"
 	// statusUnit is the Kustomization that depends on all others.
 	statusUnit = "sylva-units-status"
+	// revisionAnnotation, on it, is the revision of the Helm release.
+	revisionAnnotation = "target-release-revision"
+	// commitPlaceholder is what Sylva's scripts put the checkout's commit in place of.
+	commitPlaceholder = "CURRENT_COMMIT"
 	// valuesObject names the ConfigMap of the user's values, and the Secret of the final ones.
 	valuesObject = "sylva-units-values"
 )
@@ -45,6 +49,13 @@ type Release struct {
 	Installed bool
 	// Catalog is the checkout that the release is taken to be from.
 	Catalog *Catalog
+	// Revision is the commit or tag of sylva-core that an installed release runs, if its cluster says.
+	Revision string
+	// CatalogAssumed is set when nothing says that an installed release is from Catalog.
+	CatalogAssumed bool
+	Delivery       Delivery
+	// again renders the release with other values. It is nil for an installed one.
+	again func(*values.Node) (*Release, error)
 	// management is set for a workload cluster.
 	management *Release
 	facts      Lookup
@@ -70,6 +81,10 @@ type Variation struct {
 func (c *Cluster) Render(v Variation) (*Release, error) {
 	catalog := c.site.Catalog
 	r := &Release{Namespace: c.Namespace, Given: cmp.Or(v.Values, c.Values), Catalog: catalog, facts: c.site.Facts}
+	r.Delivery = deliveryOf(c.input.Objects)
+	r.again = func(tree *values.Node) (*Release, error) {
+		return c.Render(Variation{Values: tree, Management: v.Management, Bootstrap: v.Bootstrap, OtherPin: v.OtherPin})
+	}
 	req := helm.Request{Name: releaseName, Namespace: c.Namespace, SkipSchema: v.Values != nil, Engine: catalog.engine}
 	var err error
 	if req.Defaults, err = catalog.defaults(c.files(v.Bootstrap)); err != nil {
@@ -79,12 +94,14 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 		r.management = cmp.Or(v.Management, c.site.Management().Release)
 		req.Values = helm.Merge(r.management.Inheritance(), req.Values)
 	}
+	req.Engine.Lookup = c.site.lookup
 	if v.Bootstrap {
-		r.facts = c.site.onKind
-	} else if err := r.continueInstalled(&req); err != nil {
+		r.facts, req.Engine.Lookup = c.site.onKind, c.site.onKind
+	} else if err := continueInstalled(&req); err != nil {
 		return nil, err
 	}
-	if req.Engine.Lookup, req.Engine.Missed, req.Engine.Pin = r.facts, v.missed, 1; v.OtherPin {
+	req.Engine.Missed, req.Engine.Pin = v.missed, 1
+	if v.OtherPin {
 		req.Engine.Pin = 2
 	}
 	result, err := catalog.Chart.Render(req)
@@ -107,9 +124,9 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 
 // continueInstalled gives a request the revision and the version of the release
 // that the facts show. Units are named after both, which is no change to speak of.
-func (r *Release) continueInstalled(req *helm.Request) error {
-	status, err := r.facts(kustomizeAPI, "Kustomization", r.Namespace, statusUnit)
-	req.Revision, _ = strconv.Atoi(release.Text(status, "metadata", "annotations", "target-release-revision"))
+func continueInstalled(req *helm.Request) error {
+	status, err := req.Engine.Lookup(kustomizeAPI, "Kustomization", req.Namespace, statusUnit)
+	req.Revision, _ = strconv.Atoi(release.Text(status, "metadata", "annotations", revisionAnnotation))
 	req.Upgrade, req.Version = req.Revision > 1, release.Text(status, "metadata", "annotations", "target-sylva-units-chart-version")
 	return err
 }
@@ -158,4 +175,18 @@ func (r *Release) find(apiVersion, kind, name string) (*unstructured.Unstructure
 		return nil, err
 	}
 	return &unstructured.Unstructured{Object: found}, err
+}
+
+// Shared returns the chart's objects that no unit is made of or refers to, less those that only record the release.
+func (r *Release) Shared(units []*Unit) []*unstructured.Unstructured {
+	taken := map[*unstructured.Unstructured]bool{}
+	for _, u := range units {
+		for _, o := range u.Inputs {
+			taken[o] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(r.Objects), func(o *unstructured.Unstructured) bool {
+		isUnit := o.GetKind() == "Kustomization" && (o.GetLabels()[unitLabel] != "" || strings.HasPrefix(o.GetName(), releaseName+"-"))
+		return taken[o] || isUnit || o.GetKind() == "Secret" && o.GetName() == valuesObject
+	})
 }

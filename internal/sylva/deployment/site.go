@@ -39,6 +39,8 @@ type Site struct {
 	Clusters []*Cluster
 	// Facts is never nil.
 	Facts Lookup
+	// left is what an earlier release has left in each namespace, for the chart to look up.
+	left map[string]helm.Facts
 }
 
 // Cluster is one cluster of a site.
@@ -48,6 +50,8 @@ type Cluster struct {
 	Values *values.Node
 	// Release is for the management or the workload context.
 	Release *Release
+	// Refusal is set if the chart refuses to go from the old side to these values. Release is then the old side's.
+	Refusal *values.Problem
 	site    *Site
 	input   *site.Cluster
 }

@@ -75,7 +75,7 @@ func (r *Release) unit(name string, kustomization *unstructured.Unstructured) (*
 	references := append(release.Maps(spec, "postBuild", "substituteFrom"), release.Map(u.HelmRelease, "chart", "spec", "sourceRef"))
 	// The checkout stands for sylva-core's own source, whose commit changes with every release.
 	if source := release.Map(spec, "sourceRef"); source["name"] == coreSource {
-		u.Folder = r.Catalog.Folder(release.Text(spec, "path"))
+		u.Folder = r.Catalog.folderOf(spec, u.HelmRelease)
 	} else {
 		references = append(references, source)
 	}

@@ -25,6 +25,7 @@ const (
 )
 
 type experiments struct {
+	limits []plan.Limit
 	// residue is the changes under chartKey.
 	residue []values.Change
 	// feeds and managements hold what was rendered, by the values that gave it.
@@ -129,22 +130,12 @@ func (c *comparison) causeOf(change *values.Change) *plan.Cause {
 	return &plan.Cause{Value: path.String(), Before: masked(change.Before), After: masked(change.After), Fields: []string{}}
 }
 
-// certainBlockers follow from the values alone. The others rest on objects and defaults that only the cluster chart has.
-var certainBlockers = []string{"locked", "cluster-name", "provider", "network-ranges", "version-skip", "version-downgrade"}
-
 // finish turns the planner's words into the user's.
 func (c *comparison) finish(planned *plan.Cluster) {
 	c.notes = slices.Concat(planned.Notes, c.notes)
-	planned.Blockers = slices.DeleteFunc(planned.Blockers, func(b plan.Blocker) bool {
-		guessed := !c.exact && !slices.Contains(certainBlockers, b.Code)
-		if guessed {
-			c.note("by this estimate, %s", c.secrets().Hide(b.Message))
-		}
-		return guessed
-	})
-	if planned.Orphan = c.cluster == nil; planned.Orphan {
-		c.note("the site does not describe this cluster, so only the management cluster's effect on it is planned")
-	}
+	planned.Orphan = c.cluster == nil
+	c.judgeBlockers(planned)
+	c.limitSides(planned)
 	for _, pool := range planned.Pools {
 		for i := range pool.Causes {
 			if c.locate(&pool.Causes[i]) {
@@ -155,7 +146,7 @@ func (c *comparison) finish(planned *plan.Cluster) {
 			}
 		}
 		if pool.Replace > 0 && !c.pivot && c.guess.ThawsAddOns() {
-			c.note("no fact says that its installation has finished. Once it has, Sylva freezes the files with Calico's and MetalLB's settings: give --facts or --kubeconfig to plan for that")
+			c.note("the chart does not freeze the files with Calico's and MetalLB's settings yet. It does once the installation has finished")
 		}
 	}
 	for i, b := range planned.Blockers {
@@ -164,6 +155,7 @@ func (c *comparison) finish(planned *plan.Cluster) {
 		}
 	}
 	planned.Notes = c.notes
+	planned.AddLimits(c.limits...)
 	for _, u := range planned.Units {
 		for i := range u.Objects {
 			if u.Objects[i].Diff != "" {
@@ -188,17 +180,22 @@ func (c *comparison) locate(cause *plan.Cause) (inherited bool) {
 	if len(path) == 0 {
 		return inherited
 	}
-	// Where the user set nothing, the chart's default counts.
+	// Where the user set nothing, the chart's default counts, and of a template its result.
 	final := func(r *deployment.Release) any {
 		return r.Secrets().Mark(values.From(r.Values, values.Position{}, false).Pick(path[0])).At(path...).Masked()
 	}
-	if cause.Value = path.String(); cause.Before == nil {
+	cause.Value = path.String()
+	if isOpen(cause.Before) {
 		cause.Before = final(from)
-	} else if cause.After == nil {
+	}
+	if isOpen(cause.After) {
 		cause.After = final(to)
 	}
 	return inherited
 }
+
+// isOpen reports whether only the chart can tell what a value of the user's comes to.
+func isOpen(v any) bool { return v == nil || strings.Contains(codec.ToJSON(v), "{{") }
 
 // where returns the line behind a value of the cluster chart. Several of those are copies of top-level values.
 func (c *comparison) where(path values.Path) values.Position {

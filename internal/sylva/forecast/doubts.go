@@ -9,7 +9,6 @@ import (
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
-	"coppice.dev/coppice/internal/sylva/machines"
 )
 
 // hostsUnit has the bare-metal hosts, from the same values as the unit cluster.
@@ -23,9 +22,9 @@ func (c *comparison) doubt(format string, args ...any) {
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtDelivery, c.doubtUnits, c.doubtHosts}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtHosts}
 	if c.cluster == nil {
-		steps = []func() error{c.doubtSource, c.doubtInheritance}
+		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtInheritance}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -41,42 +40,6 @@ func (c *comparison) findDoubts() error {
 	}
 	for _, d := range found {
 		c.doubts = append(c.doubts, plan.Doubt{Pools: d.Pools, Reason: c.secrets().Hide(d.Reason), Cause: c.causeOf(d.Change)})
-	}
-	return nil
-}
-
-func (c *comparison) doubtProviders() {
-	tree := machines.Tree(c.newFeed)
-	for _, name := range slices.Sorted(maps.Keys(c.providers)) {
-		d := plan.Doubt{Reason: fmt.Sprintf("the provider %s changes, and may then judge the same machines outdated", name)}
-		if name != coreProvider {
-			d.Pools = machines.PoolsOf(tree, name)
-		}
-		if name == coreProvider || len(d.Pools) > 0 {
-			c.doubts = append(c.doubts, d)
-		}
-	}
-}
-
-// doubtSource catches an upgrade of Sylva that is made in the values, which one checkout cannot stand for.
-func (c *comparison) doubtSource() error {
-	if c.pivot || c.old.Catalog != c.new.Catalog {
-		return nil
-	}
-	management := c.Site.Management()
-	for _, sides := range [][2]*deployment.Release{{c.old, c.new}, {c.forecast.old[management.Namespace], management.Release}} {
-		from, err := sides[0].CoreRevision()
-		if err != nil {
-			return err
-		}
-		to, err := sides[1].CoreRevision()
-		if err != nil {
-			return err
-		}
-		if from != to && from != "" && to != "" {
-			c.doubt("the source sylva-core goes from %s to %s, and one checkout stands for both. --from-catalog would tell what that does", c.secrets().Hide(from), c.secrets().Hide(to))
-			break
-		}
 	}
 	return nil
 }
@@ -121,6 +84,8 @@ func (c *comparison) doubtUnits() error {
 		case was == nil, c.pivot:
 		case will == nil && plan.Prunes(was.Kustomization, nil):
 			c.doubt("the unit %s is pruned, and the machines rest on what it has made", name)
+		case will != nil && name == hostsUnit && behaviour(was) != behaviour(will) && codec.Equal(c.oldFeed.Values, c.newFeed.Values):
+			c.doubt("the unit %s changes by itself, and the machines run on the hosts that it makes", name)
 		case will != nil && name != hostsUnit && behaviour(was) != behaviour(will):
 			c.doubt("the unit %s changes, and only running it would tell the values that it gives the machines", name)
 		}

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/plan"
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
@@ -22,20 +20,27 @@ type Options struct {
 	Diff    bool
 	// ClusterChart is sylva-capi-cluster, and OldClusterChart the old side's if that is another. Without the first, the plan is an estimate.
 	ClusterChart, OldClusterChart *helm.Chart
+	// OldCatalogGiven is set when the user has said which checkout the old side runs.
+	OldCatalogGiven bool
 }
 
 // forecast is a plan in the making.
 type forecast struct {
 	Options
 	// old holds the releases on the old side, by namespace.
-	old map[string]*deployment.Release
-	// providers holds the units of the management cluster that change and may be a provider of Cluster API.
-	providers map[string]bool
-	estimate  bool
+	old           map[string]*deployment.Release
+	providers     providerChanges
+	knownPolicies map[policiesKey]map[string]string
+	estimate      bool
 }
 
-// Offline plans a site against another, taken as applied and settled.
+// Offline plans a site against another, taken as installed and settled.
 func Offline(from *deployment.Site, opts Options) (*plan.Plan, error) {
+	from, next, err := deployment.Upgrade(from, opts.Site)
+	if err != nil {
+		return nil, err
+	}
+	opts.Site = next
 	old := map[string]*deployment.Release{}
 	for _, c := range from.Clusters {
 		old[c.Namespace] = c.Release
@@ -43,9 +48,10 @@ func Offline(from *deployment.Site, opts Options) (*plan.Plan, error) {
 	return (&forecast{Options: opts, old: old}).plan()
 }
 
-// Installed plans a site against the cluster that its facts come from. That cluster is taken to run catalog.
-func Installed(catalog *deployment.Catalog, opts Options) (*plan.Plan, error) {
-	old, err := opts.Site.Installed(catalog)
+// Installed plans a site against the cluster that its facts come from. catalogAt returns
+// the checkout of a revision that the cluster runs, or nil if there is none.
+func Installed(catalogAt func(revision string) (*deployment.Catalog, error), opts Options) (*plan.Plan, error) {
+	old, err := opts.Site.Installed(catalogAt)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +63,7 @@ func (f *forecast) plan() (*plan.Plan, error) {
 	if f.old[management.Namespace] == nil {
 		return nil, fmt.Errorf("the old side has its management cluster in another namespace than %s", management.Namespace)
 	}
+	f.knownPolicies = map[policiesKey]map[string]string{}
 	if err := f.findProviders(); err != nil {
 		return nil, err
 	}
@@ -96,41 +103,6 @@ func (f *forecast) total(clusters []plan.Cluster) *plan.Plan {
 	p := plan.Of(clusters)
 	p.Estimate = f.estimate
 	return p
-}
-
-// coreProvider is the unit of Cluster API itself. Every other provider's unit has the provider's name.
-const coreProvider = "capi"
-
-func (f *forecast) findProviders() error {
-	f.providers = map[string]bool{}
-	management := f.Site.Management()
-	units, err := f.old[management.Namespace].Units()
-	for _, was := range units {
-		if !strings.HasPrefix(was.Name, "cap") && !strings.HasPrefix(was.Name, "cab") {
-			continue
-		}
-		will, err := management.Release.Unit(was.Name)
-		if err != nil {
-			return err
-		}
-		// One that is pruned takes its CRDs along, and so its machines.
-		if will == nil && plan.Prunes(was.Kustomization, nil) || will != nil && behaviour(was) != behaviour(will) {
-			f.providers[was.Name] = true
-		}
-	}
-	return err
-}
-
-// behaviour identifies the code that a unit runs, and how. Its proxy does not count.
-func behaviour(u *deployment.Unit) string {
-	effect := u.Effect()
-	if u.Folder.Remote {
-		effect.Variables = maps.Clone(u.Variables)
-	}
-	for _, name := range []string{"http_proxy", "https_proxy", "no_proxy"} {
-		delete(effect.Variables, name)
-	}
-	return release.Hash(effect)
 }
 
 // cluster plans one cluster.

@@ -31,8 +31,12 @@ func (c *comparison) notePause() error {
 		c.note("the unit %s pauses it first, and the upgrade of its unit cluster resumes it", pauseUnit)
 	case pause != nil:
 		c.note("the unit %s pauses it, and it is left paused: only an upgrade of its unit cluster resumes it, and that has nothing to upgrade", pauseUnit)
-	case len(c.providers) > 0 && release.At(management.Values, "units", pauseUnit) != nil && release.At(management.Values, "_internal", "state", "is_upgrade") != true:
-		c.note("no fact says that the installation has finished. Once it has, the unit %s may leave this cluster paused: give --facts or --kubeconfig to plan for that", pauseUnit)
+	case len(c.providers.changed) > 0 && release.At(management.Values, "units", pauseUnit) != nil:
+		known, factErr := management.HasStatusFact()
+		if !known {
+			c.limit("one-shot-units", "the unit %s is taken to be done. If nothing was applied since the installation, it may leave this cluster paused: give --facts or --kubeconfig to plan for that", pauseUnit)
+		}
+		return cmp.Or(err, factErr)
 	}
 	return err
 }

@@ -1,7 +1,9 @@
 package forecast
 
 import (
+	"cmp"
 	"encoding/base64"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,8 +19,13 @@ func (c *comparison) contents() (before, after []plan.Content, err error) {
 	if after, err = contentsOf(c.new); err != nil || c.old == nil {
 		return nil, after, err
 	}
-	if before, err = contentsOf(c.old); err != nil || !c.old.Installed || c.cluster == nil {
+	if before, err = contentsOf(c.old); err != nil || c.cluster == nil {
 		return before, after, err
+	}
+	if !c.old.Installed {
+		was, oldErr := sharedContent(c.old)
+		will, newErr := sharedContent(c.new)
+		return append(before, was), append(after, will), cmp.Or(oldErr, newErr)
 	}
 	// What the clock or chance decides differs at every apply, and is no news.
 	again, err := c.cluster.Render(deployment.Variation{OtherPin: true})
@@ -82,6 +89,27 @@ func contentsOf(r *deployment.Release) (contents []plan.Content, err error) {
 		contents = append(contents, content)
 	}
 	return contents, err
+}
+
+// sharedUnit stands for the chart's own release, which has the objects that belong to no unit.
+const sharedUnit = "sylva-units"
+
+func sharedContent(r *deployment.Release) (plan.Content, error) {
+	units, err := r.Units()
+	own := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease"}}
+	own.SetNamespace(r.Namespace)
+	own.SetName(sharedUnit)
+	content := plan.Content{Name: sharedUnit, Objects: []*unstructured.Unstructured{own}}
+	for _, o := range r.Shared(units) {
+		shared := normalised(o)
+		if o.GetKind() != "Secret" && o.GetKind() != "ConfigMap" {
+			fields := maps.Clone(o.Object)
+			fields["metadata"] = shared.Object["metadata"]
+			shared.Object = fields
+		}
+		content.Objects = append(content.Objects, shared)
+	}
+	return content, err
 }
 
 // notes are the prefixes of the labels and annotations that Helm, Flux and sylvactl put on an object.

@@ -98,18 +98,39 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 	if !declared(reflect.TypeFor[cluster.Spec](), c.Path) || rejectedInside(c.Before, problems) || rejectedInside(c.After, problems) {
 		return false
 	}
-	if reordered(c) {
-		// The compiler sorts some lists, which Sylva's chart need not do.
-		return e.reaches(c) || slices.Contains(selfContained, top)
+	if e.reaches(c) {
+		return true
+	}
+	// The compiler sorts some lists, and leaves out what is switched off. Sylva's chart need do neither.
+	if reordered(c) || slices.Contains(writtenWhole, top) || e.switchedOff(c) {
+		return false
 	}
 	// That a value reaches no object only says something if the compiler had all that it needs, and did not pass it over.
 	name := append(values.Path{"cluster"}, c.Path...)
-	return slices.Contains(selfContained, top) || slices.Contains(c.Path, "os_image_selector") || e.reaches(c) ||
+	return slices.Contains(c.Path, "os_image_selector") ||
 		!slices.ContainsFunc(problems.All(), func(p *values.Problem) bool { return !p.Warning || p.Concerns(name) })
 }
 
-// selfContained keys mean the same whatever else the compiler fails to read.
-var selfContained = []string{"ntp", "proxies", "registry_mirrors"}
+// writtenWhole keys are for every node, so that no pool's own setting can be why one of them reaches none.
+var writtenWhole = []string{"ntp", "proxies", "registry_mirrors"}
+
+// switchedOff reports whether a change would reach an object if a switch beside it, or above it, were on.
+func (e *Estimate) switchedOff(c values.Change) bool {
+	on := values.From(true, values.Position{}, false)
+	for depth := range c.Path {
+		parent := c.Path[:depth]
+		for _, key := range e.new.At(parent...).Keys() {
+			if path := parent.Child(key); e.new.At(path...).Plain() == false && !slices.Equal(path, c.Path) {
+				switched := *e
+				switched.old, switched.new = e.old.With(path, on), e.new.With(path, on)
+				if switched.reaches(c) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
 
 // reaches reports whether a change alters any object or Secret that the compiler makes.
 func (e *Estimate) reaches(c values.Change) bool {

@@ -65,6 +65,22 @@ func (e *Estimate) Thaws() []Doubt {
 	return []Doubt{{Pools: []string{rollout.ControlPlane}, Reason: "the first node's files are no longer frozen, so every change since the installation reaches them now"}}
 }
 
+// SetsSurge reports whether the values say how many machines a pool adds while it rolls.
+func (e *Estimate) SetsSurge(pool string) bool {
+	if pool == rollout.ControlPlane {
+		return !e.new.At("control_plane", "rolloutStrategy", "rollingUpdate", "maxSurge").Absent()
+	}
+	settings := values.Merge(e.new.At("machine_deployment_default"), e.new.At(poolPath(pool)...))
+	return !settings.At("machine_deployment_spec", "strategy", "rollingUpdate", "maxSurge").Absent()
+}
+
+// KnowsHosts reports whether the values have bare-metal hosts, and the compiler has made them all.
+func (e *Estimate) KnowsHosts() bool {
+	hosts := slices.DeleteFunc(e.Objects(e.new), func(o *unstructured.Unstructured) bool { return o.GetKind() != "BareMetalHost" })
+	mixed := slices.ContainsFunc(poolNames(e.new), func(pool string) bool { return poolProvider(e.new, pool) != "capm3" })
+	return len(hosts) > 0 && len(hosts) == len(e.new.At("baremetal_hosts").Keys()) && !mixed
+}
+
 const freezeKey = "freeze_first_node_files"
 
 func poolNames(tree *values.Node) []string {

@@ -1,0 +1,106 @@
+package deployment
+
+import (
+	"cmp"
+	"maps"
+	"strings"
+
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/release"
+)
+
+// Delivery is how an environment installs the chart, beside the values that it gives it.
+type Delivery struct {
+	// Chart says which chart that is, and from where. It is empty if a plain site does not say.
+	Chart string
+	// Revision is the chart's version, or its source's. It is empty where Sylva's scripts fill it in.
+	Revision string
+	// PostRenderers identifies those that change what the chart makes, if there are any.
+	PostRenderers string
+	// Others identifies each other object of the environment, by kind and name.
+	Others map[string]string
+}
+
+// deliveryOf reads an environment's objects.
+func deliveryOf(objects []map[string]any) Delivery {
+	d, byName := Delivery{Others: map[string]string{}}, map[string]map[string]any{}
+	for _, o := range objects {
+		byName[release.Text(o, "kind")+" "+release.Text(o, "metadata", "name")] = o
+	}
+	helmRelease := byName["HelmRelease "+releaseName]
+	if helmRelease == nil {
+		return d
+	}
+	sourceName := nameOf(chartSource(helmRelease))
+	d.describe(helmRelease, byName[sourceName])
+	delete(byName, sourceName)
+	for name, o := range byName {
+		content := maps.Clone(o)
+		delete(content, "metadata")
+		if name == "HelmRelease "+releaseName {
+			spec := maps.Clone(release.Map(o, "spec"))
+			for _, key := range []string{"chart", "chartRef", "postRenderers", "values", "valuesFrom"} {
+				delete(spec, key)
+			}
+			content = spec
+		}
+		d.Others[name] = release.Hash(content)
+	}
+	return d
+}
+
+func nameOf(ref map[string]any) string {
+	return release.Text(ref, "kind") + " " + release.Text(ref, "name")
+}
+
+func chartSource(helmRelease map[string]any) map[string]any {
+	if ref := release.Map(helmRelease, "spec", "chartRef"); ref != nil {
+		return ref
+	}
+	return release.Map(helmRelease, "spec", "chart", "spec", "sourceRef")
+}
+
+// describe reads the HelmRelease of the chart, and its source, which may be nil.
+func (d *Delivery) describe(helmRelease, source map[string]any) {
+	chart := release.Map(helmRelease, "spec", "chart", "spec")
+	// Flux fills in * for no version.
+	version := strings.TrimPrefix(release.Text(chart, "version"), "*")
+	d.Revision = cmp.Or(revisionOf(release.Map(source, "spec", "ref")), version)
+	d.Chart = codec.ToJSON([]any{chart["chart"], version, d.Revision, nameOf(chartSource(helmRelease)), release.At(source, "spec", "url")})
+	if strings.Contains(d.Revision, commitPlaceholder) {
+		d.Revision = ""
+	}
+	if renderers := release.Maps(helmRelease, "spec", "postRenderers"); len(renderers) > 0 {
+		d.PostRenderers = release.Hash(renderers)
+	}
+}
+
+// readDelivery reads what a cluster says of its chart.
+func (r *Release) readDelivery() error {
+	helmRelease, err := r.find(helmAPI, "HelmRelease", releaseName)
+	if helmRelease == nil {
+		return err
+	}
+	ref := chartSource(helmRelease.Object)
+	source, err := r.find(sourceAPI, release.Text(ref, "kind"), release.Text(ref, "name"))
+	if source == nil {
+		r.Delivery.describe(helmRelease.Object, nil)
+	} else {
+		r.Delivery.describe(helmRelease.Object, source.Object)
+	}
+	return err
+}
+
+// installedRevision returns the commit or the tag of sylva-core that a cluster runs, or "" if it does not say.
+func (r *Release) installedRevision() (string, error) {
+	source, err := r.coreSource()
+	if source == nil {
+		return "", err
+	}
+	// A branch moves, so what Flux has fetched counts.
+	if _, commit, ok := strings.Cut(release.Text(source, "status", "artifact", "revision"), "sha1:"); ok {
+		return commit, nil
+	}
+	ref := release.Map(source, "spec", "ref")
+	return cmp.Or(release.Text(ref, "commit"), release.Text(ref, "tag")), nil
+}

@@ -1,0 +1,80 @@
+package forecast
+
+import (
+	"fmt"
+	"slices"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/sylva/deployment"
+)
+
+// limit records what the plan assumes or leaves out.
+func (c *comparison) limit(code, format string, args ...any) {
+	c.limits = append(c.limits, plan.Limit{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// unseen records that there may be a change which the plan does not show.
+func (c *comparison) unseen(code, format string, args ...any) {
+	c.limits = append(c.limits, plan.Limit{Code: code, Message: fmt.Sprintf(format, args...), MayHideChange: true})
+}
+
+// certainBlockers follow from the values alone.
+var certainBlockers = []string{"locked", "cluster-name", "provider", "network-ranges", "version-skip", "version-downgrade", "replicas"}
+
+// capacityBlockers follow from the values, and from how many machines a rollout adds.
+var capacityBlockers = []string{"no-free-host", "no-free-address", "host-in-use"}
+
+// isCertain reports whether a blocker holds whatever objects and defaults the cluster chart has.
+func (c *comparison) isCertain(b plan.Blocker, pools []plan.Pool) bool {
+	if c.exact || c.guess == nil || slices.Contains(certainBlockers, b.Code) {
+		return true
+	}
+	surgeGuessed := slices.ContainsFunc(pools, func(p plan.Pool) bool {
+		return p.Replace > 0 && p.DownAtOnce == 0 && !c.guess.SetsSurge(p.Name)
+	})
+	return slices.Contains(capacityBlockers, b.Code) && c.guess.KnowsHosts() && (b.Code == "host-in-use" || !surgeGuessed)
+}
+
+// judgeBlockers keeps those that are certain, and adds the chart's own.
+func (c *comparison) judgeBlockers(planned *plan.Cluster) {
+	planned.Blockers = slices.DeleteFunc(planned.Blockers, func(b plan.Blocker) bool {
+		certain := c.isCertain(b, planned.Pools)
+		if !certain {
+			c.limit("unconfirmed-blocker", "by this estimate, %s. --cluster-chart would tell", c.secrets().Hide(b.Message))
+		}
+		return !certain
+	})
+	if c.cluster == nil || c.cluster.Refusal == nil {
+		return
+	}
+	refusal := c.cluster.Refusal
+	planned.Blockers = append(planned.Blockers, plan.Blocker{Code: "chart-refuses", Message: "Sylva's chart refuses the change: " + refusal.Message, Source: refusal.Pos.String()})
+	c.unseen("chart-refuses", "nothing else of its change is planned, since the chart gives no objects for it")
+}
+
+// limitSides says what the plan takes for granted of the old side, and of the units that change.
+func (c *comparison) limitSides(planned *plan.Cluster) {
+	if c.cluster == nil {
+		c.limit("undescribed", "the site does not describe this cluster, so only the management cluster's effect on it is planned")
+	}
+	if management := c.Site.Management(); management.Refusal != nil && c.cluster != management {
+		c.unseen("chart-refuses", "the chart refuses the management cluster's change, so its effect on this cluster is not planned")
+	}
+	if c.old == nil || c.pivot || !planned.Changes() {
+		return
+	}
+	if c.old.Installed {
+		c.limit("machines-assumed", "its machines are taken to match the installed values: an edit of a Cluster API object by hand is not seen")
+	} else {
+		c.limit("old-side-assumed", "the old side is taken to be installed and settled. --kubeconfig would read the cluster")
+	}
+	if slices.ContainsFunc(planned.Units, func(u plan.Unit) bool { return isForeign(c.new, u.Name) }) {
+		c.limit("foreign-content", "what is in the chart or the third party's source of a unit that changes is not read")
+	}
+}
+
+func isForeign(r *deployment.Release, name string) bool {
+	u, _ := r.Unit(name) // it has been read once
+	return u != nil && len(u.Effect().Source) > 0 && name != release.ClusterUnit
+}

@@ -14,17 +14,25 @@ import (
 
 func newLintCommand(streams Streams) *cobra.Command {
 	var flags siteFlags
+	var strict bool
 	cmd := &cobra.Command{
 		Use:   "lint SITE",
 		Short: "Report every mistake in a site",
 		Long: `Report every mistake in a site, with its file and line. It needs no cluster.
-It exits 1 on errors, and 0 on warnings alone.`,
+It exits 1 on errors, and 0 on warnings alone unless --strict is given.`,
 		Example: `  coppice lint site/
   coppice lint site/ -f proposed.yaml
   coppice lint site/ --catalog sylva-core/`,
 		Args: oneSite,
-		RunE: func(cmd *cobra.Command, args []string) error { return runLint(cmd.Context(), streams, args[0], flags) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			lint := func(streams Streams) error { return runLint(cmd.Context(), streams, args[0], flags) }
+			if strict {
+				return strictly(streams, lint)
+			}
+			return lint(streams)
+		},
 	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "exit 1 on warnings too")
 	flags.register(cmd)
 	flags.registerCluster(cmd)
 	return cmd

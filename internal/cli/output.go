@@ -25,6 +25,9 @@ func writeJSON(w io.Writer, v any) error {
 }
 
 func printWarnings(streams Streams, warnings []*values.Problem) {
+	if streams.warnings != nil {
+		*streams.warnings += len(warnings)
+	}
 	for _, w := range warnings {
 		fmt.Fprintln(streams.Err, w)
 	}

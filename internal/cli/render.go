@@ -162,6 +162,11 @@ func (o renderOptions) write(files []renderedFile) error {
 	if err := os.MkdirAll(filepath.Join(o.out, "units"), 0o755); err != nil {
 		return err
 	}
+	if o.showSecrets {
+		if err := os.WriteFile(filepath.Join(o.out, ".gitignore"), []byte("# These files hold secrets.\n*\n"), 0o644); err != nil {
+			return err
+		}
+	}
 	for _, f := range files {
 		content, err := o.encode(f.objects)
 		if err != nil {

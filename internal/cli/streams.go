@@ -15,6 +15,8 @@ import (
 type Streams struct {
 	In       io.Reader
 	Out, Err io.Writer
+	// warnings counts those that are printed, if it is not nil.
+	warnings *int
 }
 
 // errClosedPipe stops a command whose output nobody reads any more.

@@ -26,8 +26,8 @@ var userKeys = strings.Fields(`name create_groups doas expiredate gecos groups h
 	no_create_home no_log_init no_user_group passwd plain_text_passwd primary_group selinux_user shell snapuser
 	ssh_authorized_keys ssh_import_id ssh_redirect_user sudo system uid`)
 
-// Users checks a list of cloud-init's users, and returns it without the password
-// hashes that are secret. These providers have no way to read those from a
+// Users checks a list of cloud-init's users, and returns it without the passwords
+// and their hashes. These providers have no way to read those from a
 // Secret, so the node gets a file of them and a command that sets them.
 func (n *Node) Users(at Place) *values.Node {
 	if at.Node.Absent() {
@@ -38,7 +38,7 @@ func (n *Node) Users(at Place) *values.Node {
 		return nil
 	}
 	public := &values.Node{Kind: values.List, Pos: at.Node.Pos}
-	var hashes string
+	var hashes, passwords, locks string
 	for i, user := range at.Node.Items {
 		if user.Kind == values.Scalar {
 			// Such as default, the image's own user.
@@ -58,7 +58,7 @@ func (n *Node) Users(at Place) *values.Node {
 				user = user.With(values.Path{key}, values.From(lock, value.Pos, value.Secret))
 			}
 		}
-		for _, key := range []string{"passwd", "hashed_passwd"} {
+		for _, key := range []string{"passwd", "hashed_passwd", "hashed-passwd"} {
 			if hash := user.At(key); hash.HasSecret() {
 				if strings.Contains(hash.Text, ":") || strings.ContainsFunc(hash.Text, isOdd) {
 					at.Item(i).At(key).Rejectf("Make one with mkpasswd.", "is no password hash")
@@ -67,7 +67,24 @@ func (n *Node) Users(at Place) *values.Node {
 				user = user.With(values.Path{key}, nil)
 			}
 		}
+		for _, key := range []string{"plain_text_passwd", "plain-text-passwd"} {
+			if password := user.At(key); password.HasSecret() {
+				if strings.ContainsFunc(password.Text, isOdd) {
+					at.Item(i).At(key).Rejectf("Write it on one line.", "has a character that no password can have")
+				}
+				passwords += user.At("name").AsText() + ":" + password.Text + "\n"
+				if lock {
+					locks += " && passwd -l " + user.At("name").AsText()
+				}
+				user = user.With(values.Path{key}, nil)
+			}
+		}
 		public.Items = append(public.Items, user)
+	}
+	if passwords != "" {
+		const path = StateDir + "/plain-passwords"
+		n.OwnFiles = append(n.OwnFiles, File{Path: path, Content: values.Text{Value: passwords, Secret: true}})
+		n.Setup = append(n.Setup, "chpasswd < "+path+locks+" && rm "+path)
 	}
 	if hashes != "" {
 		const path = StateDir + "/passwords"

@@ -54,6 +54,7 @@ func (r *rewriter) list(list *parse.ListNode) {
 
 func (r *rewriter) branch(b *parse.BranchNode, lazy bool) {
 	r.pipe(b.Pipe, lazy)
+	b.Pipe.Cmds = append(b.Pipe.Cmds, r.call(truthFunction).Cmds[0])
 	r.list(b.List)
 	r.list(b.ElseList)
 }
@@ -69,8 +70,14 @@ func (r *rewriter) pipe(p *parse.PipeNode, lazy bool) {
 		if i+1 < len(p.Cmds) {
 			mayStayLazy = isAccessor(p.Cmds[i+1])
 		}
-		commands = append(commands, c)
 		name, isCall := c.Args[0].(*parse.IdentifierNode)
+		if isCall && i > 0 {
+			// What is piped in is the last argument.
+			if convert := conversion(name.Ident, len(c.Args)-1); convert != "" {
+				commands = append(commands, r.call(convert).Cmds[0])
+			}
+		}
+		commands = append(commands, c)
 		if !isCall && len(c.Args) == 1 && i == 0 {
 			c.Args[0] = r.operand(c.Args[0], mayStayLazy)
 			continue
@@ -83,6 +90,9 @@ func (r *rewriter) pipe(p *parse.PipeNode, lazy bool) {
 			continue
 		}
 		r.use(name.Ident)
+		for j, arg := range c.Args[1:] {
+			c.Args[j+1] = r.converted(name.Ident, j, arg)
+		}
 		if name.Ident == "include" {
 			c.Args = slices.Insert(c.Args, 1, root())
 		}

@@ -68,7 +68,7 @@ func checkFacts(text string) error {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("invalid YAML: %s. Give objects as `kubectl get -o yaml` prints them, with --- between two outputs", strings.TrimPrefix(err.Error(), "yaml: "))
+			return fmt.Errorf("invalid YAML: %s. Give objects as `kubectl get -o yaml` prints them, in UTF-8, with --- between two outputs", strings.TrimPrefix(err.Error(), "yaml: "))
 		}
 		if line, err := expansion.Add(&doc); err != nil {
 			return fmt.Errorf("line %d: %w", line, err)

@@ -21,17 +21,21 @@ type ValueFlags struct {
 
 // Read merges the flags' values. The file "-" is stdin.
 func (f ValueFlags) Read(stdin io.Reader) (map[string]any, error) {
-	read := func(name string) (content []byte, err error) {
-		if name == "-" {
-			content, err = textfile.ReadAll(stdin, textfile.MaxSize)
-		} else {
-			content, err = textfile.Read(name, textfile.MaxSize)
+	reader := func(stream func(io.Reader, int) ([]byte, error), file func(string, int) ([]byte, error)) func(string) ([]byte, error) {
+		return func(name string) (content []byte, err error) {
+			if name == "-" {
+				content, err = stream(stdin, textfile.MaxSize)
+			} else {
+				content, err = file(name, textfile.MaxSize)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: cannot read it: %w", name, err)
+			}
+			return content, nil
 		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: cannot read it: %w", name, err)
-		}
-		return content, nil
 	}
+	// As in Helm, --set-file takes a file's bytes as they are.
+	read, readBytes := reader(textfile.ReadAll, textfile.Read), reader(textfile.ReadAllBytes, textfile.ReadBytes)
 	values := map[string]any{}
 	for _, name := range f.Files {
 		content, err := read(name)
@@ -52,7 +56,7 @@ func (f ValueFlags) Read(stdin io.Reader) (map[string]any, error) {
 	fromFile := func(expression string, into map[string]any) error {
 		return strvals.ParseIntoFile(expression, into, func(name []rune) (any, error) {
 			var content []byte
-			content, readErr = read(string(name))
+			content, readErr = readBytes(string(name))
 			return string(content), readErr
 		})
 	}
@@ -80,12 +84,12 @@ func (f ValueFlags) Read(stdin io.Reader) (map[string]any, error) {
 	return values, nil
 }
 
-// plainText returns the content of a user's file as UTF-8, and decrypted if sops has encrypted it.
-func plainText(name string, content []byte) (string, error) {
-	text, err := textfile.Decode(content)
-	if err == nil && sops.Encrypted(text) {
-		text, err = sops.Decrypt(context.Background(), name, text)
+// plainText returns the content of a user's file decrypted, if sops has encrypted it.
+func plainText(name string, text []byte) (string, error) {
+	if !sops.Encrypted(text) {
+		return string(text), nil
 	}
+	text, err := sops.Decrypt(context.Background(), name, text)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", name, err)
 	}

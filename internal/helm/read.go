@@ -41,7 +41,7 @@ func readChart(name string) (files []*loader.BufferedFile, err error) {
 	if info, err := os.Stat(name); err != nil {
 		return nil, errors.Unwrap(err)
 	} else if !info.IsDir() {
-		archive, err := textfile.Read(name, maxChartSize)
+		archive, err := textfile.ReadBytes(name, maxChartSize)
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func readChart(name string) (files []*loader.BufferedFile, err error) {
 	if _, err := os.Stat(filepath.Join(name, chartutil.ChartfileName)); err != nil {
 		return nil, errors.New("it has no Chart.yaml")
 	}
-	rules, err := textfile.ReadRegular(filepath.Join(name, ignore.HelmIgnore), maxFileSize)
+	rules, err := textfile.ReadRegularBytes(filepath.Join(name, ignore.HelmIgnore), maxFileSize)
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		r.rules, err = ignore.Parse(bytes.NewReader(rules))
 	}
@@ -94,7 +94,7 @@ func (r *chartReader) dir(root, dir, prefix string) (files []*loader.BufferedFil
 		}
 		f := &loader.BufferedFile{Name: name}
 		if !info.IsDir() {
-			if f.Data, err = textfile.ReadRegular(target, maxFileSize); err != nil {
+			if f.Data, err = textfile.ReadRegularBytes(target, maxFileSize); err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
 			f.Data = bytes.TrimPrefix(f.Data, []byte("\ufeff"))

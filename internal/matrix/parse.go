@@ -24,11 +24,10 @@ const maxDescription = 4 << 20
 // rendered page. name is for messages. The error holds every mistake.
 func (lib *Library) Parse(name string, in io.Reader) (block *Block, warnings []*values.Problem, err error) {
 	content, err := textfile.ReadAll(in, maxDescription)
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot read the description %s: %w", name, err)
-	}
-	if content, err = textfile.Decode(content); err != nil {
+	if _, notText := errors.AsType[*textfile.EncodingError](err); notText {
 		return nil, nil, fmt.Errorf("%s is not UTF-8 text. Save it as UTF-8, which the icons need", name)
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("cannot read the description %s: %w", name, err)
 	}
 	p := &parser{library: lib, source: &values.Source{Name: name}, lines: readLines(string(content))}
 	p.block = Block{Format: Format, AllowFailure: true, Variants: []Variant{}}
@@ -93,7 +92,7 @@ func (p *parser) readVariants() {
 	if !marked {
 		isVariant := func(l line) bool { return !l.fenced && !l.hidden && l.looksLikeVariant() }
 		if first = slices.IndexFunc(p.lines, isVariant); first < 0 {
-			p.problems.Errorf(values.Position{Source: p.source, Line: 1}, "`coppice ci template` prints one to paste.", "there is no CI block: no line is a deployment variant")
+			p.problems.Errorf(values.Position{Source: p.source, Line: 1}, "`coppice ci template` prints one to paste. If it has one, save it as UTF-8.", "there is no CI block: no line is a deployment variant")
 			return
 		}
 		for last = len(p.lines) - 1; !isVariant(p.lines[last]); {

@@ -113,7 +113,7 @@ func (m *lazyMap) Get(key string) (any, bool, error) {
 		return &lazyMap{call: m.call, at: child}, true, nil
 	}
 	n, err := m.call.read(child)
-	return n.Convert((*values.Node).Exact), !n.Absent(), err
+	return n.Convert((*values.Node).ForTemplate), !n.Absent(), err
 }
 
 func (m *lazyMap) Undefined(key string) error {
@@ -138,7 +138,7 @@ func (m *lazyMap) Value() (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		m.whole, _ = n.Convert((*values.Node).Exact).(map[string]any)
+		m.whole, _ = n.Convert((*values.Node).ForTemplate).(map[string]any)
 	}
 	return m.whole, nil
 }

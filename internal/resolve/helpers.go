@@ -46,19 +46,22 @@ func (c *Call) result(output string, pos values.Position) (*values.Node, error) 
 	}
 	// A mere copy of another value is that value: its lines, and which parts are secret, stay known.
 	if len(c.reads) == 1 && !c.reads[0].Absent() && c.secret == c.reads[0].HasSecret() {
-		if read, err := json.Marshal(c.reads[0].Convert((*values.Node).Exact)); err == nil && bytes.Equal(read, content) {
+		if read, err := json.Marshal(c.reads[0].Convert((*values.Node).ForTemplate)); err == nil && bytes.Equal(read, content) {
 			return c.reads[0], nil
 		}
 	}
-	if _, isText := v.(string); !isText {
-		decoder := json.NewDecoder(bytes.NewReader(content))
-		decoder.UseNumber()
-		v = nil
-		if err := decoder.Decode(&v); err != nil {
-			return nil, err
-		}
+	if _, isText := v.(string); isText {
+		return values.From(v, pos, c.secret), nil
 	}
-	return values.From(v, pos, c.secret), nil
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	decoder.UseNumber()
+	var plain any
+	if err := decoder.Decode(&plain); err != nil {
+		return nil, err
+	}
+	result := values.From(plain, pos, c.secret)
+	result.KeepWritten(v)
+	return result, nil
 }
 
 // unmark puts typed values in place of their marks, at any depth. A typed value
@@ -125,7 +128,7 @@ func (c *Call) Include(name string, argument any) (string, error) {
 		if len(args) != 2 {
 			return "", errors.New(`write: tuple VALUE CONDITION | include "set-only-if"`)
 		}
-		condition, _ := template.IsTrue(args[1])
+		condition, _ := template.IsTrue(gotpl.Typed(args[1]))
 		return c.typedIf(args[0], condition), nil
 	case "as-bool":
 		b, ok := values.AsBool(argument)

@@ -31,7 +31,7 @@ type recordingFS struct {
 
 type readFile struct {
 	path string
-	// stored is what the disk holds, and content what kustomize got.
+	// stored is the file before it was decrypted, and content what kustomize got.
 	stored, content []byte
 	decrypted       bool
 }
@@ -43,12 +43,16 @@ func (d *recordingFS) ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	r := d.reader
-	stored, err := textfile.ReadRegular(path, textfile.MaxSize)
+	read := textfile.ReadRegularBytes
+	if isText(path) {
+		read = textfile.ReadRegular
+	}
+	stored, err := read(path, textfile.MaxSize)
 	if errors.Is(err, fs.ErrNotExist) || d.IsDir(path) {
 		// kustomize tries each name as a file first.
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	} else if err != nil {
-		r.problems.Errorf(r.position(path), "Check what the kustomization names.", "cannot read it: %v", err)
+		r.unreadable(r.position(path), "Check what the kustomization names.", err)
 		return nil, errRefused
 	}
 	if d.size += len(stored); d.size > maxEnvironment {
@@ -56,12 +60,6 @@ func (d *recordingFS) ReadFile(path string) ([]byte, error) {
 		return nil, d.stop.Err()
 	}
 	f := readFile{path: path, stored: stored, content: stored}
-	// What is no text may be for a generator to take as it is.
-	if text, err := textfile.Decode(stored); err == nil {
-		f.content = text
-	} else if ext := filepath.Ext(path); ext == ".yaml" || ext == ".yml" {
-		r.problems.Errorf(r.position(path), "Save it as UTF-8.", "%v", err)
-	}
 	if f.content, f.decrypted, _ = r.decrypt(*r.position(path).Source, path, f.content); !r.problems.Failed() {
 		r.check(f)
 	}
@@ -86,11 +84,15 @@ func (r *reader) check(f readFile) {
 		r.checkKustomization(values.Parse(source, f.content, r.problems))
 		return
 	}
-	docs, duplicates := parseLoosely(source, f.content)
+	var found values.Problems
+	docs, _ := values.ParseDocuments(source, f.content, &found)
+	if isText(f.path) {
+		r.problems.Add(withCode(&found, values.ControlCharacters)...)
+	}
 	for _, doc := range docs {
 		// A file of values is judged when it becomes a layer.
 		if doc.Kind == values.List || doc.At("kind") != nil {
-			r.problems.Add(duplicates...)
+			r.problems.Add(withCode(&found, values.DuplicateKey)...)
 		}
 		if f.decrypted && doc.At("apiVersion") != nil && doc.At("kind").AsText() != "Secret" {
 			r.problems.Errorf(at, "Encrypt a Secret, or a file of values that a generator takes.", "it is an encrypted object that is no Secret, so its content would not stay secret")
@@ -98,11 +100,20 @@ func (r *reader) check(f readFile) {
 	}
 }
 
-// parseLoosely reads what may be objects or patches. Of its mistakes it only returns those that kustomize passes over.
-func parseLoosely(source values.Source, content []byte) (docs []*values.Node, duplicates []*values.Problem) {
+// withCode picks one kind of mistake in what may be objects or patches. kustomize reports the others well enough.
+func withCode(found *values.Problems, code values.Code) []*values.Problem {
+	return slices.DeleteFunc(found.All(), func(p *values.Problem) bool { return p.Code != code })
+}
+
+func duplicateKeys(text string) []*values.Problem {
 	var found values.Problems
-	docs, _ = values.ParseDocuments(source, content, &found)
-	return docs, slices.DeleteFunc(found.All(), func(p *values.Problem) bool { return p.Code != values.DuplicateKey })
+	values.ParseDocuments(values.Source{Private: true}, []byte(text), &found)
+	return withCode(&found, values.DuplicateKey)
+}
+
+// isText reports whether kustomize parses a file. Any other is for a generator, which takes it as it is.
+func isText(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json", ".env"}, filepath.Ext(path)) || filepath.Base(path) == "Kustomization"
 }
 
 var (
@@ -117,7 +128,7 @@ func (r *reader) checkKustomization(k *values.Node) {
 			if text := item.Text + item.At("patch").AsText(); strings.Contains(text, ":") {
 				if err := limit.YAML(text); err != nil {
 					r.problems.Errorf(item.Pos, "Look for an alias that contains itself, or aliases of aliases.", "%v", err)
-				} else if _, duplicates := parseLoosely(values.Source{Private: true}, []byte(text)); len(duplicates) > 0 {
+				} else if duplicates := duplicateKeys(text); len(duplicates) > 0 {
 					r.problems.Errorf(item.Pos, duplicates[0].Hint, "%s of this text", duplicates[0].Message)
 				}
 			}

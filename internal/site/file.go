@@ -60,11 +60,7 @@ func (r *reader) file(path string, source values.Source) *values.Node {
 func (r *reader) read(read func(string, int) ([]byte, error), path string, source values.Source) *values.Node {
 	content, err := read(path, textfile.MaxSize)
 	if err != nil {
-		hint := "Check its name and its permissions."
-		if _, tooLarge := errors.AsType[textfile.TooLargeError](err); tooLarge {
-			hint = "Split it, or keep large data out of the values."
-		}
-		r.problems.Errorf(values.Position{Source: &source}, hint, "cannot read it: %v", err)
+		r.unreadable(values.Position{Source: &source}, "Check its name and its permissions.", err)
 		return nil
 	}
 	content, decrypted, ok := r.decrypt(source, path, content)
@@ -75,11 +71,22 @@ func (r *reader) read(read func(string, int) ([]byte, error), path string, sourc
 	return r.parse(source, content)
 }
 
-// decrypt passes content through the user's sops if it is encrypted. A fleet may share a file, which is then decrypted once.
-func (r *reader) decrypt(source values.Source, path string, content []byte) (plain []byte, decrypted, ok bool) {
-	text, err := textfile.Decode(content)
-	if err != nil || !sops.Encrypted(text) {
-		return content, false, true // parsing it reports its encoding
+func (r *reader) unreadable(at values.Position, hint string, err error) {
+	if broken, notText := errors.AsType[*textfile.EncodingError](err); notText {
+		at.Line = broken.Line
+		r.problems.Errorf(at, "Save it as UTF-8.", "it is neither UTF-8, nor UTF-16 with a byte order mark")
+		return
+	}
+	if _, tooLarge := errors.AsType[textfile.TooLargeError](err); tooLarge {
+		hint = "Split it, or keep large data out of the values."
+	}
+	r.problems.Errorf(at, hint, "cannot read it: %v", err)
+}
+
+// decrypt passes a text through the user's sops if it is encrypted. A fleet may share a file, which is then decrypted once.
+func (r *reader) decrypt(source values.Source, path string, text []byte) (plain []byte, decrypted, ok bool) {
+	if !sops.Encrypted(text) {
+		return text, false, true
 	}
 	known, tried := r.decrypted[string(text)]
 	if !tried {

@@ -43,7 +43,7 @@ func IsCiphertext(value string) bool { return strings.HasPrefix(value, "ENC[AES2
 // disk. path is the file that the text came from, and may be empty.
 func Decrypt(ctx context.Context, path string, text []byte) ([]byte, error) {
 	// sops cannot read a pipe that has been read, nor UTF-16.
-	if onDisk, err := textfile.ReadRegular(path, len(text)); err != nil || !bytes.Equal(onDisk, text) || strings.HasPrefix(path, "/dev/") {
+	if onDisk, err := textfile.ReadRegularBytes(path, len(text)); err != nil || !bytes.Equal(onDisk, text) || strings.HasPrefix(path, "/dev/") {
 		dir, err := os.MkdirTemp("", "coppice-sops-")
 		if err != nil {
 			return nil, err

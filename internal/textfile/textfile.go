@@ -9,9 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"time"
-	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -19,34 +18,62 @@ import (
 // MaxSize is the most bytes of a file of values or settings.
 const MaxSize = 8 << 20
 
-// writerWait is how long a named pipe may be without a writer.
-const writerWait = 5 * time.Second
-
 // TooLargeError is the error for content of more bytes than this.
 type TooLargeError int
 
 func (e TooLargeError) Error() string { return fmt.Sprintf("it is larger than %d MiB", e>>20) }
 
-// Read returns at most `most` bytes of a file that the user named. It may be a pipe, as a shell's <(…) is.
-func Read(name string, most int) ([]byte, error) {
-	f, err := open(name)
+// EncodingError is the error for bytes that are not text.
+type EncodingError struct {
+	// Line is where the first of them is.
+	Line int
+}
+
+func (e *EncodingError) Error() string {
+	return fmt.Sprintf("line %d is not UTF-8. Save it as UTF-8", e.Line)
+}
+
+// Read returns a file that the user named, of at most `most` bytes, as UTF-8 without
+// a byte order mark. It may be a pipe, as a shell's <(…) is.
+func Read(name string, most int) ([]byte, error) { return decode(ReadBytes(name, most)) }
+
+// ReadRegular is Read for a file that was found in a directory, where a pipe or a device is a mistake.
+func ReadRegular(name string, most int) ([]byte, error) { return decode(ReadRegularBytes(name, most)) }
+
+// ReadAll is Read for a stream.
+func ReadAll(r io.Reader, most int) ([]byte, error) { return decode(ReadAllBytes(r, most)) }
+
+func decode(content []byte, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), content)
+	if err != nil {
+		return nil, &EncodingError{Line: 1 + bytes.Count(text, []byte("\n"))}
+	}
+	return text, nil
+}
+
+// ReadBytes is Read for what need not be text.
+func ReadBytes(name string, most int) ([]byte, error) {
+	f, err := os.Open(name)
 	if err != nil {
 		return nil, bare(err)
 	}
 	defer f.Close()
-	return ReadAll(f, most)
+	return ReadAllBytes(f, most)
 }
 
-// ReadRegular is Read for a file that was found in a directory, where a pipe or a device is a mistake.
-func ReadRegular(name string, most int) ([]byte, error) {
+// ReadRegularBytes is ReadRegular for what need not be text.
+func ReadRegularBytes(name string, most int) ([]byte, error) {
 	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return nil, errors.New("it is a pipe, a socket or a device, and no file")
 	}
-	return Read(name, most)
+	return ReadBytes(name, most)
 }
 
-// ReadAll is Read for a stream.
-func ReadAll(r io.Reader, most int) ([]byte, error) {
+// ReadAllBytes is ReadAll for what need not be text.
+func ReadAllBytes(r io.Reader, most int) ([]byte, error) {
 	var content bytes.Buffer
 	if f, ok := r.(*os.File); ok {
 		if info, err := f.Stat(); err == nil {
@@ -61,57 +88,9 @@ func ReadAll(r io.Reader, most int) ([]byte, error) {
 	return content.Bytes(), nil
 }
 
-func open(name string) (*os.File, error) {
-	if info, err := os.Stat(name); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
-		return os.Open(name)
-	}
-	// Opening a pipe waits for a writer, and cannot be called off.
-	var f *os.File
-	opened := make(chan error, 1)
-	go func() {
-		var err error
-		f, err = os.Open(name)
-		opened <- err
-	}()
-	select {
-	case err := <-opened:
-		return f, err
-	case <-time.After(writerWait):
-		return nil, errors.New("it is a pipe that nothing writes to")
-	}
-}
-
 func bare(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
 	}
 	return err
-}
-
-// EncodingError is the error for bytes that are no text.
-type EncodingError struct {
-	// Line is where the first of them is.
-	Line int
-}
-
-func (e *EncodingError) Error() string {
-	return "it is neither UTF-8, nor UTF-16 with a byte order mark"
-}
-
-// Decode returns content as UTF-8 without a byte order mark. Its only error is an *EncodingError.
-func Decode(content []byte) ([]byte, error) {
-	text := bytes.TrimPrefix(content, []byte("\ufeff"))
-	if !utf8.Valid(text) {
-		var err error
-		if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
-			return nil, &EncodingError{Line: 1}
-		}
-	} else if bytes.IndexByte(text, 0) < 0 {
-		return text, nil
-	}
-	// The decoder puts U+FFFD for what is broken.
-	if at := bytes.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError }); at >= 0 {
-		return nil, &EncodingError{Line: 1 + bytes.Count(text[:at], []byte("\n"))}
-	}
-	return text, nil
 }

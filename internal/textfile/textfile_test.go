@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 	"testing"
@@ -10,11 +11,22 @@ import (
 )
 
 func TestWhatIsNoTextHasItsLine(t *testing.T) {
-	for content, line := range map[string]int{"a\nb\xe9": 2, "\ufeff\xe9": 1, "a\x00": 1, "\xff\xfea\x00\n\x00b": 2, "\ufeff\xff\xfea\x00": 1} {
-		if _, err := Decode([]byte(content)); err == nil {
-			t.Errorf("%q is taken for text", content)
-		} else if broken, ok := errors.AsType[*EncodingError](err); !ok || broken.Line != line {
+	for content, line := range map[string]int{"a\nb\xe9": 2, "\xe9": 1, "a\n\nb\xe9c\n": 3} {
+		_, err := ReadAll(strings.NewReader(content), MaxSize)
+		if broken, ok := errors.AsType[*EncodingError](err); !ok || broken.Line != line {
 			t.Errorf("%q: got %#v, want line %d", content, err, line)
+		}
+	}
+}
+
+func TestTheReplacementCharacterIsTextInEveryEncoding(t *testing.T) {
+	const want = "a: \ufffd é\n"
+	for name, content := range map[string]string{
+		"UTF-8": want, "UTF-8 with a mark": "\ufeff" + want,
+		"UTF-16LE": "\xff\xfea\x00:\x00 \x00\xfd\xff \x00\xe9\x00\n\x00", "UTF-16BE": "\xfe\xff\x00a\x00:\x00 \xff\xfd\x00 \x00\xe9\x00\n",
+	} {
+		if got, err := ReadAll(strings.NewReader(content), MaxSize); string(got) != want || err != nil {
+			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
 }
@@ -29,17 +41,16 @@ func TestReadAllTakesTheLimitAndNoMore(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{"a: é", "\xff\xfea\x00", "\ufeff🐧", "\xfe\xff\xd8\x00"} {
+	for _, seed := range []string{"a: é", "\ufffd", "🐧"} {
 		f.Add([]byte(seed))
 	}
-	f.Fuzz(func(t *testing.T, content []byte) {
-		text, err := Decode(content)
-		if err != nil || strings.ContainsRune(string(text), utf8.RuneError) && utf8.Valid(text) {
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if !utf8.Valid(text) {
 			return
 		}
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text)
-		if again, err := Decode(wide); !utf8.Valid(text) || err != nil || string(again) != string(text) {
-			t.Errorf("%q gives %q, and as UTF-16 %q, %v", content, text, again, err)
+		if again, err := ReadAll(bytes.NewReader(wide), len(wide)); err != nil || !bytes.Equal(again, text) {
+			t.Errorf("%q as UTF-16 gives %q, %v", text, again, err)
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"coppice.dev/coppice/internal/redact"
 )
@@ -126,6 +127,9 @@ func (d Decoder) scalar(path Path, n *Node, v reflect.Value) {
 		return
 	}
 	switch {
+	case v.Kind() == reflect.String && !utf8.ValidString(n.Text):
+		d.Problems.Reject(n, "Only the content of a file or of a Secret may be binary.", "%s has bytes that are not text", path)
+		return
 	case v.Kind() == reflect.String:
 		v.SetString(n.Text)
 		return
@@ -146,8 +150,15 @@ func (d Decoder) scalar(path Path, n *Node, v reflect.Value) {
 
 // AsBool reads a boolean, or the text that a template gives for one.
 func AsBool(v any) (value, ok bool) {
+	if written, isWritten := v.(Written); isWritten {
+		v = written.Typed()
+	}
 	if text, isText := v.(string); isText {
 		text = strings.TrimSpace(text)
+		if value, ok := yamlSwitch(text); ok {
+			return value, true
+		}
+		text = strings.ToLower(text)
 		return text == "true", text == "true" || text == "false" || text == ""
 	}
 	value, ok = v.(bool)
@@ -178,7 +189,8 @@ func (d Decoder) Public(path Path, n *Node) bool {
 	}
 	if n.Secret {
 		d.Problems.Reject(n,
-			"Values from secrets.yaml, URLs with a password, and what is computed from them may only go to a Secret. If this is no secret, set it in values.yaml.",
+			"Values from secrets.yaml, passwords, their hashes, private keys, tokens and what is computed from them may only go to a Secret, or to a node in additional_files. "+
+				`If this is not a secret, set it in values.yaml, as {(raw): "…"} if its key has the name of one.`,
 			"%s is a secret, and would be written where it can be read", path)
 	}
 	for _, key := range n.Keys() {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"coppice.dev/coppice/internal/redact"
 )
@@ -39,6 +40,8 @@ type Node struct {
 	Spare bool
 	// plainKeys and literal are set where survey has found them true. Unset, they say nothing.
 	plainKeys, literal bool
+	// credential is set on a secret whose key names a password or the like, so that it is text whatever it looks like.
+	credential bool
 	// Value is a scalar's string, bool, int64 or float64.
 	Value any
 	// Text is a scalar as it was written: "1.30" where Value is 1.3.
@@ -132,6 +135,10 @@ func (n *Node) Masked() any {
 		if s.Secret {
 			return Hidden
 		}
+		if _, isWhole := s.Value.(int64); isWhole && s.respelled() {
+			// 0644 must not be shown as 420.
+			return s.Text
+		}
 		return s.Exact()
 	})
 }
@@ -174,11 +181,22 @@ func (n *Node) asFile() any {
 	if i, ok := n.Value.(int64); ok {
 		return float64(i)
 	}
+	if text, ok := n.Value.(string); ok && !utf8.ValidString(text) {
+		// Helm takes !!binary through JSON, which replaces each byte that is not text.
+		return string([]rune(text))
+	}
 	return n.Value
 }
 
-// ForHelm is Plain with the spare nulls kept.
-func (n *Node) ForHelm() any { return n.convert(func(s *Node) any { return s.Value }, true) }
+// ForHelm is Plain with the spare nulls kept, and with a secret such as 012345 as it was written.
+func (n *Node) ForHelm() any {
+	return n.convert(func(s *Node) any {
+		if s.secretText() {
+			return s.Text
+		}
+		return s.Value
+	}, true)
+}
 
 func (n *Node) convert(scalar func(*Node) any, spare bool) any {
 	switch {
@@ -213,6 +231,9 @@ func From(v any, pos Position, secret bool) *Node {
 		for key, f := range v {
 			n.Fields[key] = From(f, pos, secret)
 		}
+		n.markCredentials()
+	case *Node:
+		return newScalar(v.Value, v.Text, pos, secret || v.Secret)
 	case []any:
 		n.Kind = List
 		for _, item := range v {
@@ -236,7 +257,7 @@ func From(v any, pos Position, secret bool) *Node {
 
 func newScalar(value any, text string, pos Position, secret bool) *Node {
 	// An empty value tells nothing, and examples leave many in secrets.yaml.
-	secret = text != "" && (secret || hasURLPassword(text))
+	secret = text != "" && (secret || redact.HasCredential(text))
 	return &Node{Kind: Scalar, Value: value, Text: text, Pos: pos, Secret: secret}
 }
 

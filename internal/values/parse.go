@@ -14,8 +14,10 @@ import (
 
 	"coppice.dev/coppice/internal/limit"
 	"coppice.dev/coppice/internal/redact"
-	"coppice.dev/coppice/internal/textfile"
 )
+
+// ControlCharacters is the code of a text that has some, as one in UTF-16 without a byte order mark does.
+const ControlCharacters Code = "control-characters"
 
 // Parse reads one file of values. It reports every mistake that it can, and
 // returns nil if the file cannot be used at all. An empty file is an empty map.
@@ -43,11 +45,6 @@ func Parse(source Source, content []byte, problems *Problems) *Node {
 // ParseDocuments reads every document of a YAML file that is not empty.
 func ParseDocuments(source Source, content []byte, problems *Problems) (docs []*Node, ok bool) {
 	whole := Position{Source: &source}
-	content, err := textfile.Decode(content)
-	if broken, ok := errors.AsType[*textfile.EncodingError](err); ok {
-		problems.Errorf(Position{Source: &source, Line: broken.Line}, "Save it as UTF-8.", "%v", err)
-		return nil, false
-	}
 	source.text = string(content)
 	if err := limit.Marks(source.text); err != nil {
 		problems.Errorf(whole, "Split it, or keep large data out of the values.", "%v", err)
@@ -90,6 +87,7 @@ func (p *parser) syntaxError(err error) {
 		pos.Line, _ = strconv.Atoi(m[1]) // no match leaves 0: no line
 		message = m[2]
 	}
+	var code Code
 	hint := "Check the indentation on this line and those around it. Quote a value that holds `: ` or starts with one of { [ * & @ %."
 	switch {
 	case strings.Contains(message, "anchor"):
@@ -98,7 +96,10 @@ func (p *parser) syntaxError(err error) {
 			message = quoted.ReplaceAllLiteralString(message, Hidden)
 		}
 	case strings.Contains(message, "control characters"):
-		hint = "Remove them, or write them as escapes between double quotes."
+		code = ControlCharacters
+		hint = "Save the file as UTF-8. If it is, remove them, or write them as escapes between double quotes."
+	case strings.Contains(message, "UTF-8"):
+		hint = "Save it as UTF-8."
 	case strings.Contains(message, "incompatible YAML document"):
 		hint = "Remove the %YAML line. Values are read as Helm reads them, which is YAML 1.1."
 	case strings.Contains(message, "max depth"):
@@ -112,7 +113,7 @@ func (p *parser) syntaxError(err error) {
 	case tabIndent.MatchString(p.source.text):
 		hint = "Indent with spaces: YAML does not allow tabs."
 	}
-	p.problems.Errorf(pos, hint, "invalid YAML: %s", message)
+	p.problems.Add(&Problem{Pos: pos, Code: code, Hint: hint, Message: "invalid YAML: " + message})
 }
 
 func (p *parser) at(n *yaml.Node) Position {
@@ -133,7 +134,7 @@ func (p *parser) node(y *yaml.Node, pos Position) *Node {
 		}
 		return n.survey()
 	case yaml.MappingNode:
-		return p.mapping(y, pos).survey()
+		return p.mapping(y, pos).markCredentials().survey()
 	default:
 		return p.scalar(y, pos)
 	}
@@ -206,14 +207,15 @@ func (p *parser) scalar(y *yaml.Node, pos Position) *Node {
 			value = f
 		}
 	case "!!str":
-		if y.Style == 0 {
-			switch y.Value {
-			case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
-				value = true
-			case "n", "N", "no", "No", "NO", "off", "Off", "OFF":
-				value = false
-			}
+		if on, isSwitch := yamlSwitch(y.Value); isSwitch && y.Style == 0 {
+			value = on
 		}
+	case "!!binary":
+		var decoded string
+		if y.Decode(&decoded) != nil {
+			p.problems.Errorf(pos, "Encode it, or remove the tag.", "a !!binary value is not base64")
+		}
+		return newScalar(decoded, decoded, pos, p.source.Secret)
 	}
 	return newScalar(value, y.Value, pos, p.source.Secret)
 }

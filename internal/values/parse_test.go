@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"golang.org/x/text/encoding/unicode"
 )
 
 func mustParse(t testing.TB, name, text string) *Node {
@@ -25,7 +23,6 @@ func asJSON(v any) string {
 }
 
 func TestParse(t *testing.T) {
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("a: é\r\n")
 	for name, c := range map[string]struct{ text, want string }{
 		"empty":              {"", `{}`},
 		"only comments":      {"---\n# nothing\n", `{}`},
@@ -33,7 +30,6 @@ func TestParse(t *testing.T) {
 		"MAC address":        {"a: 52:54:00:44:44:00", `{"a":"52:54:00:44:44:00"}`},
 		"keys are text":      {"on: 1\n2: b", `{"2":"b","on":1}`},
 		"byte order mark":    {"\ufeffa: 1", `{"a":1}`},
-		"UTF-16":             {utf16, `{"a":"é"}`},
 		"own key over merge": {"a: &a {x: 1, z: 1}\nb: {<<: *a, x: 2}", `{"a":{"x":1,"z":1},"b":{"x":2,"z":1}}`},
 		"trailing document":  {"a: 1\n---\n", `{"a":1}`},
 	} {

@@ -32,7 +32,7 @@ func ParseSet(source Source, expression string, below *Node, problems *Problems)
 	if !listIndex.MatchString(expression) {
 		return layer
 	}
-	edited, _ := below.Convert((*Node).Exact).(map[string]any)
+	edited, _ := below.Convert(func(scalar *Node) any { return scalar }).(map[string]any)
 	if edited == nil || strvals.ParseInto(expression, edited) != nil {
 		return layer
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"unicode/utf8"
 )
 
 // Stored is a tree as JSON, with its secrets in the clear and its lines. It is
@@ -17,6 +18,8 @@ type Stored struct {
 	Secret bool               `json:"secret,omitempty"`
 	Items  []*Stored          `json:"items,omitempty"`
 	Fields map[string]*Stored `json:"fields,omitempty"`
+	// Binary takes the place of Text if that is not UTF-8.
+	Binary []byte `json:"binary,omitempty"`
 	// File is empty for a built-in default.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
@@ -27,6 +30,9 @@ func Store(n *Node) *Stored {
 	s := &Stored{Type: [...]string{Null: "null", Scalar: "text", List: "list", Map: "map"}[n.Kind], Text: n.Text, Secret: n.Secret}
 	if !n.Pos.BuiltIn() {
 		s.File, s.Line = n.Pos.Source.Name, n.Pos.Line
+	}
+	if !utf8.ValidString(n.Text) {
+		s.Text, s.Binary = "", []byte(n.Text)
 	}
 	switch v := n.Value.(type) {
 	case bool:
@@ -53,7 +59,8 @@ func (s *Stored) Tree() (*Node, error) {
 	if s == nil {
 		return nil, errors.New("a value is missing")
 	}
-	n := &Node{Kind: Scalar, Text: s.Text, Secret: s.Secret, Pos: Position{Source: &Source{Name: s.File}, Line: s.Line}}
+	// What is a credential is judged again, since the coppice that stored it may have known fewer.
+	n := newScalar(nil, s.Text+string(s.Binary), Position{Source: &Source{Name: s.File}, Line: s.Line}, s.Secret)
 	if s.File == "" {
 		n.Pos.Source = &Source{Name: "catalog", BuiltIn: true}
 	}
@@ -62,7 +69,7 @@ func (s *Stored) Tree() (*Node, error) {
 	case "null":
 		n.Kind = Null
 	case "text":
-		n.Value = s.Text
+		n.Value = n.Text
 	case "bool":
 		n.Value = s.Value == "true"
 	case "int":
@@ -82,6 +89,7 @@ func (s *Stored) Tree() (*Node, error) {
 				return nil, err
 			}
 		}
+		n.markCredentials()
 	default:
 		return nil, fmt.Errorf("a value has the unknown type %q", s.Type)
 	}

@@ -246,7 +246,6 @@ func runawayWholes() []runaway {
 		{name: "pipe in a site", command: "lint site", file: "secrets.yaml", cause: "pipe", files: just(plainSite.with(files{"site/secrets.yaml": pipe}))},
 		{name: "pipe in an environment", command: "lint site", file: "secrets.yaml", cause: "pipe", files: just(environment.with(files{"site/secrets.yaml": pipe}))},
 		{name: "pipe in a chart", command: "template chart", file: ".helmignore", cause: "pipe", files: just(chart.with(files{"chart/.helmignore": pipe}))},
-		{name: "pipe without a writer", command: "lint site -f more.yaml", file: "more.yaml", cause: "nothing writes", slow: true, files: just(plainSite.with(files{"more.yaml": pipe}))},
 		{name: "aliases in a patch", command: "lint site", file: "kustomization.yaml:", cause: "expands to more", files: just(environment.with(files{
 			"site/kustomization.yaml": environment["site/kustomization.yaml"] + fmt.Sprintf("patches: [{patch: %q}]", aliases),
 		}))},

@@ -88,7 +88,8 @@ func (s Secrets) Hide(text string) string {
 			text = strings.ReplaceAll(text, secret, values.Hidden)
 		}
 	}
-	return text
+	// The chart makes hashes of its own, against which a guess could be tested.
+	return redact.Credentials(text)
 }
 
 // Mark returns a tree in which all that holds a secret is one.

@@ -25,6 +25,7 @@ type Definition struct {
 	Annotations map[string]string `json:"annotations" doc:"Annotations for its Kustomization."`
 	Suspend     bool              `json:"suspend" doc:"Stop Flux from reconciling it."`
 	Version     string            `json:"version" doc:"The version of its chart or its providers."`
+	Upgrade     release.Upgrade   `json:"upgrade" doc:"What cannot change once it is installed, and when it changes during a rollout."`
 
 	Bootstrap string `json:"bootstrap" doc:"During bootstrap: local also runs it on kind, remote installs it from kind on the new cluster."`
 	StandsFor string `json:"stands_for" doc:"The unit whose work it does during bootstrap."`
@@ -252,6 +253,7 @@ func (c *Catalog) define(name string, context release.Context) *unit {
 		// checkKeys has judged the unit's own keys, where each was written.
 		return len(path) == 3, nil
 	}}.Decode(u.path, checked, &u.Definition)
+	c.waitForMachines(u, context)
 	return u
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/resolve"
 	"coppice.dev/coppice/internal/values"
 )
@@ -38,6 +39,11 @@ func (c *Catalog) Summaries() []Summary {
 		}
 		s.Version = cmp.Or(text("helmrelease_spec", "chart", "spec", "version"), cmp.Or(c.chosen(scope, "helm_chart_versions")...), text("version"))
 		s.DependsOn = append(s.DependsOn, c.chosen(scope, "depends_on")...)
+		waits := text("upgrade", "order") == string(release.AfterMachines) && c.isEnabled(release.MachinesReadyUnit)
+		if waits && c.merged(scope, "depends_on", release.MachinesReadyUnit).Absent() {
+			s.DependsOn = append(s.DependsOn, release.MachinesReadyUnit)
+			slices.Sort(s.DependsOn)
+		}
 		all = append(all, s)
 	}
 	return all

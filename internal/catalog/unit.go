@@ -23,7 +23,7 @@ const contentSuffix = "-content"
 
 // render fills in a unit's Kustomization and folder.
 func (c *Catalog) render(u *unit) release.Unit {
-	u.out = release.Unit{Name: u.name, Labels: u.Labels, Annotations: u.Annotations, DependsOn: u.needs, Remote: u.remote}
+	u.out = release.Unit{Name: u.name, Labels: u.Labels, Annotations: u.Annotations, DependsOn: u.needs, Remote: u.remote, Upgrade: c.upgrade(u)}
 	for key, value := range u.Labels {
 		if !cluster.IsLabel(key, value) {
 			c.reject(u, "Use letters, digits, dots, dashes and underscores.", "is no valid label", "labels", key)

@@ -63,8 +63,8 @@ func (d *delivery) sourceReady(ctx context.Context) (string, error) {
 
 // awaitRelease waits until the units are ready and, if they include the cluster, its pools have settled.
 func (d *delivery) awaitRelease(ctx context.Context) error {
-	unitsReady := d.unitsReady(d.units)
-	if !slices.ContainsFunc(d.units, func(u release.Unit) bool { return u.Name == release.ClusterUnit }) {
+	unitsReady := d.unitsReady(d.delivered())
+	if !holds(d.units, release.ClusterUnit) {
 		return watch.Until(ctx, d.progress, unitsReady)
 	}
 	// A unit that is idle keeps the spec that it has.
@@ -79,9 +79,16 @@ func (d *delivery) awaitRelease(ctx context.Context) error {
 		if err == nil && cluster != nil && d.rollout != nil && d.clusterApplied {
 			err = d.rollout.Step(ctx, cluster, pools)
 		}
+		if err != nil {
+			return "", err
+		}
+		more, err := d.deliverDue(ctx, pools)
 		switch {
 		case err != nil:
 			return "", err
+		case more:
+			unitsReady = d.unitsReady(d.delivered())
+			return "the units that follow the machines", nil
 		case units == "" && pools == nil:
 			return "Cluster " + clusterKey(d.release).String(), nil
 		case units == "":

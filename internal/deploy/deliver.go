@@ -38,8 +38,10 @@ type delivery struct {
 	kubeconfig func(context.Context) ([]byte, error)
 	// request is this run's reconcile request.
 	request string
-	// switched counts the units that this run has switched to the release.
-	switched int
+	// schedule says when each of units gets the release.
+	schedule schedule
+	// switched holds the units that this run has switched to the release.
+	switched map[string]bool
 	// clusterApplied is set once the pools have had this release's spec.
 	clusterApplied bool
 	// giver gives consent to deletions, and rollout to replacements. rollout is nil unless the guard is on.
@@ -58,7 +60,7 @@ func newDelivery(api client.Client, reg *registry.Registry, r *release.Release, 
 	return &delivery{
 		api: api, registry: reg, release: r, flux: flux, progress: report, units: r.Units, giver: guard.NewGiver(api),
 		kubeconfig: func(ctx context.Context) ([]byte, error) { return clusterKubeconfig(ctx, api, r) },
-		request:    time.Now().Format(time.RFC3339Nano),
+		request:    time.Now().Format(time.RFC3339Nano), switched: map[string]bool{},
 	}, nil
 }
 
@@ -92,6 +94,12 @@ func (d *delivery) run(ctx context.Context) error {
 	if err := d.retry(ctx, d.keepObjects); err != nil {
 		return err
 	}
+	if err := d.retry(ctx, d.arrange); err != nil {
+		return err
+	}
+	if err := d.deliverAhead(ctx); err != nil {
+		return err
+	}
 	// A unit with Secrets on the described cluster must wait for that cluster to exist.
 	needCluster := map[string]bool{}
 	for _, u := range d.units {
@@ -99,7 +107,7 @@ func (d *delivery) run(ctx context.Context) error {
 			maps.Copy(needCluster, d.release.Dependents(u.Name))
 		}
 	}
-	late, early := partition(d.units, needCluster)
+	late, early := partition(d.schedule.main, needCluster)
 	if err := d.switchUnits(ctx, early); err != nil {
 		return err
 	}
@@ -163,11 +171,16 @@ func (d *delivery) switchUnits(ctx context.Context, units []release.Unit) error 
 			if err := d.beginRollout(ctx, u); err != nil {
 				return err
 			}
-			return applyObject(ctx, d.api, d.requested(d.flux.Kustomizations[u.Name]))
+			// The schedule may have taken a dependency from it.
+			kustomization, err := d.release.Kustomization(u, d.flux.Artifact.Name())
+			if err != nil {
+				return err
+			}
+			return applyObject(ctx, d.api, d.requested(kustomization))
 		}); err != nil {
 			return err
 		}
-		d.switched++
+		d.switched[u.Name] = true
 	}
 	return nil
 }
@@ -183,11 +196,19 @@ func (d *delivery) applyRemoteSecrets(ctx context.Context, early, late []release
 	if err := d.awaitCreation(ctx, creators); err != nil {
 		return err
 	}
+	return d.sendRemoteSecrets(ctx, late)
+}
+
+// sendRemoteSecrets gives the described cluster the Secrets that units have there.
+func (d *delivery) sendRemoteSecrets(ctx context.Context, units []release.Unit) error {
+	if !slices.ContainsFunc(units, func(u release.Unit) bool { return len(secrets(u, true)) > 0 }) {
+		return nil
+	}
 	remote, _, err := reach(ctx, d.progress, d.kubeconfig)
 	if err != nil {
 		return err
 	}
-	for _, u := range late {
+	for _, u := range units {
 		if err := d.retry(ctx, func(ctx context.Context) error { return applySecrets(ctx, remote, secrets(u, true)) }); err != nil {
 			return err
 		}
@@ -254,13 +275,13 @@ func (d *delivery) holdsPool(pool string) bool {
 
 // state tells the operator what an interrupted delivery has left.
 func (d *delivery) state() string {
-	switch d.switched {
+	switch len(d.switched) {
 	case 0:
 		return "No unit was changed."
 	case len(d.units):
 		return "Every unit is on the new release, and Flux carries on with it. Nothing was removed."
 	default:
-		return fmt.Sprintf("%d of %d units are on the new release, and the others on the previous one.", d.switched, len(d.units))
+		return fmt.Sprintf("%d of %d units are on the new release, and the others on the previous one.", len(d.switched), len(d.units))
 	}
 }
 

@@ -36,11 +36,11 @@ func (a assumed) Units() (units []*unstructured.Unstructured) {
 
 func (assumed) Unfinished(*unstructured.Unstructured) bool { return false }
 
-// Refuses knows only of volumes and claims, which can do no more than grow.
+// Refuses knows only of Kubernetes' own kinds. It takes volumes and claims to do no more than grow.
 func (a assumed) Refuses(_ context.Context, will Located) (bool, error) {
 	ref := will.Ref()
 	if ref.GroupKind() != claimKind && ref.GroupKind() != volumeKind {
-		return false, nil
+		return len(immutableEdits(a.find(ref), will.Unstructured)) > 0, nil
 	}
 	before, after := rollout.Fields{}.Add("spec", a.find(ref).Object["spec"]), rollout.Fields{}.Add("spec", will.Object["spec"])
 	return slices.ContainsFunc(before.Diff(after), func(field string) bool {

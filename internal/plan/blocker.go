@@ -19,6 +19,7 @@ func (p *planner) blockers() {
 		p.poolBlockers(pool)
 	}
 	p.immutableFields()
+	p.unitEdits()
 	p.hostBlockers()
 	p.imageUsers()
 	p.providerBlockers()

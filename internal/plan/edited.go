@@ -21,17 +21,22 @@ import (
 // ErrNoCluster is the error of a State for a cluster that has not been created yet.
 var ErrNoCluster = errors.New("there is no such Secret")
 
+const unreadNote = "its cluster does not answer, so this plan cannot tell whether the API server there takes the changes to this and other units"
+
 // edits judges the objects that a unit will apply over existing ones, whoever made those. Some edits delete things.
 // old is the unit's Kustomization as it is, or nil.
 func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.Unstructured) error {
 	changes := old == nil || !sameContent(old, r.next.kustomizations[u.Name])
 	// The variables may have changed, or Flux may still be at an earlier release.
 	unsettled := changes || u.Spec.PostBuild != nil || r.state.Unfinished(old)
+	if u.Upgrade.Order == release.BeforeMachines {
+		r.editOf(u).order = release.BeforeMachines
+	}
 	for _, will := range r.next.objects[u.Name] {
 		ref := will.Ref()
 		risky := mayDelete(u, will.Unstructured)
 		// A live object can ask for force too. Where a unit is verbatim, the plan's dry run refuses such an edit.
-		wanted := risky && ref.Remote == "" || unsettled && !u.Verbatim()
+		wanted := (risky || r.judged(u, will.Unstructured)) && ref.Remote == "" || unsettled && !u.Verbatim()
 		// A cluster that is down must not keep a plan from being made, unless the plan may take something from it.
 		needed := ref.Remote == "" || risky && changes
 		if !wanted || !needed && r.unread[ref.Remote] {
@@ -40,10 +45,13 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 		o, err := r.state.Find(ctx, ref)
 		if errors.Is(err, ErrNoCluster) || err != nil && !needed {
 			r.unread[ref.Remote] = true
+			if !errors.Is(err, ErrNoCluster) {
+				r.editOf(u).unknown = append(r.editOf(u).unknown, unreadNote)
+			}
 			continue
 		}
 		if err == nil && o != nil {
-			err = r.edit(ctx, u.Name, Located{o, ref.Remote}, will, forced(u, will.Unstructured) || forced(u, o))
+			err = r.edit(ctx, u, Located{o, ref.Remote}, will, forced(u, will.Unstructured) || forced(u, o))
 		}
 		if err != nil {
 			return err
@@ -62,7 +70,8 @@ func forced(u release.Unit, o *unstructured.Unstructured) bool {
 	return u.Spec.Force || Marked(o, "force", kustomizev1.EnabledValue)
 }
 
-func (r *remover) edit(ctx context.Context, unit string, was, will Located, force bool) error {
+func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, force bool) error {
+	unit := u.Name
 	if Ignored(was.Unstructured) || Ignored(will.Unstructured) || Marked(will.Unstructured, "ssa", kustomizev1.IfNotPresentValue) {
 		return nil
 	}
@@ -74,6 +83,9 @@ func (r *remover) edit(ctx context.Context, unit string, was, will Located, forc
 		if refused {
 			return r.delete(ctx, unit, was, Pruned{Recreated: true})
 		}
+	}
+	if err := r.judgeEdit(ctx, u, was, will); err != nil {
+		return err
 	}
 	switch was.Ref().GroupKind() {
 	case helmReleaseKind:

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -119,6 +120,10 @@ type Unit struct {
 	Name    string   `json:"name"`
 	Action  Action   `json:"action"`
 	Objects []Object `json:"objects,omitempty"`
+	// Versions are those of its charts, sources and providers that change.
+	Versions []VersionChange `json:"versions,omitempty"`
+	// Order is set if it changes before the machines of this plan do, or after them.
+	Order release.Order `json:"order,omitempty"`
 	// Pruned is what will be deleted, the gravest first.
 	Pruned []Pruned `json:"pruned,omitempty"`
 	// Kept is what leaves the unit, and is not deleted.

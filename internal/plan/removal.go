@@ -36,6 +36,8 @@ type Removal struct {
 	Kept   map[string][]Kept
 	// Entangled names the units of which this holds only if the whole site is applied.
 	Entangled []string
+	// Edited is what changes in the objects that stay.
+	Edited map[string]*UnitEdit
 }
 
 func (r Removal) units() []string {
@@ -100,7 +102,7 @@ type removed struct {
 func Remove(ctx context.Context, state State, next *release.Release, site Holdings) (_ Removal, err error) {
 	r := &remover{
 		state: state, next: &contents{release: next}, site: site, gone: map[Ref]bool{}, unread: map[string]bool{},
-		out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}},
+		out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}, Edited: map[string]*UnitEdit{}},
 	}
 	if r.next, err = contentsOf(next, func(ref Ref) (*unstructured.Unstructured, error) { return r.variablesAfter(ctx, ref) }); err != nil {
 		return Removal{}, err

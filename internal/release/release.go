@@ -78,6 +78,8 @@ type Unit struct {
 	DependsOn []string
 	// Spec lacks sourceRef, path and the dependencies within the release.
 	Spec kustomizev1.KustomizationSpec
+	// Upgrade is what plan and apply hold a change of the unit to.
+	Upgrade Upgrade
 	// Objects are the content of the folder. They hold no secret.
 	Objects []*unstructured.Unstructured
 	// Secrets are applied directly, before the unit, and never enter the artifact.

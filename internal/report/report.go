@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -183,6 +184,24 @@ func spared(p *plan.Plan) []section {
 	return g.section("Pools:")
 }
 
+// details gives a unit's versions and its place in a rollout.
+func details(u plan.Unit) string {
+	var parts []string
+	for _, v := range u.Versions {
+		parts = append(parts, v.String())
+	}
+	switch u.Order {
+	case release.BeforeMachines:
+		parts = append(parts, "before the machines")
+	case release.AfterMachines:
+		parts = append(parts, "after the machines")
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
 func units(p *plan.Plan) []section {
 	verbs := map[plan.Action]string{plan.Create: "is added", plan.Update: "changes", plan.Delete: "is removed"}
 	var changed byText
@@ -190,7 +209,7 @@ func units(p *plan.Plan) []section {
 	var diffs []section
 	for _, c := range p.Clusters {
 		for _, u := range c.Units {
-			changed.add(u.Name+" "+verbs[u.Action], c.Name)
+			changed.add(u.Name+" "+verbs[u.Action]+details(u), c.Name)
 			removed.add(c, u)
 			for _, o := range u.Objects {
 				if o.Diff != "" {

@@ -14,4 +14,4 @@ cluster:
     md0: {replicas: 2}
 
 units:
-  capi: {version: v1.14.0}
+  capi: {version: v1.14.2}

@@ -96,7 +96,7 @@ const addOns = `  longhorn: {enabled: true}
   kyverno: {enabled: true}
   monitoring: {enabled: true}
   logging: {enabled: true}
-proxies: {https_proxy: "http://user:MARK@proxy.example.net:3128"}
+proxies: {https_proxy: "http://user:MARK@proxy.example.net:3128", no_proxy: 192.0.0.0/22}
 metallb: {l2_lbs: {address_pools: {a: {addresses: [192.0.2.64/28]}}}}
 `
 

@@ -50,6 +50,8 @@ type Catalog struct {
 	// only is units_override_enabled, once it has been read.
 	only   map[string]bool
 	images *values.Node
+	// managed are the addresses of the workload clusters' APIs, if there is a proxy.
+	managed []string
 	// secrets are those that a unit's templates have asked for.
 	secrets map[resolve.Scope][]*unstructured.Unstructured
 }
@@ -73,6 +75,7 @@ func New(in Input) *Catalog {
 		Values: c.resolver.Value("cluster"), Namespace: in.Namespace, Home: in.Home, Providers: in.Providers, Problems: in.Problems, Salt: c.salt(),
 		Workload: in.Workload, Cloud: c.Values.OpenStack, CloudValues: c.Value("openstack"), Images: c.imageSources(), ImageServer: c.imageServer(),
 	})
+	c.checkSubnet()
 	return c
 }
 
@@ -101,6 +104,7 @@ func (c *Catalog) Release(context release.Context) *release.Release {
 	for _, u := range c.order(units, context) {
 		r.Units = append(r.Units, c.render(u))
 	}
+	c.checkOrder(r, units)
 	return r
 }
 

@@ -17,6 +17,7 @@ func (c *Catalog) helpers() map[string]resolve.Helper {
 		"coppice.proxy-env":       c.proxyEnvHelper,
 		"coppice.proxy-env-list":  c.proxyEnvListHelper,
 		"coppice.proxy-patch":     c.proxyPatchHelper,
+		"coppice.calico":          c.calicoDefault,
 		"coppice.cloud-config":    c.cloudConfig,
 		"coppice.ironic-address":  c.ironicAddress,
 		"coppice.longhorn-disks":  c.hasLonghornDisks,

@@ -42,6 +42,8 @@ type ImageServer struct {
 	Ephemeral    bool             `json:"ephemeral" doc:"Use no volume, and download every image again whenever the pod moves."`
 	TLSSecret    string           `json:"tls_secret" doc:"A TLS Secret of your own in metal3-system. By default Ironic's authority issues one."`
 	Logins       map[string]Login `json:"registry_auth" doc:"Credentials for the registries of oci:// images, by host."`
+
+	NodesTrustRegistry bool `json:"nodes_trust_registry" doc:"Says that the nodes can pull from the site's registry, although it has no TLS or a private authority that the values do not tell them of."`
 }
 
 // Login is a registry's credentials.
@@ -118,7 +120,9 @@ func (p serverPod) names() (addresses, domains []string) {
 }
 
 func (p serverPod) image() any {
-	return cmp.Or(p.Values.Server.Image, cmp.Or(p.in.Registry.Pull, "registry.invalid")+"/"+osimage.ServerImage)
+	image := cmp.Or(p.Values.Server.Image, cmp.Or(p.in.Registry.Pull, "registry.invalid")+"/"+osimage.ServerImage)
+	p.checkPull(image)
+	return image
 }
 
 func (p serverPod) args() any {

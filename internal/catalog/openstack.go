@@ -3,6 +3,7 @@ package catalog
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"coppice.dev/coppice/internal/resolve"
@@ -11,6 +12,7 @@ import (
 )
 
 const (
+	cloudControllerUnit = "openstack-cloud-controller"
 	// cloudName is the entry of clouds_yaml that is used.
 	cloudName = "capo_cloud"
 	// cloudMount is where the charts of OpenStack's controllers mount their Secret.
@@ -48,6 +50,12 @@ func (c *Catalog) cloudConfig(call *resolve.Call, args []any) (string, error) {
 	}
 	if endpoint := cloud.At("interface").AsText(); endpoint != "" {
 		lines = append(lines, fmt.Sprintf("os-endpoint-type = %q", endpoint))
+	}
+	if call.Scope.Unit == cloudControllerUnit {
+		controllers := c.resolver.In(call.Scope, "units", cloudControllerUnit, "helmrelease_spec", "values", "enabledControllers")
+		// Without a list, the chart runs them all.
+		balances := controllers.Absent() || slices.ContainsFunc(controllers.Items, func(n *values.Node) bool { return n.AsText() == "service" || n.AsText() == "*" })
+		lines = append(lines, "[LoadBalancer]", fmt.Sprintf("enabled = %t", balances))
 	}
 	// Nova's zones and Cinder's seldom have the same names.
 	data["cloud.conf"] = strings.Join(append(lines, "[BlockStorage]", "ignore-volume-az = true", ""), "\n")

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -21,6 +22,7 @@ type Provider struct {
 	Name      string                 `json:"name" doc:"Its name in clusterctl."`
 	Namespace string                 `json:"namespace"`
 	Security  string                 `json:"pod_security" doc:"The pod security level of its namespace, if it needs baseline or privileged."`
+	Image     string                 `json:"image" doc:"Its controller's container image, in place of the one that its release names."`
 	Env       map[string]string      `json:"env" doc:"Variables for its controller, beside the proxy's."`
 	Variables map[string]values.Text `json:"variables" doc:"clusterctl's variables for its manifests, such as github-token. They are kept in a Secret."`
 	Spec      *values.Node           `json:"spec" doc:"More of the operator resource's spec, such as fetchConfig."`
@@ -37,8 +39,9 @@ type providerDeployment struct {
 }
 
 type providerContainer struct {
-	Name string          `json:"name"`
-	Env  []corev1.EnvVar `json:"env"`
+	Name  string          `json:"name"`
+	Image string          `json:"imageUrl,omitempty"`
+	Env   []corev1.EnvVar `json:"env,omitempty"`
 }
 
 func (c *Catalog) providers(u *unit) {
@@ -54,8 +57,8 @@ func (c *Catalog) providers(u *unit) {
 			secret := c.salt().Secret(c.in.Namespace, u.name+"-"+strings.ToLower(kind), texts(p.Variables))
 			spec.ConfigSecret = &corev1.SecretReference{Namespace: c.in.Namespace, Name: c.need(u.scope, secret)}
 		}
-		if len(env) > 0 {
-			spec.Deployment = &providerDeployment{[]providerContainer{{Name: "manager", Env: env}}}
+		if len(env) > 0 || p.Image != "" {
+			spec.Deployment = &providerDeployment{[]providerContainer{{Name: "manager", Image: p.Image, Env: env}}}
 		}
 		if !slices.ContainsFunc(u.out.Objects, func(o *unstructured.Unstructured) bool {
 			return o.GetKind() == "Namespace" && o.GetName() == p.Namespace
@@ -85,7 +88,7 @@ func conditionIs(name, status string) string {
 
 func (c *Catalog) checkProvider(u *unit, kind string, p Provider) {
 	if _, err := version.ParseSemantic(u.Version); err != nil || !strings.HasPrefix(u.Version, "v") {
-		c.reject(u, "Pin a release, such as v1.14.0.", "is no version of a provider", "version")
+		c.reject(u, "Pin a release, such as v1.14.2.", "is no version of a provider", "version")
 	}
 	kinds := []string{"CoreProvider", "BootstrapProvider", "ControlPlaneProvider", "InfrastructureProvider", "IPAMProvider", "AddonProvider"}
 	switch {
@@ -97,6 +100,9 @@ func (c *Catalog) checkProvider(u *unit, kind string, p Provider) {
 		c.reject(u, "Use lower-case letters, digits and dashes.", "cannot name a provider", "providers", kind, "name")
 	case !isNamespace(p.Namespace):
 		c.reject(u, "Use lower-case letters, digits and dashes, at most 63.", "cannot name a namespace", "providers", kind, "namespace")
+	}
+	if p.Image != "" && !cluster.IsImage(p.Image) {
+		c.reject(u, "Write it as REGISTRY/NAME:TAG.", "names no container image", "providers", kind, "image")
 	}
 	if levels := []string{"restricted", "baseline", "privileged"}; p.Security != "" && !slices.Contains(levels, p.Security) {
 		c.reject(u, values.Suggest(p.Security, levels), "is no level of pod security", "providers", kind, "pod_security")

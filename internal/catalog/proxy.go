@@ -21,7 +21,7 @@ func (c *Catalog) runsOn(scope resolve.Scope) (on proxy.Cluster, inputs []values
 		inputs = append(inputs, path)
 		return c.Value(path...)
 	}
-	if c.Value("proxies", "http_proxy").AsText() == "" && c.Value("proxies", "https_proxy").AsText() == "" {
+	if !c.proxied() {
 		return on, nil
 	}
 	on = proxy.Cluster{Proxied: true, Listed: read("proxies", "no_proxy").AsText(), Additional: map[string]bool{}}
@@ -35,6 +35,9 @@ func (c *Catalog) runsOn(scope resolve.Scope) (on proxy.Cluster, inputs []values
 	for _, network := range c.resolver.Shallow("cluster", "capm3", "networks").Keys() {
 		on.Ranges = append(on.Ranges, read("cluster", "capm3", "networks", network, "subnet").AsText())
 	}
+	for _, path := range c.apiAddressKeys() {
+		on.Addresses = append(on.Addresses, read(path...).AsText())
+	}
 	if scope.OnKind {
 		on.Ranges = append(on.Ranges, c.in.KindRanges...)
 	}
@@ -43,6 +46,53 @@ func (c *Catalog) runsOn(scope resolve.Scope) (on proxy.Cluster, inputs []values
 		on.Additional[entry], _ = values.AsBool(additional.Fields[entry].Value) // decodeValues reports any other value
 	}
 	return on, inputs
+}
+
+func (c *Catalog) proxied() bool {
+	return c.Value("proxies", "http_proxy").AsText() != "" || c.Value("proxies", "https_proxy").AsText() != ""
+}
+
+// apiAddressKeys are the values at which the cluster's API answers. Docker gives a cluster its address later.
+func (c *Catalog) apiAddressKeys() []values.Path {
+	virtual := values.Path{"cluster", "cluster_virtual_ip"}
+	switch c.Value("cluster", "capi_providers", "infra_provider").AsText() {
+	case "capd":
+		return nil
+	case "capo":
+		return []values.Path{virtual, {"openstack", "floating_ip"}}
+	}
+	return []values.Path{virtual}
+}
+
+// APIAddresses returns those of a cluster's API, without compiling the cluster.
+func APIAddresses(in Input) (addresses []string) {
+	c := newCatalog(in)
+	for _, path := range c.apiAddressKeys() {
+		if n := c.Value(path...); !n.HasSecret() && cluster.IsAddress(n.AsText()) {
+			addresses = append(addresses, n.Text)
+		}
+	}
+	return addresses
+}
+
+// Manages has the controllers reach other clusters' APIs without the proxy. It comes before
+// Release, and after the cluster is compiled, so that no machine depends on another cluster's values.
+func (c *Catalog) Manages(addresses func() []string) {
+	if c.proxied() {
+		c.managed = addresses()
+	}
+}
+
+// checkSubnet warns of nodes on OpenStack that would reach each other through the proxy. Only the cloud knows their subnet.
+func (c *Catalog) checkSubnet() {
+	spec := c.Cluster.Spec
+	if spec.Providers.Infrastructure != "capo" || spec.Proxies.HTTP.Value+spec.Proxies.HTTPS.Value == "" || !cluster.IsAddress(spec.VirtualIP) {
+		return
+	}
+	if !proxy.Covers(proxy.Ranges(strings.Split(spec.Proxies.NoProxy.Value, ",")), spec.VirtualIP) {
+		c.in.Problems.Warnf(c.in.Values.Where("cluster_virtual_ip"), "Add the subnet to proxies.no_proxy before the cluster is created: later, that replaces every machine.",
+			"no range in no_proxy covers cluster_virtual_ip, so the nodes of its subnet would reach each other through the proxy")
+	}
 }
 
 func (c *Catalog) noProxyHelper(call *resolve.Call, args []any) (string, error) {
@@ -64,11 +114,12 @@ func (c *Catalog) noProxyHelper(call *resolve.Call, args []any) (string, error) 
 	return proxy.NoProxy(on), nil
 }
 
-// controllerProxy is the proxy of a controller, which also reaches its
-// cluster's API and the release registry directly. Nodes never get those.
+// controllerProxy is the proxy of a controller, which also reaches the release
+// registry and the APIs of the clusters that it manages directly. Nodes never get those.
 func (c *Catalog) controllerProxy(scope resolve.Scope) cluster.Proxies {
 	on, inputs := c.runsOn(scope)
 	on.Ranges = slices.Concat(on.Ranges, c.in.Direct, []string{c.Value("cluster_virtual_ip").AsText()})
+	on.Addresses = append(on.Addresses, c.managed...)
 	text := func(key string) values.Text {
 		n := c.Value("proxies", key)
 		return values.Text{Value: n.AsText(), Secret: n.HasSecret()}

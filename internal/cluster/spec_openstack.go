@@ -6,6 +6,7 @@ import "coppice.dev/coppice/internal/values"
 type Cloud struct {
 	ExternalNetworkID string `json:"external_network_id" doc:"The network that floating_ip belongs to."`
 	FloatingIP        string `json:"floating_ip" doc:"A floating address for the API, in front of cluster_virtual_ip. It cannot change."`
+	Octavia           bool   `json:"octavia" doc:"Give Services of type LoadBalancer a load balancer from Octavia. The cloud must have it."`
 	StorageClass      struct {
 		Name string `json:"name" doc:"The name of Cinder's storage class."`
 		Type string `json:"type" doc:"Its volume type. By default the cloud's."`
@@ -22,7 +23,11 @@ type OpenStackSpec struct {
 	SubnetID string      `json:"subnet_id" doc:"The subnet of cluster_virtual_ip, if the network has several. It cannot change."`
 	Zones    []string    `json:"control_plane_az" doc:"The availability zones of the control plane. By default all."`
 	Tag      string      `json:"resources_tag" doc:"A tag for all that is created. By default sylva- and the cluster's name. It cannot change."`
-	Extra    struct {
+
+	SSHSources []string `json:"ssh_allowed_cidrs" doc:"The ranges that can reach port 22 of the nodes. By default none."`
+	WebSources []string `json:"http_allowed_cidrs" doc:"The ranges that can reach ports 80 and 443 of the nodes. By default all, and with [] none."`
+
+	Extra struct {
 		AddressPairs []AddressPair `json:"allowed_address_pairs" doc:"More addresses that every node may use, such as MetalLB's."`
 	} `json:"extra"`
 }

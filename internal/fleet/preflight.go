@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
 
+	"coppice.dev/coppice/internal/kind"
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/osimage/glance"
 	"coppice.dev/coppice/internal/plan"
@@ -18,6 +21,7 @@ import (
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/settings"
 )
 
 // Preflight asks the site's own services for what a plan takes for granted: that
@@ -29,11 +33,13 @@ func Preflight(ctx context.Context, site *render.Site, planned *plan.Plan, repor
 	if err != nil {
 		return err
 	}
-	p := preflight{registry: reg, push: site.Settings.Registry.Push, report: report}
+	p := preflight{site: site, registry: reg, push: site.Settings.Registry.Push, report: report}
 	if planned == nil {
 		// A bootstrap checks its pushes itself, once it has started a registry of its own.
 		p.checkGlance(ctx, site.Management().Release, func(string) bool { return true })
 		p.checkServerImage(ctx, site.Management().Release)
+		p.checkClusterAPI(site)
+		p.checkLimits(site.Management())
 	} else if err := p.checkPlan(ctx, site, planned); err != nil {
 		return err
 	}
@@ -44,11 +50,14 @@ func Preflight(ctx context.Context, site *render.Site, planned *plan.Plan, repor
 }
 
 type preflight struct {
+	site     *render.Site
 	registry *registry.Registry
 	push     string
 	clouds   glance.Checker
 	report   *progress.Reporter
 	faults   []error
+
+	limitsChecked bool
 }
 
 func (p *preflight) checkPlan(ctx context.Context, site *render.Site, planned *plan.Plan) error {
@@ -68,6 +77,9 @@ func (p *preflight) checkPlan(ctx context.Context, site *render.Site, planned *p
 		p.checkGlance(ctx, r, func(name string) bool {
 			return slices.ContainsFunc(changes.Pools, func(pool plan.Pool) bool { return pool.Name == name && pool.Create+pool.Replace+pool.Unknown > 0 })
 		})
+		if changes.MovesMachines() {
+			p.checkLimits(rendered)
+		}
 		if slices.ContainsFunc(changes.Units, func(u plan.Unit) bool { return u.Name == osimage.ServerUnit }) {
 			p.checkServerImage(ctx, r)
 		}
@@ -91,6 +103,10 @@ func (p *preflight) checkServerImage(ctx context.Context, r *release.Release) {
 		p.faults = append(p.faults, fmt.Errorf("the site has no registry for the image of the unit %s: push it to one with `make image`, and name it in os_image_server.image", osimage.ServerUnit))
 		return
 	}
+	if p.site.Settings.Registry.Local && strings.HasPrefix(image, settings.LocalRegistryPull+"/") && !p.nodesKnowLocalRegistry() {
+		p.faults = append(p.faults, fmt.Errorf("the nodes could not pull %s, since the registry container has no TLS: under registry_mirrors.hosts_config, add %[2]q: [{mirror_url: \"http://%[2]s\"}], or name another in os_image_server.image",
+			image, settings.LocalRegistryPull))
+	}
 	limited, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	switch lacks, err := p.registry.Lacks(limited, image); {
@@ -98,6 +114,31 @@ func (p *preflight) checkServerImage(ctx context.Context, r *release.Release) {
 		p.faults = append(p.faults, fmt.Errorf("the registry lacks %s, the image of the unit %s: in coppice's source, run `make image REGISTRY=%s`", image, osimage.ServerUnit, p.push))
 	case err != nil && ctx.Err() == nil:
 		p.report.Note("warning: cannot tell whether the registry has %s: %v", image, err)
+	}
+}
+
+func (p *preflight) nodesKnowLocalRegistry() bool {
+	c := p.site.Management()
+	return c.Value("os_image_server", "nodes_trust_registry").AsText() == "true" || !c.Value("cluster", "registry_mirrors", "hosts_config", settings.LocalRegistryPull).Absent()
+}
+
+// checkLimits warns once, before machines that are containers are made. Only root can raise the limits.
+func (p *preflight) checkLimits(c *render.Cluster) {
+	if c.Providers.Infrastructure != "capd" || p.limitsChecked {
+		return
+	}
+	p.limitsChecked = true
+	if advice := kind.LowLimits(os.DirFS("/")); advice != "" {
+		p.report.Note("warning: %s", advice)
+	}
+}
+
+// checkClusterAPI warns of a pinned Cluster API that does not support the Kubernetes of kind's own image.
+func (p *preflight) checkClusterAPI(site *render.Site) {
+	pinned := site.Management().Value("units", "capi", "version").AsText()
+	v, err := version.ParseSemantic(pinned)
+	if err == nil && site.Settings.Kind.Image == "" && !kind.SupportedBy(v) {
+		p.report.Note("warning: Cluster API %s does not support the Kubernetes of kind's own image: raise units.capi.version, or set kind.image in coppice.yaml to an older kindest/node", pinned)
 	}
 }
 

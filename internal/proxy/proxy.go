@@ -3,6 +3,7 @@ package proxy
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -15,6 +16,8 @@ type Cluster struct {
 	Proxied bool
 	// Ranges are the pod and service ranges and the Metal3 subnets.
 	Ranges []string
+	// Addresses are those of APIs. Each is added unless a range covers it.
+	Addresses []string
 	// Listed is the user's comma-separated proxies.no_proxy.
 	Listed string
 	// Additional adds the entries that are true, and removes those that are
@@ -42,7 +45,34 @@ func NoProxy(on Cluster) string {
 		}
 	}
 	maps.DeleteFunc(entries, func(entry string, wanted bool) bool { return !wanted || entry == "" })
-	return strings.Join(slices.Sorted(maps.Keys(entries)), ",")
+	list := slices.Collect(maps.Keys(entries))
+	ranges := Ranges(list)
+	for _, address := range on.Addresses {
+		if wanted, decided := on.Additional[address]; address != "" && (wanted || !decided) && !Covers(ranges, address) {
+			list = append(list, address)
+		}
+	}
+	slices.Sort(list)
+	return strings.Join(slices.Compact(list), ",")
+}
+
+// Ranges returns the entries of a no_proxy that are ranges of addresses.
+func Ranges(entries []string) (ranges []netip.Prefix) {
+	for _, entry := range entries {
+		if entry == "*" {
+			return []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
+		}
+		if prefix, err := netip.ParsePrefix(entry); err == nil {
+			ranges = append(ranges, prefix)
+		}
+	}
+	return ranges
+}
+
+// Covers reports whether an address is in one of the ranges.
+func Covers(ranges []netip.Prefix, address string) bool {
+	parsed, _ := netip.ParseAddr(address) // what is no address is in no range
+	return slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Contains(parsed) })
 }
 
 func split(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

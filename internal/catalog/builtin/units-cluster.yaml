@@ -67,16 +67,40 @@ units:
     bootstrap: remote
     depends_on: {cluster: true}
     version: v3.31.7
+    upgrade:
+      order: before-machines
+      # Old nodes could not carry the larger packets.
+      raised_after_machines: [installation.calicoNetwork.mtu]
     helm_repo_url: https://docs.tigera.io/calico/charts
     helmrelease_spec:
       chart:
         spec: {chart: tigera-operator}
       targetNamespace: tigera-operator
       driftDetection:
-        # The operator writes its defaults into this list.
+        # The operator writes its defaults into the list, and the distribution that it detects over the chart's empty one.
         ignore:
-          - paths: [/spec/calicoNetwork/ipPools]
+          - paths: [/spec/calicoNetwork/ipPools, /spec/kubernetesProvider]
             target: {kind: Installation}
+      # The chart only installs the operator, which reports a version once every node runs it.
+      healthCheckExprs: |
+        {{- $unit := .Values.units.calico }}
+        {{- $own := or (dig "calico_helm_values" "tigeraOperator" "version" "" .Values) (dig "helmrelease_spec" "values" "tigeraOperator" "version" "" $unit)
+                       (dig "helmrelease_spec" "chart" "spec" "version" "" $unit) (dig "helm_chart_versions" "" $unit)
+                       (ne (dig "helmrelease_spec" "chart" "spec" "chart" "" $unit) "tigera-operator") }}
+        {{- $version := dig "version" "" $unit | toString }}
+        {{- $current := printf "has(status.calicoVersion) && status.calicoVersion == 'v%s'" (trimPrefix "v" $version) }}
+        {{- $check := dict "apiVersion" "operator.tigera.io/v1" "kind" "Installation" "current" $current }}
+        {{- tuple (list $check) (and (not $own) (regexMatch "^v?[0-9]+[.][0-9]+[.][0-9]+$" $version)) | include "set-only-if" }}
+      values:
+        tolerations: '{{ tuple . "tolerations" | include "coppice.calico" }}'
+        installation:
+          calicoNetwork:
+            mtu: '{{ tuple . "installation.calicoNetwork.mtu" | include "coppice.calico" }}'
+          typhaDeployment:
+            spec:
+              template:
+                spec:
+                  tolerations: '{{ tuple . "installation.typhaDeployment.spec.template.spec.tolerations" | include "coppice.calico" }}'
     helm_base_values: '{{ dig "calico_helm_values" dict .Values | include "preserve-type" }}'
 
   flux-system:

@@ -56,6 +56,30 @@ units:
       timeout: 30m
       install: {crds: Skip}
       upgrade: {crds: Skip}
+      _postRenderers:
+        - kustomize:
+            patches:
+              # The operator and the agent's ramdisk read the authority once, and cert-manager would give it a new key every 60 days.
+              # With its key kept, all that it has signed stays valid. Naming its usages has it issued again at once: a new duration does not.
+              - target: {group: cert-manager.io, kind: Certificate, name: ironic-cacert}
+                patch: |
+                  apiVersion: cert-manager.io/v1
+                  kind: Certificate
+                  metadata: {name: ironic-cacert}
+                  spec:
+                    duration: 175200h
+                    privateKey: {rotationPolicy: Never}
+                    usages: [cert sign, digital signature, key encipherment]
+              # Pods that hold an earlier key start again.
+              - target: {kind: Deployment}
+                patch: |
+                  apiVersion: apps/v1
+                  kind: Deployment
+                  metadata: {name: any}
+                  spec:
+                    template:
+                      metadata:
+                        annotations: {coppice.dev/authority: fixed-key}
       # Ironic and the operator only talk to hosts and to each other, so they get no proxy.
       values:
         global:

@@ -62,7 +62,8 @@ units:
         enabledControllers:
           - cloud-node
           - cloud-node-lifecycle
-          - '{{ tuple "service" (not (tuple . "metallb" | include "unit-enabled")) | include "set-only-if" }}'
+          # In a cloud without Octavia, this one would end the process.
+          - '{{ tuple "service" (dig "openstack" "octavia" false .Values | toString | eq "true") | include "set-only-if" }}'
         nodeSelector:
           node-role.kubernetes.io/control-plane: '{{ if tuple . "cabpr" | include "coppice.uses-provider" }}true{{ end }}'
         tolerations: [{operator: Exists}]
@@ -78,6 +79,7 @@ units:
     enabled_conditions: ['{{ tuple . "capo" | include "coppice.uses-provider" }}']
     unit_templates: [node-deps]
     version: 2.34.3
+    upgrade: {order: after-machines, manifests: [storageClass.custom]}
     helm_repo_url: https://kubernetes.github.io/cloud-provider-openstack
     helmrelease_spec:
       chart:

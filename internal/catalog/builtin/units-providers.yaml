@@ -46,7 +46,7 @@ units:
     info: {description: "Cluster API's core."}
     bootstrap: local
     depends_on: {capi-operator: true}
-    version: v1.14.0
+    version: v1.14.2
     providers:
       CoreProvider: {name: cluster-api, namespace: capi-system}
 

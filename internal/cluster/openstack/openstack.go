@@ -54,16 +54,6 @@ type clusterSpec struct {
 	} `json:"managedSecurityGroups"`
 }
 
-type rule struct {
-	Name      string `json:"name"`
-	Direction string `json:"direction"`
-	EtherType string `json:"etherType"`
-	Protocol  string `json:"protocol,omitempty"`
-	From      int    `json:"portRangeMin,omitempty"`
-	To        int    `json:"portRangeMax,omitempty"`
-	Source    string `json:"remoteIPPrefix,omitempty"`
-}
-
 // tag is not Sylva's default, which holds the user's name: that is a secret here.
 func tag(b *cluster.Build) string { return cmp.Or(b.Spec.OpenStack.Tag, "sylva-"+b.Spec.Name) }
 
@@ -100,27 +90,8 @@ func (Provider) Cluster(b *cluster.Build) *unstructured.Unstructured {
 		checkID(at.At("subnet_id"), s.SubnetID)
 		spec.Subnets = []reference{{ID: s.SubnetID}}
 	}
-	spec.SecurityGroups.AllowInCluster, spec.SecurityGroups.Rules = true, rules(b.Spec.VirtualIP)
+	spec.SecurityGroups.AllowInCluster, spec.SecurityGroups.Rules = true, rules(b)
 	return b.Object(kind("OpenStackCluster"), b.Spec.Name, spec)
-}
-
-// rules open what the provider does not: it opens the API, and the node ports.
-func rules(virtualIP string) []rule {
-	family, prefix := "IPv4", "/32"
-	if strings.Contains(virtualIP, ":") {
-		family, prefix = "IPv6", "/128"
-	}
-	list := []rule{
-		// The virtual address is a member of neither group.
-		{Name: "virtual-ip", Source: virtualIP + prefix},
-		{Name: "ssh", Protocol: "tcp", From: 22},
-		{Name: "http", Protocol: "tcp", From: 80},
-		{Name: "https", Protocol: "tcp", From: 443},
-	}
-	for i := range list {
-		list[i].Direction, list[i].EtherType, list[i].To = "ingress", family, list[i].From
-	}
-	return list
 }
 
 func checkID(at cluster.Place, id string) {

@@ -190,12 +190,6 @@ spec:
       remoteIPPrefix: 192.0.2.2/32
     - direction: ingress
       etherType: IPv4
-      name: ssh
-      portRangeMax: 22
-      portRangeMin: 22
-      protocol: tcp
-    - direction: ingress
-      etherType: IPv4
       name: http
       portRangeMax: 80
       portRangeMin: 80
@@ -405,7 +399,7 @@ spec:
       enableDefaultLoadBalancer: false
       enableDefaultLocalStorage: false
       enableDefaultNetwork: false
-    noProxy: .cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.168.0.0/16,localhost
+    noProxy: .cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,203.0.113.2,localhost
     nodeName: '{{ ds.meta_data.name }}'
     postRunCommands:
     - echo after
@@ -481,7 +475,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-e451c1452c
+  name: management-cluster-md0-5384c0e5be
   namespace: sylva-system
 spec:
   template:
@@ -521,7 +515,7 @@ spec:
         permissions: "0644"
       httpProxy: http://proxy.example.net:3128
       httpsProxy: http://proxy.example.net:3128
-      noProxy: .cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.168.0.0/16,localhost
+      noProxy: .cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,203.0.113.2,localhost
       nodeName: '{{ ds.meta_data.name }}'
       postRunCommands:
       - echo after
@@ -565,7 +559,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: CK8sConfigTemplate
-          name: management-cluster-md0-e451c1452c
+          name: management-cluster-md0-5384c0e5be
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

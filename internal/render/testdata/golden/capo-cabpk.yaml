@@ -190,12 +190,6 @@ spec:
       remoteIPPrefix: 192.0.2.2/32
     - direction: ingress
       etherType: IPv4
-      name: ssh
-      portRangeMax: 22
-      portRangeMin: 22
-      protocol: tcp
-    - direction: ingress
-      etherType: IPv4
       name: http
       portRangeMax: 80
       portRangeMin: 80
@@ -399,7 +393,7 @@ spec:
         [Service]
         Environment="HTTP_PROXY=http://proxy.example.net:3128"
         Environment="HTTPS_PROXY=http://proxy.example.net:3128"
-        Environment="NO_PROXY=.cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.168.0.0/16,localhost"
+        Environment="NO_PROXY=.cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,203.0.113.2,localhost"
       path: /etc/systemd/system/containerd.service.d/proxy.conf
     initConfiguration:
       nodeRegistration:
@@ -545,7 +539,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-8537bbaf23
+  name: management-cluster-md0-a28efbc808
   namespace: sylva-system
 spec:
   template:
@@ -575,7 +569,7 @@ spec:
           [Service]
           Environment="HTTP_PROXY=http://proxy.example.net:3128"
           Environment="HTTPS_PROXY=http://proxy.example.net:3128"
-          Environment="NO_PROXY=.cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.168.0.0/16,localhost"
+          Environment="NO_PROXY=.cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,203.0.113.2,localhost"
         path: /etc/systemd/system/containerd.service.d/proxy.conf
       joinConfiguration:
         nodeRegistration:
@@ -651,7 +645,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: KubeadmConfigTemplate
-          name: management-cluster-md0-8537bbaf23
+          name: management-cluster-md0-a28efbc808
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

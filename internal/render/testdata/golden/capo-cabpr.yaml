@@ -190,12 +190,6 @@ spec:
       remoteIPPrefix: 192.0.2.2/32
     - direction: ingress
       etherType: IPv4
-      name: ssh
-      portRangeMax: 22
-      portRangeMin: 22
-      protocol: tcp
-    - direction: ingress
-      etherType: IPv4
       name: http
       portRangeMax: 80
       portRangeMin: 80
@@ -313,7 +307,7 @@ spec:
   - content: |
       HTTP_PROXY="http://proxy.example.net:3128"
       HTTPS_PROXY="http://proxy.example.net:3128"
-      NO_PROXY=".cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.168.0.0/16,localhost"
+      NO_PROXY=".cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,203.0.113.2,localhost"
     path: /etc/default/rke2-server
   - content: |
       {
@@ -502,7 +496,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-1f93d7172b
+  name: management-cluster-md0-3b1b392fab
   namespace: sylva-system
 spec:
   template:
@@ -541,7 +535,7 @@ spec:
       - content: |
           HTTP_PROXY="http://proxy.example.net:3128"
           HTTPS_PROXY="http://proxy.example.net:3128"
-          NO_PROXY=".cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.168.0.0/16,localhost"
+          NO_PROXY=".cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,203.0.113.2,localhost"
         path: /etc/default/rke2-agent
       - content: |
           Welcome
@@ -605,7 +599,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: RKE2ConfigTemplate
-          name: management-cluster-md0-1f93d7172b
+          name: management-cluster-md0-3b1b392fab
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

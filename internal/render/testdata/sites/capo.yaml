@@ -52,3 +52,5 @@ os_images:
     os: opensuse
     k8s-flavor: ck8s
     k8s-version: 1.34.3
+proxies:
+  no_proxy: .example.net,192.0.2.0/24

@@ -113,7 +113,7 @@ func (o Options) planner(now time.Time) plan.Options {
 
 func afterOf(c *render.Cluster) *plan.After {
 	return &plan.After{
-		Name: c.Name, Namespace: c.Namespace, Values: c.Values, Variant: c.Variant, Idle: c.Release.Idle(),
+		Name: c.Name, Namespace: c.Namespace, Values: c.Values, Variant: c.Variant, Resolve: c.Resolve, Idle: c.Release.Idle(),
 		Providers: []string{c.Providers.Infrastructure, c.Providers.Bootstrap}, Mends: mends,
 	}
 }

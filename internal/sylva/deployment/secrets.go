@@ -58,11 +58,12 @@ func SecretsOf(trees ...*values.Node) Secrets {
 	return Secrets(slices.Collect(maps.Keys(found))).With(nil)
 }
 
-// Secrets returns the user's, the management cluster's, and the passwords that the chart made.
+// Secrets returns the user's, the management cluster's, the passwords that the chart made, and what templates have made of any.
 func (r *Release) Secrets() Secrets {
 	r.secrets.Do(func() {
 		own := values.From(map[string]any{"_internal": r.Values["_internal"], "cluster": r.Values["cluster"]}, values.Position{}, false)
-		if r.secrets.Secrets = SecretsOf(r.Given, own); r.IsWorkload() {
+		r.secrets.Secrets = SecretsOf(r.Given, own).With(r.derivedSecrets())
+		if r.IsWorkload() {
 			r.secrets.Secrets = r.secrets.With(r.management.Secrets())
 		}
 	})

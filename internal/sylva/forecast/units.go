@@ -33,6 +33,10 @@ func (c *comparison) contents() (before, after []plan.Content, err error) {
 		return nil, nil, err
 	}
 	other, err := contentsOf(again)
+	if err != nil {
+		return nil, nil, err
+	}
+	was, will, err := c.installedShared(again)
 	for _, u := range after {
 		was, also := plan.FindUnit(before, u.Name), plan.FindUnit(other, u.Name)
 		for i, o := range u.Objects {
@@ -41,7 +45,34 @@ func (c *comparison) contents() (before, after []plan.Content, err error) {
 			}
 		}
 	}
-	return before, after, err
+	return append(before, was), append(after, will), err
+}
+
+// installedShared returns those of the chart's shared Secrets, ConfigMaps and sources that the cluster has too.
+func (c *comparison) installedShared(again *deployment.Release) (was, will plan.Content, err error) {
+	all, newErr := sharedContent(c.new)
+	other, otherErr := sharedContent(again)
+	if err := cmp.Or(newErr, otherErr); err != nil {
+		return was, will, err
+	}
+	was, will = plan.Content{Name: sharedUnit, Objects: slices.Clone(all.Objects[:1])}, plan.Content{Name: sharedUnit, Objects: slices.Clone(all.Objects[:1])}
+	for i, o := range all.Objects {
+		if kind := o.GetKind(); kind != "Secret" && kind != "ConfigMap" && !strings.HasSuffix(kind, "Repository") || i >= len(other.Objects) {
+			continue
+		}
+		found, err := c.Site.Facts(o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName())
+		if err != nil {
+			return was, will, err
+		}
+		rendered := normalised(o)
+		if len(found) > 0 {
+			there := normalised(&unstructured.Unstructured{Object: found})
+			rendered.Object = steady(rendered.Object, normalised(other.Objects[i]).Object, there.Object).(map[string]any)
+			was.Objects = append(was.Objects, there)
+		}
+		will.Objects = append(will.Objects, rendered)
+	}
+	return was, will, nil
 }
 
 // steady returns v, with what is installed wherever another rendering differs from v.

@@ -89,7 +89,7 @@ func TestCosmeticEditsGiveTheSameBytes(t *testing.T) {
 		text := shuffled(strings.Repeat("\n# a comment", r.IntN(3))+"\n",
 			"proxies: {"+shuffled(", ", "https_proxy: 'http://u:p@proxy:3128'", "no_proxy: '"+shuffled(", ", ".a", ".b", ".a", "localhost")+"'")+"}",
 			"cluster: {"+shuffled(", ", "k8s_version: v1.34.3",
-				"kubelet_extra_args: {"+shuffled(", ", "a: 1", "b: 2", "c: 3")+"}",
+				"kubelet_extra_args: {"+shuffled(", ", "v: 1", "event-qps: 2", "max-pods: 3")+"}",
 				"additional_files: {"+shuffled(", ", "/a: {content: a}", "/b: {content: b}")+"}",
 				"machine_deployments: {"+shuffled(", ", "md0: {replicas: 1}", "md1: {replicas: 2}")+"}")+"}",
 			chart+"      values: {"+shuffled(", ", "a: 1", "b: 2")+"}\n    depends_on: {"+shuffled(", ", "calico: true", "capi: true")+"}")

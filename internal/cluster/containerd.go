@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,19 +13,27 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
-// ProxyDropIn returns a systemd drop-in that gives a service the cluster's proxy, if there is one.
-func (b *Build) ProxyDropIn(path string) []File {
-	variables := b.Spec.Proxies.Environment()
+// ProxyDropIns returns the files that give systemd's services some of a proxy's variables.
+// Any account may ask systemd for a service's Environment, so with a secret among them they are in a file that only root reads.
+func ProxyDropIns(variables []Variable, services ...string) []File {
 	if len(variables) == 0 {
 		return nil
 	}
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%")
-	content := values.Text{Value: "[Service]\n"}
-	for _, v := range variables {
-		content.Value += `Environment="` + v.Name + "=" + escape.Replace(v.Value) + "\"\n"
-		content.Secret = content.Secret || v.Secret
+	var files []File
+	content := "[Service]\n"
+	if slices.ContainsFunc(variables, func(v Variable) bool { return v.Secret }) {
+		files = EnvironmentFile(StateDir+"/secret-proxy.env", variables)
+		content += "EnvironmentFile=" + files[0].Path + "\n"
+	} else {
+		escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%")
+		for _, v := range variables {
+			content += `Environment="` + v.Name + "=" + escape.Replace(v.Value) + "\"\n"
+		}
 	}
-	return []File{{Path: path, Content: content}}
+	for _, service := range services {
+		files = append(files, File{Path: "/etc/systemd/system/" + service + ".service.d/proxy.conf", Content: values.Text{Value: content}})
+	}
+	return files
 }
 
 var registryHost = regexp.MustCompile(`^(_default|[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]+)?)$`)
@@ -53,6 +62,7 @@ func (b *Build) MirrorFiles(dir string) []File {
 			settings := at.Item(i).At("registry_settings")
 			settings.Node = values.Merge(b.Spec.Mirrors.Defaults, m.Settings)
 			table := hostSettings(settings)
+			checkMirrorPath(at.Item(i).At("mirror_url"), m.URL.Value, settings.Node.At("override_path"))
 			secret = secret || m.URL.Secret || settings.Node.HasSecret()
 			hosts += fmt.Sprintf("[host.%s]\n%s", toml(m.URL.Value), table)
 			if m.IsDefault && server == "" {
@@ -64,6 +74,28 @@ func (b *Build) MirrorFiles(dir string) []File {
 		}
 	}
 	return files
+}
+
+// checkMirrorPath warns of a URL at which containerd would not find the registry's API.
+// It adds /v2 to a path that does not end so, unless override_path is set.
+func checkMirrorPath(at Place, address string, override *values.Node) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return
+	}
+	overridden := false
+	if !override.Absent() {
+		overridden, _ = values.AsBool(override.Value)
+	}
+	parts := strings.Split(strings.Trim(u.Path, "/"), "/")
+	switch hasRoot := slices.Contains(parts, "v2"); {
+	case !overridden && hasRoot && parts[len(parts)-1] != "v2":
+		at.Warnf("Set override_path: true in its registry_settings. Doing so later replaces every machine.",
+			"has /v2 inside its path, and containerd adds a second one at the end unless override_path is true")
+	case overridden && parts[0] == "":
+		at.Warnf("End it with /v2, or set override_path: false in its registry_settings. Doing so later replaces every machine.",
+			"has no path, and containerd does not add the /v2 of a registry's API while override_path is true")
+	}
 }
 
 // hostSettings writes the settings of one host. containerd ignores one that is

@@ -9,6 +9,18 @@ import (
 func (b *Build) checkRanges() {
 	const podsKey, servicesKey = "cluster_pods_cidrs", "cluster_services_cidrs"
 	pods, services := b.readRanges(b.Root().At(podsKey)), b.readRanges(b.Root().At(servicesKey))
+	for i, prefix := range pods {
+		// The controller manager gives each Node a /24 or a /64 of it, of which there may be 65536.
+		if node := map[bool]int{true: 24, false: 64}[prefix.Addr().Is4()]; prefix.Bits() > node || prefix.Bits() < node-16 {
+			b.Root().At(podsKey).Item(i).Rejectf("Choose a range of another size.", "must be from a /%d to a /%d, since each Node gets a /%[2]d", node-16, node)
+		}
+	}
+	for i, prefix := range services {
+		// The API server takes 20 bits at most, and the cluster's DNS has the tenth address.
+		if all := prefix.Addr().BitLen(); prefix.Bits() > all-4 || prefix.Bits() < all-20 {
+			b.Root().At(servicesKey).Item(i).Rejectf("Choose a range of another size.", "must be from a /%d to a /%d", all-20, all-4)
+		}
+	}
 	sameFamily := func(a, b netip.Prefix) bool { return a.Addr().Is4() == b.Addr().Is4() }
 	if pods != nil && services != nil && !slices.ContainsFunc(pods, func(p netip.Prefix) bool { return sameFamily(p, services[0]) }) {
 		b.Root().At(servicesKey).Item(0).Rejectf("Give pods a range of that family too.", "is of a family in which pods have no address, so they could not reach the API")

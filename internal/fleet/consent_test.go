@@ -26,7 +26,7 @@ func TestAPlanSavedOfflineIsConsentOnlyToWhatItShowed(t *testing.T) {
 		"units.calico.labels.old=a": "<nil>",
 		"":                          "<nil>",
 		mine:                        "<nil>",
-		"cluster.machine_deployments.md1.kubelet_extra_args.x=1": "a cause that it did not show (a change of cluster.machine_deployments.md1.kubelet_extra_args.x)",
+		"cluster.machine_deployments.md1.kubelet_extra_args.event-qps=1": "a cause that it did not show (a change of cluster.machine_deployments.md1.kubelet_extra_args.event-qps)",
 		"_internal.level=4":                          "a cause that it did not show (a change of _internal.level)",
 		"units.calico.labels.theirs=a":               "units.calico.labels.theirs of management-cluster was last applied with another value",
 		"units.calico.labels.team=theirs":            "would undo a change",
@@ -47,7 +47,7 @@ func TestAYesIsConsentOnlyToTheCausesThatWereShown(t *testing.T) {
 	byHand := planOf("")
 	byHand.Clusters[0].Pools[2].Reasons = []string{"the live objects were edited by hand"}
 	gate := Gate{Show: func(*Result) error { return nil }, Ask: func(context.Context, string) (bool, error) { return true, nil }}
-	for _, later := range []*Result{planOf("cluster.machine_deployments.md1.kubelet_extra_args.x=1"), byHand} {
+	for _, later := range []*Result{planOf("cluster.machine_deployments.md1.kubelet_extra_args.event-qps=1"), byHand} {
 		if _, err := gate.pass(t.Context(), planOf(""), func() (*Result, error) { return later, nil }); !strings.Contains(fmt.Sprint(err), "did not show") {
 			t.Errorf("got %v", err)
 		}

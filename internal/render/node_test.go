@@ -5,8 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -84,18 +82,13 @@ func TestUsersTextSurvives(t *testing.T) {
 			if bootstrap == "cabpk" {
 				equal(t, "password", node.Users[0]["passwd"], any(hash))
 				equal(t, "NTP server", node.NTP.Servers[0], "2001:0:0:0:0:0:0:1")
-				var variables []string
-				for line := range strings.Lines(node.file(t, "/etc/systemd/system/containerd.service.d/proxy.conf")) {
-					if quoted, ok := strings.CutPrefix(strings.TrimSpace(line), "Environment="); ok {
-						// To systemd, a % that is not doubled is a specifier.
-						variables = append(variables, strings.NewReplacer("%%", "%", "%", "?").Replace(must(strconv.Unquote(quoted))))
-					}
-				}
-				equal(t, "systemd's proxy", slices.Contains(variables, "HTTPS_PROXY="+awkwardProxy), true)
-				return
+			} else {
+				equal(t, "passwords", node.file(t, "/var/lib/coppice/passwords"), "operator:!"+hash+"\n")
 			}
-			equal(t, "passwords", node.file(t, "/var/lib/coppice/passwords"), "operator:!"+hash+"\n")
-			path := map[string]string{"cabpr": "/etc/default/rke2-agent", "cabpck": "/var/lib/coppice/proxy.env"}[bootstrap]
+			path := "/var/lib/coppice/secret-proxy.env"
+			if bootstrap == "cabpr" {
+				path = "/etc/default/rke2-agent"
+			}
 			equal(t, "proxy", shell(t, node.file(t, path)+`printf %s "$HTTPS_PROXY"`, nil), awkwardProxy)
 		})
 	}

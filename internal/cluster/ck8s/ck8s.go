@@ -106,26 +106,35 @@ func config(b *cluster.Build, p *cluster.Pool, own []cluster.File) configSpec {
 	spec.Files = b.FileFields(p, slices.Concat(own, proxy, b.MirrorFiles("/etc/containerd/hosts.d"))...)
 	spec.Pre = slices.Concat(n.Setup, cluster.SafeCommands(n.PreCommands))
 	spec.Post = n.Finish(kubectl)
+	b.CheckKubelet(p)
 	b.CheckSize(p, &spec, workerAdds, controlPlaneAdds)
 	return spec
 }
 
 // useProxy sets the provider's own fields. It appends those to /etc/environment
-// as they are, so what is secret or needs quotes gets there through a file.
+// as they are, so what needs quotes gets there through a file. Any account can read
+// that, so what is secret goes only to the services that download.
 func (spec *configSpec) useProxy(b *cluster.Build, n *cluster.Node) []cluster.File {
 	variables := b.Spec.Proxies.Environment()
 	fields := map[string]*string{"HTTP_PROXY": &spec.HTTPProxy, "HTTPS_PROXY": &spec.HTTPSProxy, "NO_PROXY": &spec.NoProxy}
-	var rest []cluster.Variable
+	var rest, secret []cluster.Variable
 	for _, v := range variables {
-		if v.Secret || strings.ContainsAny(v.Value, "{\\\"'`$# ") {
-			rest = append(rest, v, cluster.Variable{Name: strings.ToLower(v.Name), Text: v.Text})
-		} else {
+		switch lower := (cluster.Variable{Name: strings.ToLower(v.Name), Text: v.Text}); {
+		case v.Secret:
+			secret = append(secret, v, lower)
+		case strings.ContainsAny(v.Value, "{\\\"'`$# "):
+			rest = append(rest, v, lower)
+		default:
 			*fields[v.Name] = v.Value
 		}
 	}
 	files := cluster.EnvironmentFile(cluster.StateDir+"/proxy.env", rest)
 	if files != nil {
 		n.Setup = append(n.Setup, "cat "+files[0].Path+" >> /etc/environment")
+	}
+	if secret != nil {
+		files = append(files, cluster.ProxyDropIns(secret, "snapd", "snap.k8s.containerd", "snap.k8s.k8sd")...)
+		n.Setup = append(n.Setup, "systemctl daemon-reload")
 	}
 	if variables != nil {
 		// snapd has started before the proxy was set, and is about to download the snap.

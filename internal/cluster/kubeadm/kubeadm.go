@@ -97,7 +97,7 @@ const useMirrorDir = `(f=/etc/containerd/config.toml; mkdir -p /etc/containerd; 
 	`-e 's/\n.*//' -e "/^$h/a config_path = \"` + mirrorDir + `\"" $f)`
 
 func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec {
-	proxy := b.ProxyDropIn("/etc/systemd/system/containerd.service.d/proxy.conf")
+	proxy := cluster.ProxyDropIns(b.Spec.Proxies.Environment(), "containerd")
 	mirrors := b.MirrorFiles(mirrorDir)
 	setup := p.Node.Setup
 	if len(mirrors) > 0 {
@@ -130,6 +130,7 @@ func configSpec(b *cluster.Build, p *cluster.Pool) bootstrapv1.KubeadmConfigSpec
 	}
 	spec.JoinConfiguration.NodeRegistration = bootstrapv1.NodeRegistrationOptions{Name: p.Node.Name, KubeletExtraArgs: arguments(p.Node.KubeletArgs), Taints: taints(p)}
 	checkLimits(p, &spec)
+	b.CheckKubelet(p)
 	b.CheckSize(p, &spec, workerAdds, controlPlaneAdds)
 	return spec
 }

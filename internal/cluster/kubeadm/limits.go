@@ -1,7 +1,6 @@
 package kubeadm
 
 import (
-	"net/netip"
 	"strings"
 
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
@@ -26,7 +25,7 @@ func atMost(at cluster.Place, size, most int, what string) {
 	}
 }
 
-// checkCluster judges what the provider would refuse of the whole cluster, or kubeadm on its first node.
+// checkCluster judges what the provider would refuse of the whole cluster.
 func checkCluster(b *cluster.Build, p *cluster.Pool) {
 	root := b.Root()
 	if strings.Contains(b.Spec.KubernetesVersion, "rke2") {
@@ -35,19 +34,6 @@ func checkCluster(b *cluster.Build, p *cluster.Pool) {
 	atMost(root.At("cluster_api_cert_extra_SANs"), len(p.Node.CertificateNames()), maxItems, "names")
 	atMost(root.At("ntp", "servers"), len(b.Spec.NTP.Servers), maxItems, "servers")
 	checkArguments(root.At("etcd"), arguments(b.Spec.Etcd))
-	for i, text := range b.Spec.PodRanges {
-		// Each node gets a /24 or a /64 of it, and there may be 65536 of those.
-		prefix, err := netip.ParsePrefix(text)
-		if node := map[bool]int{true: 24, false: 64}[prefix.Addr().Is4()]; err == nil && (prefix.Bits() > node || prefix.Bits() < node-16) {
-			root.At("cluster_pods_cidrs").Item(i).Rejectf("Choose a range of another size.", "must be from a /%d to a /%d for kubeadm", node-16, node)
-		}
-	}
-	for i, text := range b.Spec.ServiceRanges {
-		prefix, err := netip.ParsePrefix(text)
-		if all := prefix.Addr().BitLen(); err == nil && (prefix.Bits() > all-4 || prefix.Bits() < all-20) {
-			root.At("cluster_services_cidrs").Item(i).Rejectf("Choose a range of another size.", "must be from a /%d to a /%d for kubeadm", all-20, all-4)
-		}
-	}
 }
 
 // checkLimits judges a pool's configuration, with what coppice has added to it.

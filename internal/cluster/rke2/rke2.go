@@ -29,6 +29,12 @@ const (
 // script for the CIS profile, and for a control plane four pairs of keys.
 const workerAdds, controlPlaneAdds = 2 << 10, 15 << 10
 
+// logArguments are klog's. RKE2 takes them out of the kubelet's, and writes the log itself.
+var logArguments = []string{
+	"add-dir-header", "alsologtostderr", "log-backtrace-at", "log-dir", "log-file", "log-file-max-size",
+	"logtostderr", "one-output", "skip-headers", "skip-log-headers", "stderrthreshold",
+}
+
 var release = regexp.MustCompile(`\+rke2r[0-9]+$`)
 
 // Flavor implements cluster.Bootstrap.
@@ -121,6 +127,7 @@ func config(b *cluster.Build, p *cluster.Pool, service string, own []cluster.Fil
 	c.Files = b.FileFields(p, slices.Concat(own, proxy, mirrors)...)
 	c.Pre = slices.Concat(n.Setup, cluster.SafeCommands(n.PreCommands))
 	c.Post = n.Finish(kubectl)
+	b.CheckKubelet(p, logArguments...)
 	b.CheckSize(p, &c, workerAdds, controlPlaneAdds)
 	return c
 }

@@ -257,7 +257,7 @@ const ownCluster = `
 cluster:
   k8s_version: v1.34.3
   control_plane_replicas: 1
-  kubelet_extra_args: {a: 1.30, b: "010", c: "yes"}
+  etcd: {a: 1.30, b: "010", c: "yes"}
 `
 
 func ownSite(t *testing.T) string {
@@ -289,7 +289,7 @@ func TestStagingKeepsASitesValuesAndCopiesNoSecret(t *testing.T) {
 	check(t, writeValues(path, original))
 	written, err := readValues(path)
 	check(t, err)
-	if changes := values.Diff(original, written); len(changes) > 0 || written.At("no_proxy_additional", "localhost") == nil || written.At("cluster", "kubelet_extra_args", "a").Text != "1.30" {
+	if changes := values.Diff(original, written); len(changes) > 0 || written.At("no_proxy_additional", "localhost") == nil || written.At("cluster", "etcd", "a").Text != "1.30" {
 		t.Errorf("writing the values changed them: %+v", changes)
 	}
 }

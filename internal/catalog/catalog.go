@@ -105,6 +105,7 @@ func (c *Catalog) Release(context release.Context) *release.Release {
 		r.Units = append(r.Units, c.render(u))
 	}
 	c.checkOrder(r, units)
+	c.checkIngress(units)
 	return r
 }
 

@@ -47,6 +47,7 @@ type Site struct {
 	engine gotpl.Engine
 	// inherited is the layer that workload clusters get from the management cluster.
 	inherited *values.Node
+	workloads []*site.Cluster
 }
 
 // Cluster is one cluster, rendered.
@@ -88,7 +89,7 @@ func renderSite(input *site.Site, deferred bool, problems *values.Problems) (*Si
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{Dir: input.Dir, Settings: input.Settings, base: base}
+	s := &Site{Dir: input.Dir, Settings: input.Settings, base: base, workloads: input.Workloads}
 	management := s.newCluster(input.Management, false)
 	if s.Settings.Registry.Push == "" && management.Value("cluster", "capi_providers", "infra_provider").AsText() == "capd" {
 		s.Settings.Registry = settings.Registry{Push: settings.LocalRegistryPush, Pull: settings.LocalRegistryPull, PlainHTTP: true, Direct: true, Local: true, Git: s.Settings.Registry.Git}
@@ -166,8 +167,9 @@ func (c *Cluster) render(problems *values.Problems) {
 		c.Release = units.Release(release.Workload)
 		return
 	}
-	c.Release, c.Bootstrap = units.Release(release.Management), units.Release(release.Bootstrap)
 	c.site.inherited, c.BootstrapIP = units.Inheritance(), units.Values.Metal3.BootstrapIP
+	units.Manages(c.site.workloadAddresses)
+	c.Release, c.Bootstrap = units.Release(release.Management), units.Release(release.Bootstrap)
 	p := units.KindProxy()
 	c.Proxy = Proxy{HTTP: p.HTTP.Value, HTTPS: p.HTTPS.Value, NoProxy: p.NoProxy.Value}
 	if _, ok := c.Bootstrap.Unit("capd"); ok {

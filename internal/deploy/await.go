@@ -76,6 +76,9 @@ func (d *delivery) awaitRelease(ctx context.Context) error {
 			return "", err
 		}
 		cluster, pools, err := d.readCluster(ctx)
+		if err == nil && cluster != nil {
+			err = d.claims.retry(ctx, d.api, cluster, time.Now())
+		}
 		if err == nil && cluster != nil && d.rollout != nil && d.clusterApplied {
 			err = d.rollout.Step(ctx, cluster, pools)
 		}
@@ -109,7 +112,10 @@ func (d *delivery) awaitCreation(ctx context.Context, units []release.Unit) erro
 		if err != nil || awaited == "" {
 			return "", err
 		}
-		pools, err := d.readPools(ctx)
+		cluster, pools, err := d.readCluster(ctx)
+		if err == nil && cluster != nil {
+			err = d.claims.retry(ctx, d.api, cluster, time.Now())
+		}
 		if pools.Awaited() != "" {
 			awaited += " (" + pools.Machines() + ")"
 		}

@@ -36,6 +36,8 @@ type delivery struct {
 	approval Approval
 	// kubeconfig returns that of the cluster which the release describes.
 	kubeconfig func(context.Context) ([]byte, error)
+	// claims has the IPClaims whose errors this run has cleared.
+	claims claimRetries
 	// request is this run's reconcile request.
 	request string
 	// schedule says when each of units gets the release.
@@ -60,6 +62,7 @@ func newDelivery(api client.Client, reg *registry.Registry, r *release.Release, 
 	return &delivery{
 		api: api, registry: reg, release: r, flux: flux, progress: report, units: r.Units, giver: guard.NewGiver(api),
 		kubeconfig: func(ctx context.Context) ([]byte, error) { return clusterKubeconfig(ctx, api, r) },
+		claims:     claimRetries{},
 		request:    time.Now().Format(time.RFC3339Nano), switched: map[string]bool{},
 	}, nil
 }

@@ -2,8 +2,8 @@
 package ipam
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 
@@ -100,7 +100,8 @@ func (m *manager) reconcileClaim(ctx context.Context, own client.Object) error {
 	claim := own.(*unstructured.Unstructured)
 	deleted := claim.GetDeletionTimestamp() != nil
 	cluster, err := simulator.Find[clusterv1.Cluster](ctx, m.cached, claim.GetNamespace(), claim.GetLabels()[clusterv1.ClusterNameLabel])
-	if err != nil || cluster != nil && simulator.Paused(cluster, claim) || !deleted && simulator.Text(claim, "status", "address", "name") != "" {
+	answered := simulator.Text(claim, "status", "address", "name") != "" || simulator.Text(claim, "status", "errorMessage") != ""
+	if err != nil || cluster != nil && simulator.Paused(cluster, claim) || !deleted && answered {
 		return err
 	}
 	m.allocating.Lock()
@@ -119,11 +120,14 @@ func (m *manager) reconcileClaim(ctx context.Context, own client.Object) error {
 		return err
 	}
 	if address == nil {
-		if address, err = m.createAddress(ctx, claim, indexes(byClaim)); err != nil {
-			return cmp.Or(simulator.SetStatus(ctx, m.live, claim, simulator.Fields{"errorMessage": err.Error()}), err)
+		address, err = m.createAddress(ctx, claim, indexes(byClaim))
+		if final, refused := errors.AsType[refusal](err); refused {
+			return simulator.SetStatus(ctx, m.live, claim, simulator.Fields{"errorMessage": final.Error()})
+		} else if err != nil {
+			return err
 		}
 	}
-	return simulator.SetStatus(ctx, m.live, claim, simulator.Fields{"errorMessage": nil, "address": reference(address)})
+	return simulator.SetStatus(ctx, m.live, claim, simulator.Fields{"address": reference(address)})
 }
 
 func reference(object client.Object) simulator.Fields {

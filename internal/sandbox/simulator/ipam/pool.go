@@ -54,12 +54,21 @@ func (p Pool) Contains(text string) bool {
 	return slices.ContainsFunc(p.Ranges, func(r Range) bool { return r.contains(address) })
 }
 
+// refusal is an error that the manager writes in a claim's status. It never tries such a claim again.
+// Any other error it only logs, and tries again.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
 // allocate returns the address for a claim, given those of the other claims.
 func (p Pool) allocate(claim string, used map[string]string) (string, error) {
 	taken := slices.Collect(maps.Values(used))
 	if address, reserved := p.PreAllocations[claim]; reserved {
-		if !p.Contains(address) || slices.Contains(taken, address) {
-			return "", simulator.Pendingf("Pre-allocated IP %s is out of bounds or in use", address)
+		if !p.Contains(address) {
+			return "", refusal("the pre-allocated address is outside the pool")
+		}
+		if slices.Contains(taken, address) {
+			return "", simulator.Pendingf("the pre-allocated address %s is in use", address)
 		}
 		return address, nil
 	}
@@ -71,5 +80,5 @@ func (p Pool) allocate(claim string, used map[string]string) (string, error) {
 			}
 		}
 	}
-	return "", simulator.Pending("Exhausted IP Pools")
+	return "", refusal("Exhausted IP Pools")
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"coppice.dev/coppice/internal/fleet"
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/report"
@@ -171,7 +172,12 @@ func (o planOptions) plan(ctx context.Context, streams Streams) (*fleet.Result, 
 	if err != nil {
 		return nil, err
 	}
-	return fleet.Live(ctx, api, what)
+	result, err := fleet.Live(ctx, api, what)
+	if err != nil {
+		return nil, err
+	}
+	result.KubeconfigExpires = kube.Expiry(config)
+	return result, nil
 }
 
 func (o planOptions) clusterConfig(ctx context.Context) (*rest.Config, error) {

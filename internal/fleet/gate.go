@@ -59,6 +59,11 @@ func (r *Result) losses() string {
 	if r.Disrupts() {
 		parts = append(parts, "replaces or deletes machines")
 	}
+	if certain, possible := r.Volumes(); certain > 0 {
+		parts = append(parts, "loses the volumes on them")
+	} else if possible > 0 {
+		parts = append(parts, "may lose volumes on them")
+	}
 	if len(r.Grave()) > 0 {
 		parts = append(parts, "deletes CRDs, volumes, namespaces or Secrets, or uninstalls software that the cluster relies on")
 	}

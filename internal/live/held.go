@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy/guard"
@@ -16,8 +17,12 @@ func readHolds(ctx context.Context, api client.Client, c *watch.Cluster, before 
 	if len(holds) == 0 {
 		return nil
 	}
-	refuses, err := guard.KnownToRefuse(ctx, api)
-	if refuses {
+	status, err := guard.Read(ctx, api)
+	if apierrors.IsForbidden(err) {
+		before.Limits = append(before.Limits, plan.Limit{Code: "holds-unread", Message: "you may not read the guard's policies, so the plan does not say which machines it holds"})
+		return nil
+	}
+	if status.State.Refuses() {
 		before.Held = holds
 	}
 	return err

@@ -160,6 +160,6 @@ func (rd *reader) leftovers(ctx context.Context, before *plan.Before, site plan.
 		}
 	}
 	before.Removal, err = plan.Remove(ctx, now, rd.release, site)
-	before.Notes = append(before.Notes, now.notes...)
+	before.Limits = append(before.Limits, now.limits...)
 	return err
 }

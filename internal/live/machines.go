@@ -76,6 +76,7 @@ func (rd *reader) cluster(ctx context.Context, before *plan.Before) error {
 	if err := rd.oldTemplates(ctx, before); err != nil {
 		return err
 	}
+	before.ReadNodes = rd.nodesOf(ctx, c)
 	return readHolds(ctx, rd.api, c, before)
 }
 

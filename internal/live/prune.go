@@ -34,7 +34,7 @@ type state struct {
 	// cluster is what the release's cluster is called now.
 	cluster string
 	units   map[string]*unstructured.Unstructured
-	notes   []string
+	limits  []plan.Limit
 }
 
 func (s *state) Units() (units []*unstructured.Unstructured) {
@@ -99,7 +99,8 @@ func (s *state) Secrets(ctx context.Context) ([]plan.Located, error) {
 	// A cluster that is down must not keep its repair from being planned. Apply deletes only what is listed.
 	remote, err := s.ownSecrets(ctx, plan.Described(s.release.Namespace, s.cluster))
 	if err != nil && !errors.Is(err, plan.ErrNoCluster) {
-		s.notes = append(s.notes, fmt.Sprintf("the Secrets on the cluster cannot be read, so none is removed there: %v", err))
+		s.limits = append(s.limits, plan.Limit{Code: "cluster-unread", MayHideChange: true, Message: fmt.Sprintf(
+			"the cluster cannot be read, so no Secret is removed there, and a force mark that was set there by hand is not seen: %v", err)})
 	}
 	return append(secrets, remote...), nil
 }

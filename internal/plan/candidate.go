@@ -24,6 +24,10 @@ const (
 type candidate struct {
 	name   string
 	labels labels.Set
+	// object is the host as the change leaves it. In a live plan it has its status.
+	object *unstructured.Unstructured
+	// vacating is set when its machine is being deleted already.
+	vacating bool
 	// machine is the one that it carries, unless that is leaving.
 	machine *rollout.Machine
 	// released is set when that machine's pool shrinks, and so may hand the host to another.
@@ -38,13 +42,15 @@ func (p *planner) candidates(hosts []*unstructured.Unstructured) (found []candid
 		}
 	}
 	for _, host := range hosts {
-		c, consumer := candidate{name: host.GetName(), labels: host.GetLabels()}, release.Text(host.Object, "spec", "consumerRef", "name")
+		c, consumer := candidate{name: host.GetName(), labels: host.GetLabels(), object: host}, release.Text(host.Object, "spec", "consumerRef", "name")
 		switch m := consumers[consumer]; {
 		case consumer == "" && !usable(host), consumer != "" && m == nil:
 			continue
 		case consumer != "" && !m.Leaving:
 			holder := p.out.pool(m.Pool)
 			c.machine, c.released = m, holder.Delete > 0 && holder.Action != Delete
+		case consumer != "":
+			c.vacating = true
 		}
 		found = append(found, c)
 	}
@@ -62,6 +68,29 @@ func (c candidate) fits(out Pool, selects func(labels.Set) bool) bool {
 		return true
 	}
 	return selects(c.labels)
+}
+
+// takers returns the pools whose new machines may get a host.
+func (p *planner) takers(c candidate) (pools []*rollout.Pool) {
+	for _, pool := range p.new {
+		out := p.out.pool(pool.Name)
+		if out.Create+out.Replace+out.Outdated > 0 && selectorOf(pool)(c.labels) && p.frees(c, out, pool) {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
+}
+
+// frees reports whether a host may be free while a pool still has a machine to make.
+func (p *planner) frees(c candidate, out Pool, pool *rollout.Pool) bool {
+	if c.machine == nil || c.released {
+		return true
+	}
+	holder := p.out.pool(c.machine.Pool)
+	// A pool's only new machine has its host before the old one goes.
+	_, down := pool.Pace()
+	tooLate := holder.Action == Delete || holder.Name == out.Name && out.Replace == 1 && down == 0
+	return holder.Outdated > 0 || slices.Contains(holder.Machines, c.machine.Name) && !tooLate
 }
 
 func usable(host *unstructured.Unstructured) bool {

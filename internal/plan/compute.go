@@ -60,6 +60,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 		p.before = &Before{Name: p.after.Name, Namespace: p.after.Namespace}
 	}
 	p.old, p.out.Held = rollout.Pools(p.before.Objects), p.before.Held
+	p.out.Certificates = p.certificates()
 	if p.after == nil {
 		p.out.Orphan = true
 		p.note("the site no longer describes this cluster. Nothing of it is deleted: restore its directory, or remove it with `coppice delete`")
@@ -82,6 +83,8 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.noteFileSecrets()
 	p.removals()
 	p.blockers()
+	p.out.AddLimits(p.before.Limits...)
+	p.checkNodes()
 	return p.out
 }
 
@@ -94,6 +97,7 @@ func (p *planner) untouched(providers []string) Cluster {
 		p.out.Pools = append(p.out.Pools, pool)
 	}
 	p.locks()
+	p.checkNodes()
 	return p.out
 }
 
@@ -115,9 +119,18 @@ func (p *planner) block(code string, at values.Position, format string, args ...
 
 // where returns the user's line for the first of some dotted paths that has one.
 func (p *planner) where(paths ...string) values.Position {
+	keys := make([][]string, len(paths))
+	for i, path := range paths {
+		keys[i] = strings.Split(path, ".")
+	}
+	return p.whereKeys(keys...)
+}
+
+// whereKeys is where, for paths with a key that may hold a dot.
+func (p *planner) whereKeys(paths ...[]string) values.Position {
 	for _, path := range paths {
 		var found values.Position
-		n := p.after.Values.At(strings.Split(path, ".")...)
+		n := p.after.Values.At(path...)
 		if n != nil && len(n.Fields) == 0 {
 			found = n.Pos
 		}

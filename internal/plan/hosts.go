@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 const (
 	hostKind          = "BareMetalHost"
 	metalTemplateKind = "Metal3MachineTemplate"
+	dataTemplateKind  = "Metal3DataTemplate"
 )
 
 // seating gives machines hosts. Metal3 picks at random among those that fit,
@@ -22,6 +24,8 @@ type seating struct {
 	fits   map[string][]string
 	seated map[string]string
 }
+
+func newSeating() seating { return seating{fits: map[string][]string{}, seated: map[string]string{}} }
 
 // seat finds n more hosts for a pool, moving others if need be, and returns how many it found.
 func (s seating) seat(pool string, n int) int {
@@ -56,7 +60,33 @@ func spare(out Pool, pool *rollout.Pool) int {
 	return out.Create
 }
 
-// hostBlockers checks that bare metal has the hosts and the addresses for the change.
+// withoutSurge returns the settings with which a pool needs no spare to roll, or "" if it needs none or has no such settings.
+func withoutSurge(out Pool, pool *rollout.Pool) string {
+	switch {
+	case spare(out, pool) == out.Create:
+		return ""
+	case out.Name != rollout.ControlPlane:
+		return "maxSurge 0 and maxUnavailable 1"
+	case out.Size >= rollout.LeastWithoutSurge:
+		return "maxSurge 0"
+	}
+	return ""
+}
+
+// hostAdvice says how else a pool can get by, beside more hosts.
+func hostAdvice(out Pool, pool *rollout.Pool) string {
+	switch {
+	case withoutSurge(out, pool) != "":
+		return "add hosts, or let it roll with " + withoutSurge(out, pool)
+	case out.Name != rollout.ControlPlane || out.Create > 0 && out.Size > 1:
+		return "add hosts, or make the pool smaller"
+	case spare(out, pool) > out.Create:
+		return fmt.Sprintf("a control plane of %d is replaced only onto a spare host, so add one, give its labels to a host that another pool can do without, or undo the change", out.Size)
+	}
+	return "add hosts, or give its labels to a free one"
+}
+
+// hostBlockers checks that bare metal has the hosts, the hardware and the addresses for the change.
 func (p *planner) hostBlockers() {
 	after := clusterObjects(p.after.Units)
 	hosts := slices.Concat(allOfKind(after, hostKind), p.before.ForeignHosts)
@@ -68,13 +98,14 @@ func (p *planner) hostBlockers() {
 	if kindOf(after, metalTemplateKind) == nil {
 		return
 	}
-	p.addressBlockers(allOfKind(after, "IPPool"))
+	candidates := p.candidates(hosts)
+	p.addressBlockers(allOfKind(after, "IPPool"), candidates)
+	p.hardwareBlockers(candidates)
 	if len(hosts)+len(removed) == 0 && !p.before.Live {
 		// The hosts are someone else's, and only a live plan can see them.
 		return
 	}
-	s := seating{fits: map[string][]string{}, seated: map[string]string{}}
-	candidates := p.candidates(hosts)
+	s := newSeating()
 	for _, out := range p.out.Pools {
 		selects := selectorOf(cmp.Or(rollout.Find(p.new, out.Name), rollout.Find(p.old, out.Name)))
 		for _, host := range candidates {
@@ -105,12 +136,9 @@ func (p *planner) hostBlockers() {
 			continue
 		}
 		if found := s.seat(out.Name, out.Hosts.Needed); found < out.Hosts.Needed {
-			otherwise := "make the pool smaller"
-			if spare(out, rollout.Find(p.new, out.Name)) > out.Create {
-				otherwise = "let it roll with maxSurge 0"
-			}
 			p.block("no-free-host", p.where("cluster.baremetal_hosts"),
-				"pool %s needs %d more free hosts than match its selector and are left by the other pools: add hosts, or %s", out.Name, out.Hosts.Needed-found, otherwise)
+				"pool %s needs %d more free hosts than match its selector and are left by the other pools: %s",
+				out.Name, out.Hosts.Needed-found, hostAdvice(out, rollout.Find(p.new, out.Name)))
 		}
 	}
 }

@@ -5,6 +5,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -22,6 +23,8 @@ type Plan struct {
 	Estimate bool      `json:"estimate"`
 	Summary  Summary   `json:"summary"`
 	Clusters []Cluster `json:"clusters"`
+	// KubeconfigExpires is when the client certificate that a live plan was made with ends.
+	KubeconfigExpires time.Time `json:"kubeconfigExpires,omitzero"`
 	// Limits are those of the whole plan. Each cluster has its own too.
 	Limits []Limit `json:"limits,omitempty"`
 }
@@ -52,6 +55,10 @@ type Cluster struct {
 	Blockers []Blocker `json:"blockers"`
 	Notes    []string  `json:"notes,omitempty"`
 	Limits   []Limit   `json:"limits,omitempty"`
+	// Volumes are those that are lost with machines, or may be. They need consent.
+	Volumes []Volume `json:"volumes,omitempty"`
+	// Certificates is when the first of the live control plane's ends.
+	Certificates *rollout.Expiry `json:"certificates,omitempty"`
 	// Held are the machines that the guard holds now, whatever this plan does to them.
 	Held []rollout.Hold `json:"held,omitempty"`
 }

@@ -156,6 +156,9 @@ func (p *Plan) Covers(later *Plan) error {
 				return fmt.Errorf("pool %s of %s would now lose machines for a cause that it did not show (%s)", pool.Name, c.Name, cause)
 			}
 		}
+		if err := known.coversVolumes(c); err != nil {
+			return err
+		}
 	}
 	for _, ref := range later.Grave() {
 		if !slices.Contains(p.Grave(), ref) {

@@ -35,6 +35,10 @@ type Before struct {
 	OldTemplates []*unstructured.Unstructured
 	// ForeignHosts are the bare-metal hosts in its namespace that no release describes.
 	ForeignHosts []*unstructured.Unstructured
+	// ReadNodes reads what the cluster has on its nodes. It is nil offline.
+	ReadNodes func() (*Nodes, error)
+	// Limits say what the reader could not see.
+	Limits []Limit
 	// Removal is what goes on the way to the new release.
 	Removal
 	// History has the values that the machines were made from, oldest first.

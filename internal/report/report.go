@@ -32,10 +32,12 @@ func sections(p *plan.Plan) []section {
 	all := []section{{lead: verdict(p), keep: true}}
 	all = append(all, blockers(p)...)
 	all = append(all, disruptions(p)...)
+	all = append(all, volumes(p)...)
 	all = append(all, holds(p)...)
 	all = append(all, spared(p)...)
 	all = append(all, units(p)...)
 	all = append(all, notes(p)...)
+	all = append(all, certificates(p)...)
 	return append(all, limits(p)...)
 }
 
@@ -91,6 +93,7 @@ func verdict(p *plan.Plan) []string {
 	case !p.Disrupts():
 		lines = append(lines, "No machine will be replaced.")
 	}
+	lines = append(lines, volumeVerdict(p)...)
 	if grave := len(p.Grave()); grave == 1 {
 		lines = append(lines, "1 removal needs consent.")
 	} else if grave > 1 {

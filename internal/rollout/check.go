@@ -8,6 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
+// LeastWithoutSurge is the smallest control plane whose etcd outlasts the loss of a machine.
+const LeastWithoutSurge = 3
+
 // Fault is a reason why a pool would be refused, or would hang.
 type Fault struct {
 	// Code is one of the blockers' codes.
@@ -41,8 +44,12 @@ func (p *Pool) Faults() []Fault {
 		}
 	case surge > 1 || p.surge != nil && p.surge.Type == intstr.String:
 		strategy("a control plane's maxSurge must be 0 or 1")
-	case surge == 0 && p.Replicas < 3:
-		strategy("with maxSurge 0, replacing a machine of a control plane of %d would take etcd down: use maxSurge 1, or 3 machines", p.Replicas)
+	case surge == 0 && p.Replicas < LeastWithoutSurge:
+		advice := "use maxSurge 1"
+		if p.Infrastructure.Kind == "Metal3MachineTemplate" {
+			advice += " with a spare host"
+		}
+		strategy("with maxSurge 0, replacing a machine of a control plane of %d would take etcd down: %s, or 3 machines", p.Replicas, advice)
 	}
 	if kind == kubeadmKind && p.Replicas%2 == 0 {
 		faults = append(faults, Fault{Code: "replicas", Size: true, Message: fmt.Sprintf("kubeadm refuses a control plane of %d: use an odd number", p.Replicas)})

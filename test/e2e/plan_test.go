@@ -40,6 +40,7 @@ func TestPlan(t *testing.T) {
 		{"a new provider is unknown", testProviderUpgrade},
 		{"an edit with kubectl is set back", testKubectl},
 		{"an edit and a revert in mid-rollout", testMidRollout},
+		{"a volume needs consent, and a budget blocks", testWhatIsOnNodes},
 		{"a saved plan holds only until something moves", testSavedPlan},
 		{"a pool goes only after the gate", testRemovedPool},
 	} {

@@ -69,7 +69,14 @@ func (c *Catalog) Folder(unitPath string) Folder {
 			if err != nil || entry.IsDir() || path.Ext(name) == ".md" {
 				return err
 			}
-			// A link to a folder has only its name to count.
+			if target, ok := linkedFolder(files, name); ok {
+				if !slices.Contains(roots, target) {
+					roots = append(roots, target)
+				}
+				fmt.Fprintf(&text, "%s\n%s\n", name, target)
+				return nil
+			}
+			// A link that leads nowhere has only its name to count.
 			content, _ := fs.ReadFile(files, name)
 			if fmt.Fprintf(&text, "%s\n%s\n", name, content); !strings.HasPrefix(entry.Name(), "kustomization.") {
 				return nil
@@ -92,4 +99,15 @@ func (c *Catalog) Folder(unitPath string) Folder {
 		sum := sha256.Sum256([]byte(text.String()))
 		return Folder{hex.EncodeToString(sum[:8]), text.String(), remote}
 	})
+}
+
+// linkedFolder returns the folder of the checkout that a link leads to.
+func linkedFolder(files fs.FS, name string) (string, bool) {
+	target, err := fs.ReadLink(files, name)
+	if err != nil {
+		return "", false
+	}
+	target = path.Join(path.Dir(name), target)
+	info, err := fs.Stat(files, target)
+	return target, err == nil && info.IsDir()
 }

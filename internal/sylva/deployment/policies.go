@@ -26,14 +26,25 @@ var (
 		return regexp.MustCompile(`(?m)ControlPlane\b|\bMachine(Deployment|Set)?\b|(Machine|Config|Data)Template\b|(Kubeadm|RKE2|CK8s)Config\b|` +
 			`\bname: ["']?(cluster|sylva-units)["']?\s*$`)
 	})
+	objectName    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^  name: .*\n`) })
 	ofInheritance = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`os-images-info|mgmt-cluster-state-values|shared-workload-clusters-settings`)
 	})
 )
 
-// MayRewriteMachines reports whether a manifest may be a policy that writes to what a cluster's machines are made from.
-func MayRewriteMachines(text string, workload bool) bool {
+// mayRewriteMachines reports whether a manifest may be a policy that writes to what a cluster's machines are made from.
+func mayRewriteMachines(text string, workload bool) bool {
 	return writes().MatchString(text) && (ofMachines().MatchString(text) || workload && ofInheritance().MatchString(text))
+}
+
+// mayPatch reports whether a text may alter one of some policies: it selects policies by kind, or it is one of the same name.
+func mayPatch(text string, policies []string) bool {
+	if !strings.Contains(text, "Policy") {
+		return false
+	}
+	name := objectName().FindString(text)
+	return strings.Contains(text, "patch of ") || strings.Contains(text, "target:") ||
+		name != "" && slices.ContainsFunc(policies, func(policy string) bool { return strings.Contains(policy, name) })
 }
 
 // Policies identifies the unit's policies that may rewrite a cluster's machines, with all that it changes in them. It is empty if there is none.
@@ -54,15 +65,17 @@ func (r *Release) Policies(u *Unit, workload bool) string {
 	}
 	for _, patch := range u.Patches {
 		fields, _ := patch.(map[string]any)
-		texts = append(texts, codec.ToYAML(fields["target"])+"\n"+release.Text(fields, "patch"))
+		texts = append(texts, "patch of "+codec.ToYAML(fields["target"])+"\n"+release.Text(fields, "patch"))
 	}
 	if u.HelmRelease != nil {
 		// Charts such as Kyverno's own take policies as values.
 		texts = append(texts, codec.ToYAML(u.HelmRelease["values"]))
 	}
-	if !slices.ContainsFunc(texts, func(text string) bool { return MayRewriteMachines(text, workload) }) {
+	policies := slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !mayRewriteMachines(text, workload) })
+	if len(policies) == 0 {
 		return ""
 	}
+	texts = slices.DeleteFunc(texts, func(text string) bool { return !slices.Contains(policies, text) && !mayPatch(text, policies) })
 	all, used := strings.Join(texts, "\n"), map[string]string{}
 	for name, value := range u.Variables {
 		if strings.Contains(all, "${"+name) {

@@ -21,62 +21,77 @@ import (
 // and has been applied again since, so that its one-shot units are done. The facts of the
 // user's come first. A cluster whose edit the chart refuses keeps its old release, and gets a Refusal.
 func Upgrade(from, to *Site) (old, next *Site, err error) {
-	applied, err := from.over(from)
-	if err != nil {
+	old, next = from.copy(), to.copy()
+	if err := upgrade(old.Management(), next.Management(), true); err != nil {
 		return nil, nil, err
 	}
-	if old, err = from.over(applied); err != nil {
-		return nil, nil, err
-	}
-	next, err = to.renderWith(old.left, old)
-	return old, next, err
-}
-
-// over renders the site again, over what another has left in the cluster.
-func (s *Site) over(installed *Site) (*Site, error) {
-	left := map[string]helm.Facts{}
-	for _, c := range installed.Clusters {
-		facts, err := c.Release.leaves()
-		if err != nil {
-			return nil, err
-		}
-		left[c.Namespace] = facts
-	}
-	return s.renderWith(left, installed)
-}
-
-func (s *Site) renderWith(left map[string]helm.Facts, installed *Site) (*Site, error) {
-	next := *s
-	next.left, next.Clusters = left, nil
-	for _, c := range s.Clusters {
-		copied := *c
-		copied.site = &next
-		next.Clusters = append(next.Clusters, &copied)
-	}
-	if err := next.Management().upgrade(installed); err != nil {
-		return nil, err
+	sameHeritage := handsDownAlike(from, to) && handsDownAlike(old, next)
+	byNamespace := map[string]*Cluster{}
+	for _, c := range old.Clusters[1:] {
+		byNamespace[c.Namespace] = c
 	}
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, c := range next.Clusters[1:] {
-		group.Go(func() error { return c.upgrade(installed) })
+		if was := byNamespace[c.Namespace]; was != nil {
+			group.Go(func() error { return upgrade(was, c, sameHeritage) })
+		}
 	}
-	return &next, group.Wait()
+	return old, next, group.Wait()
 }
 
-func (c *Cluster) upgrade(installed *Site) error {
+func (s *Site) copy() *Site {
+	copied := *s
+	copied.Clusters = nil
+	for _, c := range s.Clusters {
+		cluster := *c
+		cluster.site = &copied
+		copied.Clusters = append(copied.Clusters, &cluster)
+	}
+	return &copied
+}
+
+// handsDownAlike reports whether two management clusters give their workload clusters the same.
+func handsDownAlike(a, b *Site) bool {
+	was, will := a.Management().Release, b.Management().Release
+	before, oldErr := was.Images()
+	after, newErr := will.Images()
+	return oldErr == nil && newErr == nil && codec.Equal(before, after) && codec.Equal(was.Inheritance(), will.Inheritance())
+}
+
+// upgrade renders one cluster's two sides. Where they have the same input, no lookup can set them apart, and that time is saved.
+func upgrade(was, will *Cluster, sameHeritage bool) error {
+	chart := was.site.Catalog.Folder(chartDir).Digest
+	sameChart := chart != "" && chart == will.site.Catalog.Folder(chartDir).Digest && slices.Equal(was.files(false), will.files(false))
+	if sameChart && sameHeritage && len(values.Diff(was.Values, will.Values)) == 0 && codec.Equal(was.Release.Values, will.Release.Values) {
+		return nil
+	}
+	// The first apply after the installation runs the one-shot units, and the second finds them done.
+	for range 2 {
+		left, err := was.Release.leaves()
+		if err != nil {
+			return err
+		}
+		if err := was.renderOver(left, was.Release); err != nil {
+			return err
+		}
+	}
+	return will.renderOver(was.site.left[was.Namespace], was.Release)
+}
+
+// renderOver renders the cluster again, over what an installed release has left.
+func (c *Cluster) renderOver(left helm.Facts, installed *Release) error {
+	// Clusters are rendered side by side, so each has its own view of the site.
+	view := *c.site
+	view.left, c.site = map[string]helm.Facts{c.Namespace: left}, &view
 	// Load has held these values to the schema.
 	r, err := c.Render(Variation{Values: c.Values})
 	if _, isRefusal := errors.AsType[*engine.Error](err); !isRefusal {
 		c.Release = r
 		return err
 	}
-	secrets, fresh := c.Release.Secrets(), c.Release
-	if i := slices.IndexFunc(installed.Clusters, func(old *Cluster) bool { return old.Namespace == c.Namespace }); i >= 0 {
-		c.Release = installed.Clusters[i].Release
-	}
-	c.Refusal = c.refusal(err, secrets.With(c.Release.Secrets()), values.Diff(c.Release.Given, fresh.Given))
-	c.Values = c.Release.Given
+	c.Refusal = c.refusal(err, c.Release.Secrets().With(installed.Secrets()), values.Diff(installed.Given, c.Values))
+	c.Release, c.Values = installed, installed.Given
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
 	"coppice.dev/coppice/internal/values"
@@ -25,7 +26,6 @@ const (
 )
 
 type experiments struct {
-	limits []plan.Limit
 	// residue is the changes under chartKey.
 	residue []values.Change
 	// feeds and managements hold what was rendered, by the values that gave it.
@@ -199,6 +199,11 @@ func isOpen(v any) bool { return v == nil || strings.Contains(codec.ToJSON(v), "
 
 // where returns the line behind a value of the cluster chart. Several of those are copies of top-level values.
 func (c *comparison) where(path values.Path) values.Position {
+	for _, place := range []values.Path{{"helmrelease_spec", "values"}, {"helm_secret_values"}} {
+		if n := c.cluster.Values.At(slices.Concat(values.Path{"units", release.ClusterUnit}, place, path[1:])...); n != nil {
+			return n.Pos
+		}
+	}
 	if own := c.cluster.Values; own.At(path...) == nil && own.At(path[1:]...) != nil && !c.pivot {
 		return own.Where(path[1:]...)
 	}

@@ -27,6 +27,7 @@ type comparison struct {
 	experiments
 	doubts []plan.Doubt
 	notes  []string
+	limits []plan.Limit
 }
 
 func (c *comparison) secrets() deployment.Secrets {
@@ -92,7 +93,7 @@ func (c *comparison) install(before, after []plan.Content) (err error) {
 	}
 	c.guess = machines.NewEstimate(cmp.Or(c.oldFeed, c.newFeed), cmp.Or(c.newFeed, c.oldFeed))
 	if c.exact = c.ClusterChart != nil && c.guess.KnowsImages(); c.ClusterChart != nil && !c.exact {
-		c.note("the cluster chart cannot choose an OS image that is not locked, so this is an estimate. Run `coppice images lock` with --catalog")
+		c.limit("image-not-locked", "the cluster chart cannot choose an OS image that is not locked, so this is an estimate. Run `coppice images lock` with --catalog")
 	}
 	for _, mismatch := range c.guess.Mismatches() {
 		c.note("an os_image_selector %s", c.secrets().Hide(mismatch))

@@ -55,8 +55,12 @@ func (c *comparison) judgeBlockers(planned *plan.Cluster) {
 
 // limitSides says what the plan takes for granted of the old side, and of the units that change.
 func (c *comparison) limitSides(planned *plan.Cluster) {
-	if c.cluster == nil {
+	switch {
+	case c.cluster != nil:
+	case c.old.Installed:
 		c.limit("undescribed", "the site does not describe this cluster, so only the management cluster's effect on it is planned")
+	default:
+		c.unseen("cluster-removed", "the site no longer describes this cluster. Sylva's scripts leave it as it is, but whatever prunes its HelmRelease deletes all its machines")
 	}
 	if management := c.Site.Management(); management.Refusal != nil && c.cluster != management {
 		c.unseen("chart-refuses", "the chart refuses the management cluster's change, so its effect on this cluster is not planned")

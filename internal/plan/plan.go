@@ -213,6 +213,8 @@ const (
 type Blocker struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	// Unit is set if it is a change that this unit cannot take, whatever the machines are.
+	Unit string `json:"unit,omitempty"`
 	// Source is the file and line to look at, if there is one.
 	Source string `json:"source,omitempty"`
 }

@@ -143,7 +143,11 @@ func (p *planner) unitEdits() {
 			p.out.AddLimits(Limit{Code: "unit-unchecked", Message: fmt.Sprintf("unit %s: %s", u.Name, text)})
 		}
 		for _, r := range e.refused {
-			p.block(r.code, p.whereEdited(u.Name, r.value), "unit %s: %s", u.Name, r.message)
+			b := Blocker{Code: r.code, Unit: u.Name, Message: fmt.Sprintf("unit %s: %s", u.Name, r.message)}
+			if at := p.whereEdited(u.Name, r.value); !at.BuiltIn() {
+				b.Source = at.String()
+			}
+			p.out.Blockers = append(p.out.Blockers, b)
 		}
 		if moves && u.Action == Update && !p.after.Idle[u.Name] {
 			u.Order = e.order

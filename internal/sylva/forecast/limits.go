@@ -27,7 +27,7 @@ var capacityBlockers = []string{"no-free-host", "no-free-address", "host-in-use"
 
 // isCertain reports whether a blocker holds whatever objects and defaults the cluster chart has.
 func (c *comparison) isCertain(b plan.Blocker, pools []plan.Pool) bool {
-	if c.exact || c.guess == nil || slices.Contains(certainBlockers, b.Code) {
+	if c.exact || c.guess == nil || b.Unit != "" || slices.Contains(certainBlockers, b.Code) {
 		return true
 	}
 	surgeGuessed := slices.ContainsFunc(pools, func(p plan.Pool) bool {

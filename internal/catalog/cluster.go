@@ -66,6 +66,9 @@ func (c *Catalog) clusterUnit(u *unit, spec kustomizev1.KustomizationSpec) {
 		if metal3 := c.Values.Metal3; u.scope.OnKind && c.isEnabled(imageServerUnit) {
 			u.out.Objects = compiled.ServedFrom(cmp.Or(metal3.ExternalBootstrapIP, metal3.BootstrapIP, unsetBootstrapIP))
 		}
+		if len(compiled.Spec.Hosts) > 0 {
+			u.out.Spec.Ignore = []kustomizev1.IgnoreRule{release.IgnoreHostPower()}
+		}
 		for _, secret := range compiled.Secrets {
 			c.addSecret(u, secret, false)
 		}

@@ -79,6 +79,10 @@ func (d *delivery) awaitRelease(ctx context.Context) error {
 		if err == nil && cluster != nil {
 			err = d.claims.retry(ctx, d.api, cluster, time.Now())
 		}
+		if err == nil {
+			// Hosts are read after the pools, so none that a settled pool has is missed.
+			err = d.settleHosts(ctx)
+		}
 		if err == nil && cluster != nil && d.rollout != nil && d.clusterApplied {
 			err = d.rollout.Step(ctx, cluster, pools)
 		}

@@ -54,7 +54,7 @@ func deleteInOrder(ctx context.Context, api client.Client, opts DeleteOptions) e
 		checks []watch.Check
 	}{
 		{"Removing the units", []watch.Check{d.suspend(opts.AbandonUnits), once(d.keepObjects), d.uninstall, once(d.finishHandover), d.suspend(true)}},
-		{"Deleting the machines", []watch.Check{d.removeCluster, d.removeRest}},
+		{"Deleting the machines", []watch.Check{once(d.wipeHosts), d.removeCluster, d.removeRest}},
 		{"Deleting the namespace", []watch.Check{d.removeNamespace}},
 	} {
 		opts.Progress.Step("%s of %s", s.title, opts.Approval.Name)

@@ -171,6 +171,11 @@ func (d *delivery) switchUnits(ctx context.Context, units []release.Unit) error 
 			if err := live.SetBackEdits(ctx, d.api, u); err != nil {
 				return err
 			}
+			if u.Name == release.ClusterUnit {
+				if err := d.settleHosts(ctx); err != nil {
+					return err
+				}
+			}
 			if err := d.beginRollout(ctx, u); err != nil {
 				return err
 			}

@@ -152,20 +152,17 @@ func (rd *reader) try(ctx context.Context, o *unstructured.Unstructured, manager
 	}
 }
 
-// keepReleased leaves out of the comparison what Metal3 does to a host that it
-// releases, and Flux later undoes: it switches it off, and takes its cluster's label.
+// keepReleased leaves out of the comparison a host's power, which the unit cluster tells Flux to ignore,
+// and the cluster's label, which Metal3 takes from a host that it releases and Flux later puts back.
 func keepReleased(live, result *unstructured.Unstructured) {
-	if live == nil || live.GetKind() != "BareMetalHost" {
+	if live == nil || live.GetKind() != "BareMetalHost" || !release.AppliedBy(live, release.ClusterUnit) {
 		return
 	}
 	was, _ := live.Object["spec"].(map[string]any)
-	if was["consumerRef"] != nil {
-		return
-	}
 	if will, ok := result.Object["spec"].(map[string]any); ok && was["online"] != nil {
 		will["online"] = was["online"]
 	}
-	if _, labelled := live.GetLabels()[clusterv1.ClusterNameLabel]; !labelled {
+	if _, labelled := live.GetLabels()[clusterv1.ClusterNameLabel]; !labelled && was["consumerRef"] == nil {
 		unstructured.RemoveNestedField(result.Object, "metadata", "labels", clusterv1.ClusterNameLabel)
 	}
 }

@@ -21,16 +21,28 @@ func TestAUnitIsUnfinishedUntilItHasItsRelease(t *testing.T) {
 	}
 }
 
-func TestOnlyAHostInUseIsSaidToBeSwitchedOnAndLabelled(t *testing.T) {
-	host := func(spec map[string]any) *unstructured.Unstructured {
-		return &unstructured.Unstructured{Object: map[string]any{"kind": "BareMetalHost", "spec": spec}}
+func TestWhatAPlanLeavesToMetal3OnAHost(t *testing.T) {
+	host := func(spec map[string]any, labels map[string]string) *unstructured.Unstructured {
+		o := &unstructured.Unstructured{Object: map[string]any{"kind": "BareMetalHost", "spec": spec}}
+		o.SetLabels(labels)
+		return o
 	}
-	for want, live := range map[bool]map[string]any{false: {"online": false}, true: {"online": false, "consumerRef": map[string]any{"name": "a"}}} {
+	for _, c := range []struct {
+		unit                 string
+		consumer             any
+		switchedOn, labelled bool
+	}{
+		{"cluster", nil, false, false},
+		{"cluster", map[string]any{"name": "a"}, false, true},
+		// Only the unit cluster tells Flux to ignore the power.
+		{"own-hosts", nil, true, true},
+	} {
+		live := host(map[string]any{"online": false, "consumerRef": c.consumer}, map[string]string{"kustomize.toolkit.fluxcd.io/name": c.unit})
 		spec := map[string]any{"online": true}
-		result := host(spec)
-		result.SetLabels(map[string]string{"cluster.x-k8s.io/cluster-name": "edge"})
-		if keepReleased(host(live), result); spec["online"] != want || (len(result.GetLabels()) == 1) != want {
-			t.Errorf("%v: got %v", live, result.Object)
+		result := host(spec, map[string]string{"cluster.x-k8s.io/cluster-name": "edge"})
+		keepReleased(live, result)
+		if spec["online"] != c.switchedOn || (len(result.GetLabels()) == 1) != c.labelled {
+			t.Errorf("%+v: got %v", c, result.Object)
 		}
 	}
 }

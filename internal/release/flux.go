@@ -80,10 +80,11 @@ func (r *Release) Delivery(from Origin) (*Delivery, error) {
 const ContentAnnotation = "coppice.dev/content"
 
 // Verbatim reports whether Flux applies the unit's objects as they are, to the cluster that holds the release.
+// All that the unit cluster can ignore is IgnoreHostPower, which a plan allows for.
 func (u Unit) Verbatim() bool {
 	s := u.Spec
 	return s.KubeConfig == nil && s.PostBuild == nil && s.CommonMetadata == nil && s.Decryption == nil &&
-		s.TargetNamespace+s.NamePrefix+s.NameSuffix == "" && len(s.Patches)+len(s.Images)+len(s.Ignore) == 0
+		s.TargetNamespace+s.NamePrefix+s.NameSuffix == "" && len(s.Patches)+len(s.Images) == 0 && (len(s.Ignore) == 0 || u.Name == ClusterUnit)
 }
 
 // Kustomization returns the Kustomization that applies a unit from the named source.

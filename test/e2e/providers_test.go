@@ -52,15 +52,26 @@ func TestProviders(t *testing.T) {
 					t.Fatalf("coppice init: %v\n%s", err, out)
 				}
 				l, args := newLab(t, site), []string{"-f", valuesFile(t, smallSite)}
+				if infra == "capm3" {
+					args = []string{"-f", valuesFile(t, smallSite+withLonghornDisks)}
+					l.dirtyDisks(t, withRealCRDs(args...))
+				}
 				l.run(t, "bootstrap", withRealCRDs(args...)...)
 				l.requireNothingRemade(t, 2, args)
 				if infra == "capm3" {
 					l.requireSparesAndAddresses(t)
+					l.requireNewHostsClean(t, nil)
 				}
 				if bootstrap != "cabpk" {
 					l.requireControlPlaneHeld(t, bootstrap == "cabpck", args[1])
 				}
+				if infra != "capm3" {
+					l.requireRollAsPlanned(t, args)
+					return
+				}
+				written := l.fillDisks(t)
 				l.requireRollAsPlanned(t, args)
+				l.requireDisksKept(t, written)
 			})
 		}
 	}

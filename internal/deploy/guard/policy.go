@@ -128,7 +128,7 @@ func policies(version string) []policy {
 	// It judges only what another policy lets through, so its own failure need not stop every deletion.
 	expiry.Spec.FailurePolicy = new(admissionv1.Ignore)
 
-	return []policy{expiry, newPolicy(updatePolicy, needsConsent(), updates), machineParts, clusterParts, newPolicy(deletionPolicy, needsConsent(), deletions...)}
+	return []policy{expiry, newPolicy(updatePolicy, needsConsent(), updates), machineParts, clusterParts, keepDisks(), newPolicy(deletionPolicy, needsConsent(), deletions...)}
 }
 
 func newPolicy(name, needsConsent string, rules ...admissionv1.NamedRuleWithOperations) policy {

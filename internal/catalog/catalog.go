@@ -74,6 +74,7 @@ func New(in Input) *Catalog {
 	c.Cluster = cluster.Compile(cluster.Input{
 		Values: c.resolver.Value("cluster"), Namespace: in.Namespace, Home: in.Home, Providers: in.Providers, Problems: in.Problems, Salt: c.salt(),
 		Workload: in.Workload, Cloud: c.Values.OpenStack, CloudValues: c.Value("openstack"), Images: c.imageSources(), ImageServer: c.imageServer(),
+		LacksPXE: c.lacksPXE(),
 	})
 	c.checkSubnet()
 	return c

@@ -186,6 +186,9 @@ func (c *Catalog) Inheritance() *values.Node {
 	if c.isEnabled(imageServerUnit) {
 		inherited = inherited.With(values.Path{"image_server", "runs"}, values.From(true, values.Position{}, false))
 	}
+	if c.lacksPXE() {
+		inherited = inherited.With(values.Path{"lacks_pxe"}, values.From(true, values.Position{}, false))
+	}
 	if len(c.images.Fields) > 0 {
 		inherited = inherited.With(values.Path{"os_images"}, c.images)
 	}

@@ -22,6 +22,14 @@ func (c *Catalog) ironicAddress(call *resolve.Call, _ []any) (string, error) {
 	return c.Values.ExternalIP, nil
 }
 
+// lacksPXE reports whether the management cluster runs the unit metal3 with PXE off, as its chart comes.
+func (c *Catalog) lacksPXE() bool {
+	if c.in.Workload {
+		return c.in.Values.At(inheritedKey, "lacks_pxe") != nil
+	}
+	return c.isEnabled("metal3") && c.Value("units", "metal3", "helmrelease_spec", "values", "global", "enable_pxe_boot").AsText() != "true"
+}
+
 // hasLonghornDisks reports whether a host names disks for Longhorn. It reads
 // nothing else of the hosts, whose credentials would make the answer a secret.
 func (c *Catalog) hasLonghornDisks(call *resolve.Call, _ []any) (string, error) {

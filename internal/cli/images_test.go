@@ -39,8 +39,8 @@ cluster:
   baremetal_host_default:
     credentials: {username: admin, password: admin}
   baremetal_hosts:
-    a: {bmh_spec: {bootMACAddress: "52:54:00:00:00:01", bmc: {address: "redfish://203.0.113.1/1"}}}
-    b: {bmh_spec: {bootMACAddress: "52:54:00:00:00:02", bmc: {address: "redfish://203.0.113.2/1"}}}
+    a: {bmh_spec: {bootMACAddress: "52:54:00:00:00:01", bmc: {address: "redfish-virtualmedia://203.0.113.1/1"}}}
+    b: {bmh_spec: {bootMACAddress: "52:54:00:00:00:02", bmc: {address: "redfish-virtualmedia://203.0.113.2/1"}}}
 `
 
 func writeText(t *testing.T, dir, name, content string) string {

@@ -54,6 +54,8 @@ type Input struct {
 	// Images are those to choose from, and ImageServer is where they are by default.
 	Images      osimage.Sources
 	ImageServer ImageServer
+	// LacksPXE is set when the Ironic that boots the hosts is known to have PXE off.
+	LacksPXE bool
 	// Salt keys the names of Secrets.
 	Salt release.Salt
 	// Home is where to ask for a value that is missing.

@@ -19,7 +19,7 @@ type Metal3Spec struct {
 type Metal3MachineSpec struct {
 	ImageChoice
 	ImageURL          string               `json:"machine_image_url" doc:"An image on a server of your own, in place of one from os_images."`
-	ImageChecksum     string               `json:"machine_image_checksum" doc:"Its checksum, or the URL of that."`
+	ImageChecksum     string               `json:"machine_image_checksum" doc:"Its checksum, or the URL of that. With a URL, moving either file replaces machines."`
 	ImageChecksumType string               `json:"machine_image_checksum_type" doc:"md5, sha256 or sha512."`
 	ImageFormat       string               `json:"machine_image_format" doc:"Its format, such as raw or qcow2."`
 	ImageHost         string               `json:"image_provisioning_host" doc:"Where hosts reach the image server, as HOST or HOST:PORT. By default the management cluster's address. Changing it replaces no machine."`
@@ -66,7 +66,7 @@ type RouteServices struct {
 
 // LinkSettings are an interface's settings that have a default.
 type LinkSettings struct {
-	MTU        int    `json:"mtu" doc:"From 1280 to 9000, which is all that Metal3 takes."`
+	MTU        int    `json:"mtu" doc:"From 1280 to 9000, which is all that Metal3 takes. An interface with none of its own grows to carry its VLANs."`
 	BondMode   string `json:"bond_mode" doc:"By default 802.3ad."`
 	HashPolicy string `json:"bondXmitHashPolicy" doc:"By default layer2."`
 }
@@ -100,17 +100,17 @@ type Host struct {
 
 // HostSpec is the spec of a BareMetalHost.
 type HostSpec struct {
-	Online      *bool  `json:"online" doc:"Hosts are always online: Flux would otherwise switch off one that is in use."`
+	Online      *bool  `json:"online" doc:"Ignored: a host is on while it has a machine, and off while it has none."`
 	Description string `json:"description,omitempty"`
 	BMC         struct {
 		Address     string `json:"address" doc:"Such as redfish-virtualmedia://192.0.2.10/redfish/v1/Systems/1. It cannot change."`
 		Credentials string `json:"credentialsName" doc:"A Secret of your own, in place of credentials."`
 		Insecure    bool   `json:"disableCertificateVerification,omitempty"`
 	} `json:"bmc"`
-	BootMAC               string `json:"bootMACAddress,omitempty" doc:"Every driver but ipmi needs it. It cannot change."`
+	BootMAC               string `json:"bootMACAddress,omitempty" doc:"Every host needs it. It cannot change."`
 	BootMode              string `json:"bootMode,omitempty" doc:"UEFI, UEFISecureBoot or legacy."`
 	Architecture          string `json:"architecture,omitempty"`
-	Cleaning              string `json:"automatedCleaningMode,omitempty" doc:"metadata wipes every disk's partition table between machines. disabled keeps data."`
+	Cleaning              string `json:"automatedCleaningMode,omitempty" doc:"metadata, the default, wipes every disk's partition table before the host's first machine, and when its cluster is deleted. disabled never does."`
 	ExternallyProvisioned bool   `json:"externallyProvisioned,omitempty"`
 	InspectionNetwork     string `json:"preprovisioningNetworkDataName,omitempty" doc:"A Secret of your own with the network settings for inspection, where there is no DHCP."`
 	RootDevice            struct {

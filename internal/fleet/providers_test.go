@@ -37,7 +37,7 @@ cluster:
   baremetal_hosts:
 `
 	for i := range 6 {
-		text += fmt.Sprintf("    host%d: {bmh_metadata: {labels: {role: %s}}, bmh_spec: {bootMACAddress: \"52:54:00:00:00:0%[1]d\", bmc: {address: \"redfish://203.0.113.%[1]d/1\"}}}\n",
+		text += fmt.Sprintf("    host%d: {bmh_metadata: {labels: {role: %s}}, bmh_spec: {bootMACAddress: \"52:54:00:00:00:0%[1]d\", bmc: {address: \"redfish-virtualmedia://203.0.113.%[1]d/1\"}}}\n",
 			i, []string{"control-plane", "worker"}[i/3])
 	}
 	return text
@@ -62,7 +62,7 @@ func TestBareMetal(t *testing.T) {
 	}
 	for provider, base := range bootstrapProviders {
 		for _, tc := range []struct{ name, both, edit, want, blockers string }{
-			{"a new server", "", host + "6.bmh_spec.bootMACAddress=52:54:00:00:00:06 " + host + "6.bmh_spec.bmc.address=redfish://203.0.113.6/1", "", ""},
+			{"a new server", "", host + "6.bmh_spec.bootMACAddress=52:54:00:00:00:06 " + host + "6.bmh_spec.bmc.address=redfish-virtualmedia://203.0.113.6/1", "", ""},
 			{"a new BMC password", "", "cluster.baremetal_host_default.credentials.password=second", "", ""},
 			{"another image server", "", "cluster.capm3.image_provisioning_host=192.0.2.99", "control-plane update 0/0/0; md0 update 0/0/0; md1 update 0/0/0", ""},
 			{"an ingress controller, which moves the image server to another port", "", "units.ingress-nginx.enabled=true", "control-plane update 0/0/0; md0 update 0/0/0; md1 update 0/0/0", ""},

@@ -120,13 +120,13 @@ func TestAPoolsOwnChoiceOfImageWins(t *testing.T) {
 	}
 }
 
-func TestAnImageOnTheUsersServerMayMove(t *testing.T) {
+func TestAnImageOnTheUsersServerIsFetchedFromThere(t *testing.T) {
 	at := func(server string) *render.Cluster {
 		return management(t, "capm3", "cabpk", "cluster: {capm3: {os_image_selector: null, machine_image_format: raw, "+
 			"machine_image_url: '"+server+"/a.raw', machine_image_checksum: '"+server+"/a.raw.sha256sum'}}")
 	}
 	first := at("http://one.example.net")
 	contains(t, asYAML(t, clusterObjects(first.Bootstrap)...), "url: http://one.example.net/a.raw\n", "checksum: http://one.example.net/a.raw.sha256sum\n")
-	equal(t, "another host", pools(t, at("https://two.example.net").Release), pools(t, first.Release))
+	equal(t, "another scheme", pools(t, at("https://one.example.net").Release), pools(t, first.Release))
 	equal(t, "another path replaces", pools(t, at("http://one.example.net/new").Release) != pools(t, first.Release), true)
 }

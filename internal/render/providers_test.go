@@ -31,7 +31,7 @@ func TestThePivotChangesOnlyWhoServesImages(t *testing.T) {
 }
 
 func TestWhatReplacesNoMachine(t *testing.T) {
-	const host = "cluster: {baremetal_hosts: {third: {bmh_metadata: {labels: {role: %s}}, bmh_spec: {bmc: {address: 'ipmi://203.0.113.3'}}, %s}}}"
+	const host = "cluster: {baremetal_hosts: {third: {bmh_metadata: {labels: {role: %s}}, bmh_spec: {bootMACAddress: '52:54:00:00:00:03', bmc: {address: 'redfish-virtualmedia://203.0.113.3'}}, %s}}}"
 	for _, c := range []struct {
 		name, infra, edit string
 		// inPlace is set when a template is edited under its name.

@@ -87,7 +87,7 @@ func TestWhatAProviderWouldRefuseIsNamed(t *testing.T) {
 			bmc("redfish+https://203.0.113.1:443/redfish/v1/Systems/1/", ""):                                                "address is also that of host first",
 			bmc("203.0.113.2", "bootMode: UEFISecureBoot"):                                                                  "cannot be UEFISecureBoot with the driver ipmi",
 			bmc("redfish://203.0.113.2/", "bootMACAddress: ''"):                                                             "is missing, and the driver redfish needs it",
-			host("bmh_spec: {bootMACAddress: ''}"):                                                                          "warning: cluster.baremetal_hosts.second.bmh_spec.bootMACAddress is missing",
+			host("bmh_spec: {bootMACAddress: ''}"):                                                                          "bootMACAddress is missing, and the driver redfish-virtualmedia needs it",
 			host("bmh_spec: {rootDeviceHints: {deviceName: /dev/disk/by-id/a}}"):                                            "is no name by which Ironic finds a disk",
 			host("bmh_spec: {rootDeviceHints: {minSizeGigabytes: -1}}"):                                                     "minSizeGigabytes must be from 0",
 			host("bmh_spec: {preprovisioningNetworkDataName: A}"):                                                           "cannot name a Secret",
@@ -156,7 +156,7 @@ func TestTheCloudControllerGetsTheClustersNameAsText(t *testing.T) {
 // The cost for each host, pool or unit should be the same at both sizes.
 func BenchmarkGrowth(b *testing.B) {
 	hosts := func(i int) string {
-		return fmt.Sprintf("    h%d: {bmh_metadata: {labels: {role: worker, rack: r%[1]d}}, bmh_spec: {bmc: {address: 'ipmi://h%[1]d'}}}\n", i)
+		return fmt.Sprintf("    h%d: {bmh_metadata: {labels: {role: worker, rack: r%[1]d}}, bmh_spec: {bootMACAddress: '02:00:00:00:%02x:%02x', bmc: {address: 'redfish-virtualmedia://h%[1]d'}}}\n", i, i/256, i%256)
 	}
 	pools := func(i int) string {
 		return fmt.Sprintf("    p%d: {replicas: 1, capm3: {hostSelector: {matchLabels: {role: worker, rack: r%[1]d}}}}\n", i)

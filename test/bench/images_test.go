@@ -37,7 +37,7 @@ cluster:
   control_plane:
     network_interfaces: {eth0: {type: phy}}
   baremetal_hosts:
-    a: {credentials: {username: a, password: a}, bmh_spec: {bootMACAddress: "52:54:00:00:00:01", bmc: {address: "redfish://203.0.113.1/1"}}}
+    a: {credentials: {username: a, password: a}, bmh_spec: {bootMACAddress: "52:54:00:00:00:01", bmc: {address: "redfish-virtualmedia://203.0.113.1/1"}}}
 `
 
 // BenchmarkImagesServe has the server download, unpack, verify and serve a disk

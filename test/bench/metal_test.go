@@ -32,7 +32,7 @@ func metalFleet(b *testing.B, workloads int, ntp, timeout string) string {
 	dir, shared := b.TempDir(), fmt.Sprintf(metalFleetValues, strings.Repeat("a", 64), ntp, timeout)
 	hosts := func(cluster int) (text string) {
 		for i := range 7 {
-			text += fmt.Sprintf("    host%d: {bmh_spec: {bootMACAddress: \"52:54:00:%02x:%02x:0%[1]d\", bmc: {address: \"redfish://bmc-%[4]d-%[1]d.example.net/1\"}}}\n", i, cluster>>8, cluster&255, cluster)
+			text += fmt.Sprintf("    host%d: {bmh_spec: {bootMACAddress: \"52:54:00:%02x:%02x:0%[1]d\", bmc: {address: \"redfish-virtualmedia://bmc-%[4]d-%[1]d.example.net/1\"}}}\n", i, cluster>>8, cluster&255, cluster)
 		}
 		return "  baremetal_hosts:\n" + text + "cluster_virtual_ip: 192.0.2.2\n"
 	}

@@ -38,7 +38,7 @@ cluster:
 		if i >= hosts {
 			pool = "control-plane"
 		}
-		fmt.Fprintf(&text, "    host%d: {bmh_metadata: {labels: {pool: %s}}, bmh_spec: {bootMACAddress: \"52:54:00:00:%02x:%02x\", bmc: {address: \"redfish://bmc-%[1]d.example.net/1\"}}}\n", i, pool, i>>8, i&255)
+		fmt.Fprintf(&text, "    host%d: {bmh_metadata: {labels: {pool: %s}}, bmh_spec: {bootMACAddress: \"52:54:00:00:%02x:%02x\", bmc: {address: \"redfish-virtualmedia://bmc-%[1]d.example.net/1\"}}}\n", i, pool, i>>8, i&255)
 	}
 	text.WriteString("units:\n  own0: {enabled: true, objects: {ns: {apiVersion: v1, kind: Namespace, metadata: {name: own}}}}\n")
 	for i := 1; i < units; i++ {

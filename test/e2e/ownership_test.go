@@ -131,7 +131,7 @@ func testTakenServer(t *testing.T, l *lab) {
 	const bmc = "redfish-virtualmedia://198.51.100.3/redfish/v1/Systems/1"
 	withBMC := func(address string) string { return strings.Replace(serverCluster("3"), bmc, address, 1) }
 	// The site no longer says that edge has the server.
-	moved := map[string]string{newFile: withBMC("ipmi://198.51.100.2"), edgeFile: strings.Replace(serverCluster("2"), "198.51.100.2", "198.51.100.9", 1)}
+	moved := map[string]string{newFile: withBMC("idrac-virtualmedia://198.51.100.2"), edgeFile: strings.Replace(serverCluster("2"), "198.51.100.2", "198.51.100.9", 1)}
 	contains(t, l.clone(t, moved).fail(t, "apply", "--cluster", "new"), "the BMC of the host server-2 in edge")
 	moved["coppice.yaml"] = "{locked: [edge], separate_networks: {north: [edge], south: [new]}}"
 	l.clone(t, moved).run(t, "plan", "--cluster", "new")
@@ -142,7 +142,7 @@ func testTakenServer(t *testing.T, l *lab) {
 	l.api(t, clusterName).create(`{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, metadata: {name: theirs, namespace: default},
   spec: {online: false, bootMACAddress: "02:00:00:00:00:03", bmc: {address: "ipmi://198.51.100.99", credentialsName: theirs}}}`)
 	contains(t, l.clone(t, map[string]string{newFile: serverCluster("3")}).fail(t, "apply"), "the MAC address of the host theirs in default")
-	beside := serverCluster("2") + `    spare: {bmh_spec: {bootMACAddress: "02:00:00:00:00:98", bmc: {address: "redfish://198.51.100.98/1"}}}`
+	beside := serverCluster("2") + `    spare: {bmh_spec: {bootMACAddress: "02:00:00:00:00:98", bmc: {address: "redfish-virtualmedia://198.51.100.98/1"}}}`
 	l.api(t, clusterName).create(`{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, metadata: {name: by-hand, namespace: edge},
   spec: {online: false, bmc: {address: "ipmi://198.51.100.98", credentialsName: theirs}}}`)
 	contains(t, l.clone(t, map[string]string{edgeFile: beside}).fail(t, "apply"), "the BMC of the host by-hand in edge")

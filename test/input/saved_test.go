@@ -145,7 +145,7 @@ cluster:
   baremetal_hosts:
     a:
       bmh_metadata: {labels: {release: "1.30", spare: "no", rack: "010"}}
-      bmh_spec: {online: true, bootMACAddress: "52:54:00:12:34:56", bmc: {address: "redfish://bmc.example.net/1"}}
+      bmh_spec: {online: true, bootMACAddress: "52:54:00:12:34:56", bmc: {address: "redfish-virtualmedia://bmc.example.net/1"}}
 `
 
 func TestValuesAsPeopleTypeThem(t *testing.T) {

@@ -78,7 +78,7 @@ func TestThreeBareMetalPoolsLoseAMachineEach(t *testing.T) {
 		pools += fmt.Sprintf("    md%d: {replicas: 2, capm3: {hostSelector: {matchLabels: {cluster-role: md%[1]d}}}}\n", i)
 	}
 	for i, role := range strings.Fields("control-plane control-plane control-plane md0 md0 md1 md1 md2 md2") {
-		hosts += fmt.Sprintf("    host%d: {bmh_metadata: {labels: {cluster-role: %s}}, bmh_spec: {bootMACAddress: '52:54:00:00:00:0%[1]d', bmc: {address: 'redfish://203.0.113.%[1]d/1'}}}\n",
+		hosts += fmt.Sprintf("    host%d: {bmh_metadata: {labels: {cluster-role: %s}}, bmh_spec: {bootMACAddress: '52:54:00:00:00:0%[1]d', bmc: {address: 'redfish-virtualmedia://203.0.113.%[1]d/1'}}}\n",
 			i, role)
 	}
 	write(t, filepath.Join(site, "values.yaml"), bareMetal+"  machine_deployments:\n"+pools+"  baremetal_hosts:\n"+hosts)

@@ -2,36 +2,45 @@ package metal3
 
 import (
 	"maps"
+	"net"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/values"
 )
 
-// driver is what the Bare Metal Operator's webhook knows of a kind of BMC.
+// driver is what the Bare Metal Operator knows of a kind of BMC.
 type driver struct {
 	// transports may follow its name, after a plus.
 	transports           []string
-	needsMAC, secureBoot bool
-	// optionalMAC is set where operators later than the catalog's can do without one.
-	optionalMAC bool
+	needsPXE, secureBoot bool
 }
 
 var (
-	redfish      = driver{transports: []string{"http", "https"}, needsMAC: true, secureBoot: true}
-	virtualMedia = driver{transports: redfish.transports, needsMAC: true, secureBoot: true, optionalMAC: true}
-	ilo          = driver{transports: []string{"https"}, needsMAC: true, secureBoot: true}
+	redfish = driver{transports: []string{"http", "https"}, needsPXE: true, secureBoot: true}
+	// withoutPXE boots from virtual media, or over HTTP.
+	withoutPXE = driver{transports: redfish.transports, secureBoot: true}
+	ilo        = driver{transports: []string{"https"}, needsPXE: true, secureBoot: true}
 
 	drivers = map[string]driver{
-		"ipmi": {}, "libvirt": {needsMAC: true}, "irmc": {needsMAC: true, secureBoot: true},
-		"ilo4": ilo, "ilo4-virtualmedia": ilo, "ilo5": ilo,
-		"redfish": redfish, "redfish-uefihttp": redfish, "idrac-redfish": redfish, "ilo5-redfish": redfish,
-		"redfish-virtualmedia": virtualMedia, "idrac-virtualmedia": virtualMedia, "ilo5-virtualmedia": virtualMedia,
+		"ipmi": {needsPXE: true}, "libvirt": {needsPXE: true}, "irmc": {needsPXE: true, secureBoot: true},
+		"ilo4": ilo, "ilo5": ilo, "ilo4-virtualmedia": {transports: ilo.transports, secureBoot: true},
+		"redfish": redfish, "idrac-redfish": redfish, "ilo5-redfish": redfish,
+		"redfish-uefihttp": withoutPXE, "redfish-virtualmedia": withoutPXE, "idrac-virtualmedia": withoutPXE, "ilo5-virtualmedia": withoutPXE,
 	}
 )
+
+// isBMCHost is stricter than other hosts' rule: the operator takes no underscore, no final dot and no zone.
+func isBMCHost(host string) bool {
+	return net.ParseIP(host) != nil || !slices.ContainsFunc(strings.Split(strings.ToLower(host), "."), func(label string) bool {
+		return len(validation.IsDNS1123Label(label)) > 0
+	})
+}
 
 // checkBMC judges a host's BMC as the operator's webhook does. It returns
 // what identifies the server whichever driver reaches it, or nothing.
@@ -49,6 +58,9 @@ func checkBMC(spec cluster.Place, s cluster.HostSpec) string {
 		at.Rejectf("Write it as redfish-virtualmedia://HOST/redfish/v1/Systems/1.", "is no address of a BMC")
 		return ""
 	}
+	if !isBMCHost(u.Hostname()) {
+		at.Rejectf("Write an IP address, or a name of letters, digits and dashes with no dot at its end.", "has a host name that the operator refuses")
+	}
 	name, transport, hasTransport := strings.Cut(u.Scheme, "+")
 	d, known := drivers[name]
 	if !known || hasTransport && !slices.Contains(d.transports, transport) {
@@ -57,12 +69,9 @@ func checkBMC(spec cluster.Place, s cluster.HostSpec) string {
 	if s.BootMode == "UEFISecureBoot" && known && !d.secureBoot {
 		spec.At("bootMode").Rejectf("Use UEFI, or reach the BMC with Redfish.", "cannot be UEFISecureBoot with the driver %s", name)
 	}
-	switch mac, hint := spec.At("bootMACAddress"), "Give the MAC address of the card that the host boots with."; {
-	case s.BootMAC != "" || !d.needsMAC:
-	case d.optionalMAC:
-		mac.Warnf(hint, "is missing, so the operator in the unit metal3 would refuse the host")
-	default:
-		mac.Rejectf(hint, "is missing, and the driver %s needs it", name)
+	if s.BootMAC == "" {
+		// The webhook lets ipmi do without, but the operator then takes any other host's port for this one's.
+		spec.At("bootMACAddress").Rejectf("Give the MAC address of the card that the host boots with.", "is missing, and the driver %s needs it", name)
 	}
 
 	host := strings.ToLower(u.Hostname())
@@ -74,4 +83,18 @@ func checkBMC(spec cluster.Place, s cluster.HostSpec) string {
 		port = ""
 	}
 	return "bmc " + host + " " + port + " " + strings.TrimRight(u.Path, "/") + "?" + u.RawQuery
+}
+
+// checkBoot refuses a host that Ironic cannot boot, once a pool counts on it.
+func checkBoot(b *cluster.Build, host string) {
+	scheme, _, hasScheme := strings.Cut(b.Spec.Hosts[host].Spec.BMC.Address, "://")
+	if !hasScheme {
+		scheme = "ipmi"
+	}
+	name, _, _ := strings.Cut(strings.ToLower(scheme), "+")
+	if b.LacksPXE && drivers[name].needsPXE && b.Spec.Hosts[host].Spec.BMC.Address != "" {
+		b.HostPlace(host).At("bmh_spec", "bmc", "address").Rejectf(
+			"Use a driver such as redfish-virtualmedia, or set up PXE: units.metal3.helmrelease_spec.values.global.enable_pxe_boot, on the management cluster.",
+			"has the driver %s, which boots hosts with PXE, and PXE is off in the unit metal3", name)
+	}
 }

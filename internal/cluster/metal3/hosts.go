@@ -11,7 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/release"
 )
+
+const cleaningOff = "disabled"
 
 var (
 	hostKind = schema.GroupVersionKind{Group: "metal3.io", Version: "v1alpha1", Kind: "BareMetalHost"}
@@ -34,14 +37,22 @@ func addHosts(b *cluster.Build) {
 			if b.Values.At("baremetal_hosts", name, "bmh_spec", "online") == nil {
 				origin = b.Root().At("baremetal_host_default")
 			}
-			origin.At("bmh_spec", "online").Warnf("Remove it.", "is ignored: Flux would switch the host off again once it is in use")
+			origin.At("bmh_spec", "online").Warnf("Remove it.", "is ignored: a host is on while it has a machine, and off while it has none")
 		}
+		// Flux writes this only to create the host. Should it ever write it again, true stops no machine.
 		spec.Online = new(true)
+		if spec.Cleaning != cleaningOff {
+			// A new host has cleaning on by default, and apply turns it off after the first use. Flux must not undo that.
+			spec.Cleaning = ""
+		}
 		spec.BMC.Credentials = credentials(b, at, name, host)
 		o := b.Object(hostKind, name, &spec)
 		cluster.Describe(o, host.Metadata.Labels, host.Metadata.Annotations)
 
-		annotations := diskAnnotations(b, at, host.Disks)
+		annotations := diskAnnotations(b, at, host)
+		if spec.Cleaning == cleaningOff {
+			annotations[release.NeverCleanAnnotation] = "true"
+		}
 		for iface, mapping := range host.Mappings {
 			if !interfaces[iface] {
 				at.At("interface_mappings", iface).Warnf("Check its name.", "is ignored: no pool has it among its network_interfaces")
@@ -89,6 +100,7 @@ func checkHost(at cluster.Place, name string, host cluster.Host) {
 		at.Rejectf("Use lower-case letters, digits, dots and dashes, at most 63, and no UUID.", "cannot name a host")
 	}
 	host.Metadata.Check(at.At("bmh_metadata"))
+	checkHardware(at.At("bmh_metadata", "annotations"), host.Metadata.Annotations)
 	spec, s := at.At("bmh_spec"), host.Spec
 	spec.At("bootMACAddress").CheckMAC(s.BootMAC)
 	spec.At("bmc", "credentialsName").CheckName(s.BMC.Credentials, "Secret")
@@ -96,12 +108,14 @@ func checkHost(at cluster.Place, name string, host cluster.Host) {
 	spec.At("rootDeviceHints", "minSizeGigabytes").CheckBetween(int64(s.RootDevice.MinSize), 0, math.MaxInt32)
 	if device := s.RootDevice.Name; device != "" && !rootDevice.MatchString(device) {
 		spec.At("rootDeviceHints", "deviceName").Rejectf("Write /dev/NAME or /dev/disk/by-path/NAME, or use wwn or serialNumber.", "is no name by which Ironic finds a disk")
+	} else if disk := diskOf(device); disk != device {
+		spec.At("rootDeviceHints", "deviceName").Rejectf("Write "+disk+".", "is a partition, and Ironic only takes a whole disk")
 	}
 	if s.BootMode != "" {
 		spec.At("bootMode").Choose(s.BootMode, "UEFI", "UEFISecureBoot", "legacy")
 	}
 	if s.Cleaning != "" {
-		spec.At("automatedCleaningMode").Choose(s.Cleaning, "metadata", "disabled")
+		spec.At("automatedCleaningMode").Choose(s.Cleaning, "metadata", cleaningOff)
 	}
 	for iface, mapping := range host.Mappings {
 		switch at := at.At("interface_mappings", iface); {

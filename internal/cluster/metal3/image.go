@@ -67,7 +67,7 @@ func checkScheme(b *cluster.Build, p *cluster.Pool, server cluster.ImageServer) 
 	}
 }
 
-// withOwnImage is for an image on the user's server, which may move too.
+// withOwnImage is for an image on the user's server, which may move too if its digest is given.
 func withOwnImage(b *cluster.Build, p *cluster.Pool, spec machineSpec) *unstructured.Unstructured {
 	m := p.Spec.Metal3
 	spec.Image = image{Checksum: m.ImageChecksum, ChecksumType: cmp.Or(m.ImageChecksumType, "sha256"), Format: m.ImageFormat}
@@ -79,16 +79,25 @@ func withOwnImage(b *cluster.Build, p *cluster.Pool, spec machineSpec) *unstruct
 		p.Origin("capm3", "machine_image_url").Rejectf("Serve the image at a shorter one.", "is longer than the %d characters that Metal3 takes", maxURL)
 	}
 	checkChecksum(p.Origin("capm3", "machine_image_checksum"), m.ImageChecksum, spec.Image.ChecksumType)
-	u, err := url.Parse(m.ImageChecksum)
-	if own, ownErr := url.Parse(m.ImageURL); err == nil && ownErr == nil && u.Host != "" {
-		// A checksum's URL says nothing of the content, so the paths stand for it in the name.
-		spec.Image.Checksum = u.Path + " " + own.Path
+	if cluster.IsURL(m.ImageChecksum, "http", "https") {
+		// A checksum's URL says nothing of the content, so the two locations stand for it in the name.
+		spec.Image.Checksum = location(m.ImageChecksum) + " " + location(m.ImageURL)
 	}
 	template := b.Template(p, kind("Metal3MachineTemplate"), &spec)
 	// Template has made the maps above both.
 	_ = unstructured.SetNestedField(template.Object, m.ImageURL, imageField("url")...)
 	_ = unstructured.SetNestedField(template.Object, m.ImageChecksum, imageField("checksum")...)
 	return template
+}
+
+// location returns all of a URL that can choose a file. A server may have a build for each host name, port or query.
+func location(link string) string {
+	u, err := url.Parse(link)
+	if err != nil {
+		return link
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	return host + u.RequestURI()
 }
 
 // checkChecksum judges what Ironic would only refuse on a host, once its old machine is gone.

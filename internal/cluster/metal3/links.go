@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 
 	"coppice.dev/coppice/internal/cluster"
 	"coppice.dev/coppice/internal/values"
@@ -59,23 +58,13 @@ func poolLinks(b *cluster.Build, p *cluster.Pool, macs map[string]macSource) (al
 	if len(interfaces) == 0 {
 		p.Place.At("network_interfaces").Rejectf("List the hosts' cards, as in eno1: {type: phy}.", "is missing")
 	}
-	// An interface takes its network's MTU, and a bond's members take the bond's.
-	inherited := map[string]int{}
-	for name, attachment := range p.Spec.Metal3.Networks {
-		inherited[attachment.Interface] = max(inherited[attachment.Interface], b.Spec.Metal3.Networks[name].MTU)
-	}
+	mtus := poolMTUs(b, p)
 	mac := func(name string) macSource { return cmp.Or(macs[name], macSource{Inspected: name}) }
-	mtu := func(name string) int { return cmp.Or(interfaces[name].MTU, inherited[name], defaults.MTU, 1500) }
-	for name, i := range interfaces {
-		for _, member := range i.Members {
-			inherited[member] = mtu(name)
-		}
-	}
 
 	for _, name := range slices.Sorted(maps.Keys(interfaces)) {
 		at, i := p.Origin("network_interfaces", name), interfaces[name]
 		checkInterface(at, name, interfaces)
-		l := link{ID: name, Name: name, MTU: mtu(name)}
+		l := link{ID: name, Name: name, MTU: mtus[name]}
 		if i.Type != "bond" {
 			l.Type, l.MAC = i.Type, mac(name)
 			all.Ethernets = append(all.Ethernets, l)
@@ -85,14 +74,14 @@ func poolLinks(b *cluster.Build, p *cluster.Pool, macs map[string]macSource) (al
 			setting(b, at, "bond_mode").Choose(l.BondMode, bondModes...)
 			setting(b, at, "bondXmitHashPolicy").Choose(l.HashPolicy, "layer2", "layer2+3", "layer3+4")
 			// The schema wants a parameter, and takes only a map for its value, which no real one has.
-			// cloud-init passes over a name that it does not know.
+			// cloud-init warns of a name that it does not know, and passes over it.
 			l.Parameters = []parameter{{Name: "unused"}}
 			all.Bonds = append(all.Bonds, l)
 		}
 		names = append(names, name)
 		for n, vlan := range i.VLANs {
-			id := name + "." + strconv.Itoa(vlan.ID)
-			v := link{ID: id, Name: id, MTU: cmp.Or(vlan.MTU, inherited[id], l.MTU), MAC: l.MAC, VLAN: vlan.ID, Parent: name}
+			id := vlanName(name, vlan.ID)
+			v := link{ID: id, Name: id, MTU: mtus[id], MAC: l.MAC, VLAN: vlan.ID, Parent: name}
 			checkMTU(at.At("vlans").Item(n), vlan.MTU)
 			switch at := at.At("vlans").Item(n); {
 			case vlan.ID < 1 || vlan.ID > 4094 || slices.Contains(names, id):

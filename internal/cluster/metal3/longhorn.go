@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -16,8 +19,7 @@ import (
 const (
 	// mountsAnnotation holds DEVICE=PATH for each disk, separated by spaces.
 	mountsAnnotation = "coppice.dev/longhorn-mounts"
-	// disksAnnotation holds Longhorn's own description of them, in base64.
-	disksAnnotation = "coppice.dev/longhorn-disks"
+	disksAnnotation  = release.LonghornDisksAnnotation
 
 	diskDir    = "/var/longhorn/disks/"
 	diskScript = cluster.StateDir + "/longhorn.sh"
@@ -63,8 +65,8 @@ func prepareDisks(n *cluster.Node) {
 // diskName holds nothing that YAML or the shell would read.
 var diskName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.:-]*[A-Za-z0-9])?$`)
 
-func diskAnnotations(b *cluster.Build, at cluster.Place, wanted []cluster.LonghornDisk) map[string]string {
-	if len(wanted) == 0 {
+func diskAnnotations(b *cluster.Build, at cluster.Place, host cluster.Host) map[string]string {
+	if len(host.Disks) == 0 {
 		return map[string]string{}
 	}
 	if enabled := b.Spec.Longhorn; enabled != nil && !*enabled {
@@ -72,23 +74,24 @@ func diskAnnotations(b *cluster.Build, at cluster.Place, wanted []cluster.Longho
 		return map[string]string{}
 	}
 	var mounts []string
-	disks := slices.Clone(wanted)
+	disks := slices.Clone(host.Disks)
 	for i := range disks {
 		d, at := &disks[i], at.At("longhorn_disk_config").Item(i)
-		name, inDir := strings.CutPrefix(d.Path, diskDir)
 		switch {
 		case slices.ContainsFunc(disks[:i], func(other cluster.LonghornDisk) bool { return other.Path == d.Path }):
 			at.At("path").Rejectf("Keep one of them.", "is listed twice")
 		case (d.ForcePath || d.Type == "block") && d.Path != "":
-		case !inDir || !diskName.MatchString(name):
+		case deviceOf(*d) == "":
 			at.At("path").Rejectf("Write "+diskDir+"sdb for /dev/sdb, with _ for a / in disk/by-path/. Or set forcePath.", "names no disk")
-		case strings.HasPrefix(name, "disk_"):
-			// A name under /dev/disk/by-id may hold underscores of its own.
-			mounts = append(mounts, "/dev/"+strings.Replace(name, "_", "/", 2)+"="+d.Path)
 		default:
-			mounts = append(mounts, "/dev/"+strings.Replace(name, "_", "/", 1)+"="+d.Path)
+			mounts = append(mounts, deviceOf(*d)+"="+d.Path)
 		}
 		at.At("storageReserved").CheckBetween(d.Reserved, 0, math.MaxInt64)
+		for n, tag := range d.Tags {
+			if len(validation.IsQualifiedName(tag)) > 0 {
+				at.At("tags").Item(n).Rejectf("Use letters, digits, dots, dashes and underscores.", "is not a valid tag, so Longhorn would take none of the host's disks")
+			}
+		}
 		if d.Type != "" {
 			at.At("diskType").Choose(d.Type, "filesystem", "block")
 		}
@@ -96,6 +99,7 @@ func diskAnnotations(b *cluster.Build, at cluster.Place, wanted []cluster.Longho
 			d.AllowScheduling = new(true)
 		}
 	}
+	checkDevices(at.At("longhorn_disk_config"), host)
 	text, _ := json.Marshal(disks) // plain structs always marshal
 	return map[string]string{mountsAnnotation: strings.Join(mounts, " "), disksAnnotation: base64.StdEncoding.EncodeToString(text)}
 }

@@ -58,6 +58,7 @@ func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured
 	// The provider finds a machine's Node by this label.
 	p.Node.Name, p.Node.Labels["metal3.io/uuid"] = "{{ ds.meta_data.name }}", "{{ ds.meta_data.uuid }}"
 	b.UseVirtualIP(p, p.Spec.Metal3.Networks[primary].Interface)
+	monitorBonds(p)
 	prepareDisks(&p.Node)
 
 	var spec machineSpec

@@ -49,6 +49,7 @@ func selectHosts(b *cluster.Build, p *cluster.Pool) (selector hostSelector, host
 		for _, name := range candidates(b, matcher) {
 			if matcher.Matches(labels.Set(b.Spec.Hosts[name].Metadata.Labels)) {
 				group.names = append(group.names, name)
+				checkBoot(b, name)
 			}
 		}
 		return &group

@@ -26,11 +26,11 @@ cluster:
       network_interfaces: {eno1: {type: phy}}
   baremetal_hosts:
     server-1:
-      bmh_spec: {bootMACAddress: "02:00:00:00:00:01", bmc: {address: "redfish://198.51.100.1/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:00:01", bmc: {address: "redfish-virtualmedia://198.51.100.1/redfish/v1/Systems/1"}}
     server-2:
-      bmh_spec: {bootMACAddress: "02:00:00:00:00:02", bmc: {address: "redfish://198.51.100.2/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:00:02", bmc: {address: "redfish-virtualmedia://198.51.100.2/redfish/v1/Systems/1"}}
     server-3:
-      bmh_spec: {bootMACAddress: "02:00:00:00:00:03", bmc: {address: "redfish://198.51.100.3/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:00:03", bmc: {address: "redfish-virtualmedia://198.51.100.3/redfish/v1/Systems/1"}}
 
 units:
   capi: {version: v1.14.0}

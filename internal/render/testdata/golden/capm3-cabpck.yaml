@@ -390,6 +390,9 @@ spec:
       path: /etc/motd
       permissions: "0644"
     - content: |
+        ACTION=="add|change", SUBSYSTEM=="net", ENV{DEVTYPE}=="bond", ATTR{bonding/miimon}=="0", ATTR{bonding/arp_interval}=="0", ATTR{bonding/miimon}="100"
+      path: /etc/udev/rules.d/90-coppice-bonds.rules
+    - content: |
         # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
         # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
         action=$1; shift
@@ -427,6 +430,7 @@ spec:
       {{ ds.meta_data.longhorn_disks }}
     - echo after
     preRunCommands:
+    - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
     - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
     - systemctl try-restart snapd || true
     - echo before
@@ -568,7 +572,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-bfad0b6bb7
+  name: management-cluster-md0-022c7242f8
   namespace: sylva-system
 spec:
   template:
@@ -608,6 +612,9 @@ spec:
         path: /etc/motd
         permissions: "0644"
       - content: |
+          ACTION=="add|change", SUBSYSTEM=="net", ENV{DEVTYPE}=="bond", ATTR{bonding/miimon}=="0", ATTR{bonding/arp_interval}=="0", ATTR{bonding/miimon}="100"
+        path: /etc/udev/rules.d/90-coppice-bonds.rules
+      - content: |
           # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
           # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
           action=$1; shift
@@ -642,6 +649,7 @@ spec:
         }} 'example.net/rack=row 1' && break; sleep 5; done
       - echo after
       preRunCommands:
+      - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
       - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
       - systemctl try-restart snapd || true
       - echo before
@@ -682,7 +690,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: CK8sConfigTemplate
-          name: management-cluster-md0-bfad0b6bb7
+          name: management-cluster-md0-022c7242f8
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -376,6 +376,9 @@ spec:
         Environment="NO_PROXY=.cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,2001:db8::/64,localhost"
       path: /etc/systemd/system/containerd.service.d/proxy.conf
     - content: |
+        ACTION=="add|change", SUBSYSTEM=="net", ENV{DEVTYPE}=="bond", ATTR{bonding/miimon}=="0", ATTR{bonding/arp_interval}=="0", ATTR{bonding/miimon}="100"
+      path: /etc/udev/rules.d/90-coppice-bonds.rules
+    - content: |
         # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
         # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
         action=$1; shift
@@ -436,6 +439,7 @@ spec:
       path: /etc/kubernetes/admin.conf#'' /etc/kubernetes/manifests/kube-vip.yaml;
       fi'
     preKubeadmCommands:
+    - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
     - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
     - 'if [ -f /run/kubeadm/kubeadm.yaml ]; then sed -i ''s# path: /etc/kubernetes/admin.conf#
       path: /etc/kubernetes/super-admin.conf#'' /etc/kubernetes/manifests/kube-vip.yaml;
@@ -609,7 +613,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-412dca7bfc
+  name: management-cluster-md0-aee35ee1b8
   namespace: sylva-system
 spec:
   template:
@@ -641,6 +645,9 @@ spec:
           Environment="HTTPS_PROXY=http://proxy.example.net:3128"
           Environment="NO_PROXY=.cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,2001:db8::/64,localhost"
         path: /etc/systemd/system/containerd.service.d/proxy.conf
+      - content: |
+          ACTION=="add|change", SUBSYSTEM=="net", ENV{DEVTYPE}=="bond", ATTR{bonding/miimon}=="0", ATTR{bonding/arp_interval}=="0", ATTR{bonding/miimon}="100"
+        path: /etc/udev/rules.d/90-coppice-bonds.rules
       - content: |
           # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
           # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
@@ -691,6 +698,7 @@ spec:
         1' && break; sleep 5; done
       - echo after
       preKubeadmCommands:
+      - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
       - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
       - (f=/etc/containerd/config.toml; mkdir -p /etc/containerd; echo >> $f; grep
         -Eq '^\s*(version\s*=|\[plugins)' $f || sed -i '1i version = 2' $f; t=cri;
@@ -746,7 +754,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: KubeadmConfigTemplate
-          name: management-cluster-md0-412dca7bfc
+          name: management-cluster-md0-aee35ee1b8
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -342,6 +342,9 @@ spec:
     path: /etc/motd
     permissions: "0644"
   - content: |
+      ACTION=="add|change", SUBSYSTEM=="net", ENV{DEVTYPE}=="bond", ATTR{bonding/miimon}=="0", ATTR{bonding/arp_interval}=="0", ATTR{bonding/miimon}="100"
+    path: /etc/udev/rules.d/90-coppice-bonds.rules
+  - content: |
       # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
       # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
       action=$1; shift
@@ -429,6 +432,7 @@ spec:
     ds.meta_data.longhorn_disks }}
   - echo after
   preRKE2Commands:
+  - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
   - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
   - 'mkdir -p /etc/rancher/rke2/config.yaml.d && echo ''node-name: {{ ds.meta_data.name
     }}'' > /etc/rancher/rke2/config.yaml.d/node-name.yaml'
@@ -593,7 +597,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-90e70bf7c7
+  name: management-cluster-md0-07ca0da8dc
   namespace: sylva-system
 spec:
   template:
@@ -641,6 +645,9 @@ spec:
         path: /etc/motd
         permissions: "0644"
       - content: |
+          ACTION=="add|change", SUBSYSTEM=="net", ENV{DEVTYPE}=="bond", ATTR{bonding/miimon}=="0", ATTR{bonding/arp_interval}=="0", ATTR{bonding/miimon}="100"
+        path: /etc/udev/rules.d/90-coppice-bonds.rules
+      - content: |
           # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
           # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
           action=$1; shift
@@ -683,6 +690,7 @@ spec:
         5; done
       - echo after
       preRKE2Commands:
+      - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
       - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
       - 'mkdir -p /etc/rancher/rke2/config.yaml.d && echo ''node-name: {{ ds.meta_data.name
         }}'' > /etc/rancher/rke2/config.yaml.d/node-name.yaml'
@@ -725,7 +733,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: RKE2ConfigTemplate
-          name: management-cluster-md0-90e70bf7c7
+          name: management-cluster-md0-07ca0da8dc
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -30,12 +30,12 @@ cluster:
   baremetal_host_default:
     credentials: {username: admin, password: a-password}
   baremetal_hosts:
-    host1: {bmh_spec: {bootMACAddress: "52:54:00:00:00:01", bmc: {address: "redfish://203.0.113.1/1"}}}
-    host2: {bmh_spec: {bootMACAddress: "52:54:00:00:00:02", bmc: {address: "redfish://203.0.113.2/1"}}}
-    host3: {bmh_spec: {bootMACAddress: "52:54:00:00:00:03", bmc: {address: "redfish://203.0.113.3/1"}}}
-    host4: {bmh_spec: {bootMACAddress: "52:54:00:00:00:04", bmc: {address: "redfish://203.0.113.4/1"}}}
-    host5: {bmh_spec: {bootMACAddress: "52:54:00:00:00:05", bmc: {address: "redfish://203.0.113.5/1"}}}
-    host6: {bmh_spec: {bootMACAddress: "52:54:00:00:00:06", bmc: {address: "redfish://203.0.113.6/1"}}}
-    host7: {bmh_spec: {bootMACAddress: "52:54:00:00:00:07", bmc: {address: "redfish://203.0.113.7/1"}}}
-    host8: {bmh_spec: {bootMACAddress: "52:54:00:00:00:08", bmc: {address: "redfish://203.0.113.8/1"}}}
-    host9: {bmh_spec: {bootMACAddress: "52:54:00:00:00:09", bmc: {address: "redfish://203.0.113.9/1"}}}
+    host1: {bmh_spec: {bootMACAddress: "52:54:00:00:00:01", bmc: {address: "redfish-virtualmedia://203.0.113.1/1"}}}
+    host2: {bmh_spec: {bootMACAddress: "52:54:00:00:00:02", bmc: {address: "redfish-virtualmedia://203.0.113.2/1"}}}
+    host3: {bmh_spec: {bootMACAddress: "52:54:00:00:00:03", bmc: {address: "redfish-virtualmedia://203.0.113.3/1"}}}
+    host4: {bmh_spec: {bootMACAddress: "52:54:00:00:00:04", bmc: {address: "redfish-virtualmedia://203.0.113.4/1"}}}
+    host5: {bmh_spec: {bootMACAddress: "52:54:00:00:00:05", bmc: {address: "redfish-virtualmedia://203.0.113.5/1"}}}
+    host6: {bmh_spec: {bootMACAddress: "52:54:00:00:00:06", bmc: {address: "redfish-virtualmedia://203.0.113.6/1"}}}
+    host7: {bmh_spec: {bootMACAddress: "52:54:00:00:00:07", bmc: {address: "redfish-virtualmedia://203.0.113.7/1"}}}
+    host8: {bmh_spec: {bootMACAddress: "52:54:00:00:00:08", bmc: {address: "redfish-virtualmedia://203.0.113.8/1"}}}
+    host9: {bmh_spec: {bootMACAddress: "52:54:00:00:00:09", bmc: {address: "redfish-virtualmedia://203.0.113.9/1"}}}

@@ -19,4 +19,4 @@ cluster:
     network_interfaces: {eno1: {type: phy}}
   baremetal_hosts:
     edge-1:
-      bmh_spec: {bootMACAddress: "02:00:00:00:01:01", bmc: {address: "redfish://198.51.100.11/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:01:01", bmc: {address: "redfish-virtualmedia://198.51.100.11/redfish/v1/Systems/1"}}

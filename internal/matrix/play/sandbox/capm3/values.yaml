@@ -21,12 +21,12 @@ cluster:
   # Three for a control plane, one for a worker, and a spare.
   baremetal_hosts:
     server-1:
-      bmh_spec: {bootMACAddress: "02:00:00:00:00:01", bmc: {address: "redfish://198.51.100.1/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:00:01", bmc: {address: "redfish-virtualmedia://198.51.100.1/redfish/v1/Systems/1"}}
     server-2:
-      bmh_spec: {bootMACAddress: "02:00:00:00:00:02", bmc: {address: "redfish://198.51.100.2/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:00:02", bmc: {address: "redfish-virtualmedia://198.51.100.2/redfish/v1/Systems/1"}}
     server-3:
-      bmh_spec: {bootMACAddress: "02:00:00:00:00:03", bmc: {address: "redfish://198.51.100.3/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:00:03", bmc: {address: "redfish-virtualmedia://198.51.100.3/redfish/v1/Systems/1"}}
     server-4:
-      bmh_spec: {bootMACAddress: "02:00:00:00:00:04", bmc: {address: "redfish://198.51.100.4/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:00:04", bmc: {address: "redfish-virtualmedia://198.51.100.4/redfish/v1/Systems/1"}}
     server-5:
-      bmh_spec: {bootMACAddress: "02:00:00:00:00:05", bmc: {address: "redfish://198.51.100.5/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:00:05", bmc: {address: "redfish-virtualmedia://198.51.100.5/redfish/v1/Systems/1"}}

@@ -14,12 +14,12 @@ cluster:
   # Three for a control plane, one for a worker, and a spare.
   baremetal_hosts:
     server-1:
-      bmh_spec: {bootMACAddress: "02:00:00:00:01:01", bmc: {address: "redfish://198.51.100.11/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:01:01", bmc: {address: "redfish-virtualmedia://198.51.100.11/redfish/v1/Systems/1"}}
     server-2:
-      bmh_spec: {bootMACAddress: "02:00:00:00:01:02", bmc: {address: "redfish://198.51.100.12/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:01:02", bmc: {address: "redfish-virtualmedia://198.51.100.12/redfish/v1/Systems/1"}}
     server-3:
-      bmh_spec: {bootMACAddress: "02:00:00:00:01:03", bmc: {address: "redfish://198.51.100.13/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:01:03", bmc: {address: "redfish-virtualmedia://198.51.100.13/redfish/v1/Systems/1"}}
     server-4:
-      bmh_spec: {bootMACAddress: "02:00:00:00:01:04", bmc: {address: "redfish://198.51.100.14/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:01:04", bmc: {address: "redfish-virtualmedia://198.51.100.14/redfish/v1/Systems/1"}}
     server-5:
-      bmh_spec: {bootMACAddress: "02:00:00:00:01:05", bmc: {address: "redfish://198.51.100.15/redfish/v1/Systems/1"}}
+      bmh_spec: {bootMACAddress: "02:00:00:00:01:05", bmc: {address: "redfish-virtualmedia://198.51.100.15/redfish/v1/Systems/1"}}

@@ -89,6 +89,11 @@ func (r *Release) Feed() (*Feed, error) {
 			return nil, err
 		} else if known {
 			f.Values = helm.Merge(f.Values, made)
+			if name == osimage.InfoConfigMap && made != nil {
+				if f.Delivery["script to describe its OS images"], err = r.imageScript(); err != nil {
+					return nil, err
+				}
+			}
 			continue
 		}
 		f.Jobs = append(f.Jobs, name)

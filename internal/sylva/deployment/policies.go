@@ -85,6 +85,20 @@ func (r *Release) Policies(u *Unit, workload bool) string {
 	return release.Hash([]any{texts, used, spec["targetNamespace"]})
 }
 
+// SharedPolicies is Policies for the chart's objects that belong to none of these units.
+func (r *Release) SharedPolicies(units []*Unit, workload bool) string {
+	var texts []string
+	for _, o := range r.Shared(units) {
+		if text := codec.ToYAML(o.Object["spec"]); mayRewriteMachines(o.GetKind()+"\n"+text, workload) {
+			texts = append(texts, text)
+		}
+	}
+	if texts == nil {
+		return ""
+	}
+	return release.Hash(texts)
+}
+
 // manifests returns the files that kustomize reads for a path of the checkout.
 func (c *Catalog) manifests(root string) []string {
 	return cached(c, "manifests "+root, func() (texts []string) {

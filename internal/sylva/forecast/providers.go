@@ -177,6 +177,7 @@ func (c *comparison) policies(r *deployment.Release) (map[string]string, error) 
 	for _, u := range units {
 		found[u.Name] = r.Policies(u, key.workload)
 	}
+	found[sharedUnit] = r.SharedPolicies(units, key.workload)
 	c.knownPolicies[key] = found
 	return found, err
 }

@@ -83,6 +83,10 @@ func (d *delivery) awaitRelease(ctx context.Context) error {
 			// Hosts are read after the pools, so none that a settled pool has is missed.
 			err = d.settleHosts(ctx)
 		}
+		var obstacle string
+		if err == nil && cluster != nil && d.clusterApplied {
+			obstacle, err = d.tendControlPlane(ctx, cluster)
+		}
 		if err == nil && cluster != nil && d.rollout != nil && d.clusterApplied {
 			err = d.rollout.Step(ctx, cluster, pools)
 		}
@@ -96,6 +100,8 @@ func (d *delivery) awaitRelease(ctx context.Context) error {
 		case more:
 			unitsReady = d.unitsReady(d.delivered())
 			return "the units that follow the machines", nil
+		case obstacle != "":
+			return pools.Awaited() + ": " + obstacle, nil
 		case units == "" && pools == nil:
 			return "Cluster " + clusterKey(d.release).String(), nil
 		case units == "":
@@ -113,18 +119,33 @@ func (d *delivery) awaitCreation(ctx context.Context, units []release.Unit) erro
 	unitsReady := d.unitsReady(units)
 	return watch.Until(ctx, d.progress, func(ctx context.Context) (string, error) {
 		awaited, err := unitsReady(ctx)
-		if err != nil || awaited == "" {
+		if err != nil {
 			return "", err
 		}
 		cluster, pools, err := d.readCluster(ctx)
+		if err == nil && cluster != nil && d.clusterApplied {
+			// A first machine that is broken would never give the cluster an API.
+			_, err = d.tendControlPlane(ctx, cluster)
+		}
 		if err == nil && cluster != nil {
 			err = d.claims.retry(ctx, d.api, cluster, time.Now())
 		}
-		if pools.Awaited() != "" {
+		if awaited != "" && pools.Awaited() != "" {
 			awaited += " (" + pools.Machines() + ")"
 		}
 		return awaited, err
 	})
+}
+
+// tendControlPlane does for a control plane that has its new spec what its controller does not. It says what is in the way, or returns "".
+func (d *delivery) tendControlPlane(ctx context.Context, cluster *watch.Cluster) (obstacle string, err error) {
+	if d.release.Idle()[release.ClusterUnit] {
+		return "", nil
+	}
+	if err := d.syncTimeouts(ctx, cluster); err != nil {
+		return "", err
+	}
+	return d.removeBroken(ctx, cluster)
 }
 
 // readPools returns the release's pools, or nil before the Cluster exists. A pause is an error.
@@ -154,6 +175,7 @@ func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 	complete := map[string]bool{}
 	_, units = partition(units, d.release.Idle())
 	noteImages := d.imageNotes(units)
+	charts := &chartCheck{delivery: d}
 	return func(ctx context.Context) (string, error) {
 		defer noteImages(ctx)
 		live, err := d.liveUnits(ctx)
@@ -161,6 +183,7 @@ func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 			return "", err
 		}
 		var working []string
+		var atWork []*unstructured.Unstructured
 		var trouble string
 		unready := map[string]bool{}
 		for _, u := range units {
@@ -202,13 +225,13 @@ func (d *delivery) unitsReady(units []release.Unit) watch.Check {
 			}
 			unready[u.Name] = true
 			if !slices.ContainsFunc(u.DependsOn, func(name string) bool { return unready[name] }) {
-				working = append(working, u.Name)
+				working, atWork = append(working, u.Name), append(atWork, o)
 			}
 		}
 		if len(working) == 0 {
 			return "", nil
 		}
-		return watch.Plural("unit", working) + trouble, nil
+		return watch.Plural("unit", working) + trouble, charts.check(ctx, atWork, len(units)-len(unready))
 	}
 }
 
@@ -248,7 +271,7 @@ func (d *delivery) revive(ctx context.Context, u release.Unit, live *unstructure
 		}
 		state := watch.Flux(inner)
 		recovered = recovered && state.Phase == watch.Ready
-		tried := inner.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation] == d.request
+		tried := strings.HasPrefix(inner.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation], d.request)
 		switch {
 		case state.Phase == watch.Suspended:
 			return suspended(inner)

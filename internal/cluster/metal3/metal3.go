@@ -64,6 +64,7 @@ func (Provider) MachineTemplate(b *cluster.Build, p *cluster.Pool) *unstructured
 	var spec machineSpec
 	var hosts *hostGroup
 	spec.HostSelector, hosts = selectHosts(b, p)
+	checkSpare(b, p, hosts)
 	data := dataTemplate(b, p, nil)
 	spec.DataTemplate.Name, spec.DataTemplate.Namespace = data.GetName(), data.GetNamespace()
 

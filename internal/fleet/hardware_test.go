@@ -106,6 +106,8 @@ func TestALivePlanChecksTheHardwareOfEveryHostThatAMachineMayGet(t *testing.T) {
 		{"Longhorn's disk", longhorn("sdb"), rollControlPlane, "", ""},
 		{"Longhorn's disk is not there", longhorn("sdc"), rollControlPlane, "no-such-disk", "no disk /dev/sdc for Longhorn"},
 		{"Longhorn's disk is the root disk by another name", longhorn("disk_by-path_pci-1"), rollControlPlane, "no-such-disk", "also the one that gets the OS"},
+		{"a block device that is not there", onHost(0, "longhorn_disk_config[0].path=/dev/nvme1n1") + onHost(0, "longhorn_disk_config[0].diskType=block") + "units.longhorn.enabled=true",
+			rollControlPlane, "no-such-disk", "no disk /dev/nvme1n1"},
 		{"a name that no inspection reports", longhorn("disk_by-id_scsi-1"), rollControlPlane, "", ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

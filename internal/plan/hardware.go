@@ -2,6 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -142,13 +144,22 @@ func (h rootHints) match(d disk) bool {
 		is(h.WWNExtension, d.WWNExtension) && is(h.WWNWithExtension, d.WWNWithExtension)
 }
 
-// dataDisk is a device that a host's machine mounts for Longhorn.
+// dataDisk is a device that a host has for Longhorn, and the path by which Longhorn knows it.
 type dataDisk struct{ device, path string }
 
 func dataDisks(host *unstructured.Unstructured) (disks []dataDisk) {
 	for mount := range strings.FieldsSeq(host.GetAnnotations()[release.LonghornMountsAnnotation]) {
 		device, path, _ := strings.Cut(mount, "=")
 		disks = append(disks, dataDisk{device: device, path: path})
+	}
+	// A block device is not mounted. coppice wrote the annotation, and without one there is none.
+	var described []struct{ Path, DiskType string }
+	text, _ := base64.StdEncoding.DecodeString(host.GetAnnotations()[release.LonghornDisksAnnotation])
+	_ = json.Unmarshal(text, &described)
+	for _, d := range described {
+		if d.DiskType == "block" {
+			disks = append(disks, dataDisk{device: d.Path, path: d.Path})
+		}
 	}
 	return disks
 }

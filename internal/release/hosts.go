@@ -9,6 +9,8 @@ import (
 const (
 	// LonghornDisksAnnotation holds Longhorn's own description of the host's disks, in base64.
 	LonghornDisksAnnotation = "coppice.dev/longhorn-disks"
+	// LonghornMountsAnnotation holds DEVICE=PATH for each disk that is mounted, separated by spaces.
+	LonghornMountsAnnotation = "coppice.dev/longhorn-mounts"
 	// NeverCleanAnnotation is rendered on a host whose values turn cleaning off.
 	NeverCleanAnnotation = "coppice.dev/never-clean"
 	// CleanedAnnotation is set on a host as coppice turns its cleaning off, once it has its first image.

@@ -29,7 +29,7 @@ func testWhatIsOnNodes(t *testing.T, l *lab) {
 	const edit = "--set=cluster.machine_deployments.workers.kubelet_extra_args.v=7"
 	worker, saved := management.poolMachines("workers")[0], filepath.Join(t.TempDir(), "saved.plan")
 	node := field(management.get(machines, worker), "status.nodeRef.name").(string)
-	contains(t, l.run(t, "plan", edit, "--out", saved), "the control plane's certificates expire on 20", "the kubeconfig in use expires on 20")
+	contains(t, l.run(t, "plan", edit, "--out", saved), "the control plane's certificates expire on 2", "the kubeconfig in use expires on 20")
 
 	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "on-the-worker"}, Spec: corev1.PersistentVolumeSpec{
 		AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},

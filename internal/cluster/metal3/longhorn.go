@@ -17,8 +17,7 @@ import (
 
 // A host's disks reach its node as two annotations, which become metadata.
 const (
-	// mountsAnnotation holds DEVICE=PATH for each disk, separated by spaces.
-	mountsAnnotation = "coppice.dev/longhorn-mounts"
+	mountsAnnotation = release.LonghornMountsAnnotation
 	disksAnnotation  = release.LonghornDisksAnnotation
 
 	diskDir    = "/var/longhorn/disks/"

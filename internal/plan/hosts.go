@@ -101,6 +101,7 @@ func (p *planner) hostBlockers() {
 	candidates := p.candidates(hosts)
 	p.addressBlockers(allOfKind(after, "IPPool"), candidates)
 	p.hardwareBlockers(candidates)
+	p.movedSystems(candidates)
 	if len(hosts)+len(removed) == 0 && !p.before.Live {
 		// The hosts are someone else's, and only a live plan can see them.
 		return
@@ -154,6 +155,8 @@ func (p *planner) removedHosts(removed []*unstructured.Unstructured, short map[s
 			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "without the host %s there are too few for the machines, so a host in use would be removed. %s", host.GetName(), advice)
 		case !p.before.Live:
 			p.note("the host %s is removed. Only a live plan can tell whether it is in use, which would block the change", host.GetName())
+		case keepsSystem(host):
+			p.note("the host %s is switched off and removed. Its disks keep their data and the old system: erase them before the server is started again", host.GetName())
 		}
 	}
 }

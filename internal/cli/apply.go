@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +56,7 @@ command continues.`,
 		},
 	}
 	opts.site.register(cmd)
-	opts.site.registerCluster(cmd)
+	opts.site.registerClusters(cmd)
 	opts.target.register(cmd)
 	opts.view.register(cmd)
 	flags := cmd.Flags()
@@ -82,7 +81,9 @@ func runApply(ctx context.Context, streams Streams, opts applyOptions) error {
 		if err != nil {
 			return fmt.Errorf("cannot use the plan %s: %w", opts.plan, err)
 		}
-		opts.site.Cluster = cmp.Or(opts.site.Cluster, gate.Saved.Basis.Cluster)
+		if len(opts.site.Clusters) == 0 {
+			opts.site.Clusters = gate.Saved.Basis.Selection()
+		}
 	}
 	site, err := opts.site.load(ctx, streams, opts.dir)
 	if err != nil {
@@ -101,7 +102,7 @@ func runApply(ctx context.Context, streams Streams, opts applyOptions) error {
 	err = opts.view.show(streams, "coppice apply "+opts.dir, site, func(report *progress.Reporter, events follow.Sink) (err error) {
 		target.Progress, target.Events = report, events
 		gone, err = fleet.Apply(ctx, fleet.ApplyOptions{
-			Options: fleet.Options{Site: site, Cluster: opts.site.Cluster, Diff: opts.diff},
+			Options: fleet.Options{Site: site, Clusters: opts.site.Clusters, Diff: opts.diff},
 			Target:  target, Gate: gate, MaxParallel: opts.maxParallel,
 		})
 		return err

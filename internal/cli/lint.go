@@ -34,7 +34,7 @@ It exits 1 on errors, and 0 on warnings alone unless --strict is given.`,
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit 1 on warnings too")
 	flags.register(cmd)
-	flags.registerCluster(cmd)
+	flags.registerClusters(cmd)
 	return cmd
 }
 
@@ -46,7 +46,7 @@ func runLint(ctx context.Context, streams Streams, dir string, flags siteFlags) 
 	if err != nil {
 		return err
 	}
-	result, err := fleet.Fresh(ctx, fleet.Options{Site: site, Cluster: flags.Cluster})
+	result, err := fleet.Fresh(ctx, fleet.Options{Site: site, Clusters: flags.Clusters})
 	if err != nil {
 		return err
 	}

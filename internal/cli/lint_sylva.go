@@ -12,6 +12,9 @@ func lintSylva(ctx context.Context, streams Streams, dir string, flags siteFlags
 	if err != nil {
 		return err
 	}
+	if _, err := site.Select(flags.Clusters); err != nil {
+		return err
+	}
 	var problems values.Problems
 	if err := site.Lint(&problems); err != nil {
 		return err

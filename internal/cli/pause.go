@@ -11,11 +11,13 @@ import (
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/site"
 )
 
 type pauseOptions struct {
-	target targetFlags
-	now    bool
+	target   targetFlags
+	now      bool
+	clusters site.Selection
 }
 
 func newPauseCommand(streams Streams) *cobra.Command {
@@ -36,6 +38,7 @@ next apply plans what is left. A SITE is accepted and not read.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runPause(cmd.Context(), streams, opts) },
 	}
 	opts.target.register(cmd)
+	clustersFlag(cmd, &opts.clusters, "withdraw consent only from this `CLUSTER`, by its name, its namespace or a glob")
 	cmd.Flags().BoolVar(&opts.now, "now", false, "stop a control plane under way too, although that is not a safe point")
 	return cmd
 }
@@ -45,14 +48,18 @@ func runPause(ctx context.Context, streams Streams, opts pauseOptions) error {
 	if err != nil {
 		return err
 	}
-	paused, err := fleet.Pause(ctx, fleet.Target{Config: config, Progress: progress.New(streams.Err)}, opts.now)
+	paused, err := fleet.Pause(ctx, fleet.Target{Config: config, Progress: progress.New(streams.Err)}, opts.clusters, opts.now)
 	if err != nil {
 		return err
 	}
 	if !paused.Guarded {
 		return errors.New("no apply is running now, but the guard is not on, so a rollout under way goes on without consent. To stop it: coppice guard on")
 	}
-	fmt.Fprintln(streams.Out, "Paused: no apply is running, and no further worker goes. The next apply plans what is left.")
+	scope := ""
+	if len(opts.clusters) > 0 {
+		scope = " of " + strings.Join(opts.clusters, ", ")
+	}
+	fmt.Fprintf(streams.Out, "Paused: no apply is running, and no further worker%s goes. The next apply plans what is left.\n", scope)
 	if len(paused.Going) > 0 {
 		fmt.Fprintf(streams.Out, "These are being deleted already, and go: %s.\n", strings.Join(paused.Going, ", "))
 	}

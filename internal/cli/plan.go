@@ -2,14 +2,11 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -17,9 +14,7 @@ import (
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/plan"
-	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/report"
-	"coppice.dev/coppice/internal/revision"
 )
 
 // The exit codes of plan --detailed-exitcode, beside 0 and 1.
@@ -51,6 +46,7 @@ It compares every cluster of the site with the live management cluster, or with
   coppice plan site/ --from git:main -o markdown
   coppice plan site/ --set ntp.enabled=true --out ntp.plan
   coppice plan site/ --pivot
+  coppice plan environment-values/prod --catalog . --from git:main
   coppice plan site/ --catalog sylva-1.4/ --from-catalog sylva-1.3/`,
 		Args: oneSite,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -59,7 +55,7 @@ It compares every cluster of the site with the live management cluster, or with
 		},
 	}
 	opts.site.register(cmd)
-	opts.site.registerCluster(cmd)
+	opts.site.registerClusters(cmd)
 	opts.target.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.from, "from", "", "compare with `DIR` or git:REV, and not with the live cluster")
@@ -69,7 +65,7 @@ It compares every cluster of the site with the live management cluster, or with
 	flags.BoolVar(&opts.diff, "diff", false, "show how each object changes")
 	outputFlag(cmd, &opts.format, "text, json or markdown", "text", "json", "markdown")
 	flags.StringVar(&opts.out, "out", "", "save the plan in `FILE`, for apply --plan")
-	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit 2 on changes, and 3 if they need consent")
+	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit 2 if there are changes or may be, and 3 if they need consent")
 	annotate(cmd, "out", writesKey)
 	annotate(cmd, "pivot", excludesKey, "from", "out", "from-catalog", "from-cluster-chart")
 	annotate(cmd, "from", excludesKey, "kubeconfig", "sandbox")
@@ -140,29 +136,20 @@ func (o planOptions) plan(ctx context.Context, streams Streams) (*fleet.Result, 
 		return &fleet.Result{Saved: plan.Saved{Plan: *p}}, nil
 	case o.fromCatalog != "":
 		return nil, errors.New("--from-catalog needs --catalog for the new side: coppice cannot plan a move from Sylva's chart to its built-in catalog")
+	case o.from != "":
+		return o.planOffline(ctx, streams)
 	}
 	site, err := o.site.load(ctx, streams, o.dir)
 	if err != nil {
 		return nil, err
 	}
-	what := fleet.Options{Site: site, Cluster: o.site.Cluster, Diff: o.diff, Basis: o.out != ""}
-	switch {
-	case o.pivot:
+	what := fleet.Options{Site: site, Clusters: o.site.Clusters, Diff: o.diff, Basis: o.out != ""}
+	if o.pivot {
 		p, err := fleet.Pivot(what)
 		if err != nil {
 			return nil, err
 		}
 		return &fleet.Result{Saved: plan.Saved{Plan: *p}}, nil
-	case o.from != "":
-		var old *render.Site
-		err := o.withOldSide(ctx, streams, func(dir string, opts render.Options) (err error) {
-			old, _, err = render.Load(ctx, dir, opts)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		return fleet.Offline(ctx, old, what)
 	}
 	config, err := o.clusterConfig(ctx)
 	if err != nil {
@@ -188,38 +175,6 @@ func (o planOptions) clusterConfig(ctx context.Context) (*rest.Config, error) {
 	return config, nil
 }
 
-// withOldSide calls load while the old side is on disk. Without --from, that is the site itself.
-func (o planOptions) withOldSide(ctx context.Context, streams Streams, load func(dir string, opts render.Options) error) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("cannot read the old side, %s:\n%w", cmp.Or(o.from, o.fromCatalog), err)
-		}
-	}()
-	dir, opts := cmp.Or(o.from, o.dir), render.Options{Workloads: o.site.Workloads, Deferred: true}
-	if rev, ok := strings.CutPrefix(o.from, "git:"); ok {
-		checkout, err := revision.Open(ctx, rev, o.dir, o.site.Workloads...)
-		if err != nil {
-			return err
-		}
-		defer checkout.Close()
-		dir, _ = checkout.Path(o.dir)
-		opts.Workloads = nil
-		for _, workload := range o.site.Workloads {
-			if then, existed := checkout.Path(workload); existed {
-				opts.Workloads = append(opts.Workloads, then)
-			}
-		}
-	} else if err := refusePartOfSite(dir); err != nil {
-		return err
-	}
-	for _, workload := range opts.Workloads {
-		if o.from != "" && slices.Contains(o.site.Workloads, workload) {
-			fmt.Fprintf(streams.Err, "warning: %s is not part of %s, so both sides read it as it is now: only a live plan sees an edit of it\n", workload, o.from)
-		}
-	}
-	return load(dir, opts)
-}
-
 func showPlan(streams Streams, format string, r *fleet.Result) (err error) {
 	switch format {
 	case "json":
@@ -228,9 +183,6 @@ func showPlan(streams Streams, format string, r *fleet.Result) (err error) {
 		_, err = io.WriteString(streams.Out, report.Markdown(&r.Plan))
 	default:
 		_, err = io.WriteString(streams.Out, report.Text(&r.Plan))
-	}
-	if len(r.Deferred) > 0 {
-		fmt.Fprintf(streams.Err, "warning: --cluster leaves out %s, whose next apply would replace or delete machines\n", strings.Join(r.Deferred, ", "))
 	}
 	return err
 }

@@ -26,14 +26,13 @@ func (o planOptions) planInstalled(ctx context.Context, streams Streams, given *
 			return known, nil
 		}
 		catalogs[rev] = nil
-		checkout, err := revision.Open(ctx, rev, root)
+		checkout, err := revision.OpenOwn(ctx, rev, root)
 		if err != nil {
 			// The plan says that the clone lacks it, and takes every machine for unknown.
 			return nil, ctx.Err()
 		}
 		checkouts = append(checkouts, checkout)
-		then := func(path string, _ ...bool) string { return path }(checkout.Path(root))
-		catalogs[rev], err = o.site.sylva.open(streams, then)
+		catalogs[rev], err = o.site.sylva.open(streams, checkout.Path(root))
 		return catalogs[rev], err
 	}, opts)
 }

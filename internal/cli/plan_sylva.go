@@ -3,11 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"coppice.dev/coppice/internal/baseline"
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
-	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/forecast"
 )
@@ -16,43 +17,50 @@ func (o planOptions) sylvaPlan(ctx context.Context, streams Streams) (_ *plan.Pl
 	if o.out != "" {
 		return nil, errors.New("--out saves a plan for apply, which does not take --catalog. To keep this one, use -o json")
 	}
-	offline := o.pivot || o.from != "" || o.fromCatalog != "" && o.target.kubeconfig == "" && !o.target.sandbox
+	if o.from != "" || o.fromCatalog != "" && o.target.kubeconfig == "" && !o.target.sandbox {
+		return o.planSylvaOffline(ctx, streams)
+	}
 	var facts deployment.Lookup
-	if !offline {
+	if !o.pivot {
 		if facts, err = o.clusterFacts(ctx); err != nil {
 			return nil, err
 		}
+		found, err := baseline.Installed(ctx, baseline.Side{Dir: o.dir, Workloads: o.site.Workloads}, func(namespace string) (bool, error) {
+			values, err := facts("v1", "Secret", namespace, "sylva-units-values")
+			return len(values) > 0, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		o.site.Workloads = slices.Concat(o.site.Workloads, found)
 	}
-	opts := forecast.Options{Cluster: o.site.Cluster, Diff: o.diff, OldCatalogGiven: o.fromCatalog != ""}
-	if opts.Site, err = o.site.loadSylva(ctx, streams, o.dir, facts); err != nil {
+	site, err := o.site.loadSylva(ctx, streams, o.dir, facts)
+	if err != nil {
 		return nil, err
 	}
-	if opts.ClusterChart, err = loadChart(o.site.sylva.clusterChart); err != nil {
+	opts, err := o.forecastOptions(site, o.fromClusterChart)
+	if err != nil {
 		return nil, err
 	}
-	if opts.OldClusterChart, err = loadChart(o.fromClusterChart); err != nil {
-		return nil, err
+	if o.pivot {
+		return forecast.Pivot(opts)
 	}
-	old := opts.Site.Catalog
+	old := site.Catalog
 	if o.fromCatalog != "" {
 		if old, err = o.site.sylva.open(streams, o.fromCatalog); err != nil {
 			return nil, err
 		}
 	}
-	if o.pivot {
-		return forecast.Pivot(opts)
-	} else if !offline {
-		return o.planInstalled(ctx, streams, old, opts)
+	return o.planInstalled(ctx, streams, old, opts)
+}
+
+func (o planOptions) forecastOptions(site *deployment.Site, oldClusterChart string) (opts forecast.Options, err error) {
+	opts = forecast.Options{Site: site, Clusters: o.site.Clusters, Diff: o.diff, OldCatalogGiven: o.fromCatalog != ""}
+	if opts.ClusterChart, err = loadChart(o.site.sylva.clusterChart); err != nil {
+		return opts, err
 	}
-	var from *deployment.Site
-	err = o.withOldSide(ctx, streams, func(dir string, oldOpts render.Options) (err error) {
-		from, _, err = deployment.Load(ctx, dir, old, deployment.Options{Workloads: oldOpts.Workloads, Facts: opts.Site.Facts})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return forecast.Offline(from, opts)
+	opts.OldClusterChart, err = loadChart(oldClusterChart)
+	return opts, err
 }
 
 func (o planOptions) clusterFacts(ctx context.Context) (deployment.Lookup, error) {

@@ -29,7 +29,10 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	root := NewCommand(Streams{In: streams.In, Out: out.writer(), Err: errs.writer()})
 	// Given nil, cobra would read the process's arguments.
 	root.SetArgs(append([]string{}, args...))
-	err := root.ExecuteContext(ctx)
+	err := refuseRepeats(root, args)
+	if err == nil {
+		err = root.ExecuteContext(ctx)
+	}
 
 	status, lost := 0, out.err()
 	if code, ok := errors.AsType[exitCode](err); ok {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/site"
 )
 
 // workloadsDir is where a site keeps its workload clusters.
@@ -18,7 +19,9 @@ const workloadsDir = "workload-clusters"
 // siteFlags are those of every command that reads a site.
 type siteFlags struct {
 	render.Options
-	sylva sylvaFlags
+	// Cluster is that of a command that takes only one.
+	Cluster string
+	sylva   sylvaFlags
 }
 
 func (f *siteFlags) register(cmd *cobra.Command) {
@@ -35,12 +38,30 @@ func (f *siteFlags) registerCluster(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.Cluster, "cluster", "", "the `CLUSTER` to work on, by its name or its directory's; -f and --set then apply to it")
 }
 
+// registerClusters adds --cluster, for commands that can be limited to several.
+func (f *siteFlags) registerClusters(cmd *cobra.Command) {
+	clustersFlag(cmd, &f.Clusters, "a `CLUSTER` to work on, by its name, its directory's or a glob; -f and --set then apply to each")
+}
+
+func clustersFlag(cmd *cobra.Command, selection *site.Selection, usage string) {
+	cmd.Flags().StringArrayVar((*[]string)(selection), "cluster", nil, usage+" (repeatable)")
+}
+
+// options returns what to read beside the site's directory.
+func (f *siteFlags) options() render.Options {
+	opts := f.Options
+	if f.Cluster != "" {
+		opts.Clusters = site.Selection{f.Cluster}
+	}
+	return opts
+}
+
 // load renders a site with the built-in catalog, and prints its warnings.
 func (f *siteFlags) load(ctx context.Context, streams Streams, dir string) (*render.Site, error) {
 	if err := errors.Join(f.sylva.refuse(), refusePartOfSite(dir)); err != nil {
 		return nil, err
 	}
-	site, warnings, err := render.Load(ctx, dir, f.Options)
+	site, warnings, err := render.Load(ctx, dir, f.options())
 	printWarnings(streams, warnings)
 	return site, err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"coppice.dev/coppice/internal/site"
 	"coppice.dev/coppice/internal/watch"
 	"coppice.dev/coppice/internal/watch/overview"
 	"coppice.dev/coppice/internal/watch/view"
@@ -18,6 +19,7 @@ type statusOptions struct {
 	target            targetFlags
 	namespace, output string
 	all               bool
+	clusters          site.Selection
 }
 
 func newStatusCommand(streams Streams) *cobra.Command {
@@ -36,6 +38,7 @@ All of it comes from the cluster, so a SITE is accepted and not read.`,
 	opts.target.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&opts.namespace, "namespace", "n", "", "show one `NAMESPACE` only")
+	clustersFlag(cmd, &opts.clusters, "show only this `CLUSTER`, by its name, its namespace or a glob")
 	flags.BoolVar(&opts.all, "all", false, "show everything, even if it does not fit the window")
 	outputFlag(cmd, &opts.output, "text or json", "text", "json")
 	return cmd
@@ -52,6 +55,10 @@ func runStatus(ctx context.Context, streams Streams, opts statusOptions) error {
 	ctx, cancel := watch.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	fleet, err := overview.Read(ctx, config, opts.namespace)
+	if err != nil {
+		return err
+	}
+	fleet.Clusters, err = site.Select(fleet.Clusters, opts.clusters, func(c overview.Cluster) (string, string) { return c.Name, c.Namespace })
 	if err != nil {
 		return err
 	}

@@ -71,16 +71,20 @@ func (f *siteFlags) loadSylva(ctx context.Context, streams Streams, dir string, 
 	if err := refusePartOfSite(dir); err != nil {
 		return nil, err
 	}
-	if facts == nil {
-		if facts, err = f.sylva.lookup(); err != nil {
-			return nil, err
-		}
-	}
-	catalog, err := f.sylva.open(streams, f.sylva.catalog)
+	chart, err := openChartSide(streams, f.sylva, nil)
 	if err != nil {
 		return nil, err
 	}
-	site, warnings, err := deployment.Load(ctx, dir, catalog, deployment.Options{Workloads: f.Workloads, Files: f.Files, Sets: f.Sets, Cluster: f.Cluster, Facts: facts})
+	if facts != nil {
+		chart.facts = facts
+	}
+	return f.loadWithChart(ctx, streams, dir, chart)
+}
+
+func (f *siteFlags) loadWithChart(ctx context.Context, streams Streams, dir string, chart chartSide) (*deployment.Site, error) {
+	site, warnings, err := deployment.Load(ctx, dir, chart.catalog, deployment.Options{
+		Workloads: f.Workloads, Files: f.Files, Sets: f.Sets, Clusters: f.options().Clusters, Trace: f.Trace, Facts: chart.facts,
+	})
 	printWarnings(streams, warnings)
 	return site, err
 }

@@ -112,7 +112,7 @@ func checkFlag(all *pflag.FlagSet, flag *pflag.Flag) error {
 		}
 	}
 	switch choices := flag.Annotations[choicesKey]; {
-	case value == "":
+	case value == "" || flag.Name == "cluster" && slices.Contains(valuesOf(flag), ""):
 		return fmt.Errorf("%s is empty: give it a value, or leave it out", name)
 	case flag.Value.Type() == "duration" && strings.HasPrefix(value, "-"):
 		return fmt.Errorf("%s cannot be negative", name)

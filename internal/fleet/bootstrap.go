@@ -19,12 +19,13 @@ import (
 // CheckBootstrap refuses a site that has a blocker, or whose pivot would
 // replace a machine or redeploy Flux. show gets the plan that says so.
 func CheckBootstrap(ctx context.Context, site *render.Site, show func(*Result) error) error {
-	opts := Options{Site: site, Cluster: site.Management().Namespace}
+	opts := Options{Site: site, Clusters: []string{site.Management().Namespace}}
 	fresh, err := Fresh(ctx, opts)
 	if err != nil {
 		return err
 	}
 	if fresh.Summary.Blockers > 0 {
+		fresh.Limits = nil // they speak of a --cluster that the user has not given
 		return errors.Join(show(fresh), errors.New("the plan is blocked, so nothing was created"))
 	}
 	pivot, err := Pivot(opts)

@@ -36,8 +36,8 @@ type ControlPlane struct {
 }
 
 // Pause stops the command that holds the Lease, takes the Lease, and withdraws
-// consent from every cluster. With now, a control plane under way loses its consent too.
-func Pause(ctx context.Context, target Target, now bool) (*Paused, error) {
+// consent from the selected clusters. With now, a control plane under way loses its consent too.
+func Pause(ctx context.Context, target Target, selection site.Selection, now bool) (*Paused, error) {
 	api, err := kube.Connect(target.Config)
 	if err != nil {
 		return nil, err
@@ -47,6 +47,8 @@ func Pause(ctx context.Context, target Target, now bool) (*Paused, error) {
 		return nil, fmt.Errorf("cannot use the management cluster: %w", err)
 	} else if len(clusters) == 0 {
 		return nil, errors.New("coppice has delivered no cluster here, so there is nothing to pause. Check the kubeconfig")
+	} else if _, err := site.Select(clusters, selection, func(key client.ObjectKey) (string, string) { return key.Name, key.Namespace }); err != nil {
+		return nil, err
 	}
 	held, err := lease.Acquire(ctx, api, lease.Options{
 		Key: client.ObjectKey{Namespace: site.ManagementNamespace, Name: leaseName}, Interrupt: true, Now: now, Progress: target.Progress,
@@ -73,6 +75,9 @@ func Pause(ctx context.Context, target Target, now bool) (*Paused, error) {
 	for _, key := range clusters {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
+		}
+		if !selection.Has(key.Name, key.Namespace) {
+			continue
 		}
 		left, err := deploy.Stop(ctx, api, deploy.StopOptions{Cluster: key, Now: now, Progress: target.Progress})
 		var cluster *watch.Cluster

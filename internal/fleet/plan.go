@@ -19,24 +19,25 @@ import (
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/site"
 )
 
 // Options says what to plan.
 type Options struct {
 	Site *render.Site
-	// Cluster limits the plan to one cluster, by its name or its directory's.
-	Cluster string
+	// Clusters limits the plan to some clusters.
+	Clusters site.Selection
 	// Diff asks for a diff of each object that changes.
 	Diff bool
 	// Basis asks for what saving the plan, or checking a saved one, needs.
 	Basis bool
+	// Absent is as in plan.Options.
+	Absent map[string]plan.Absent
 }
 
 // Result is a plan, and what goes with it.
 type Result struct {
 	plan.Saved
-	// Deferred names the clusters outside the plan whose next apply would replace machines.
-	Deferred []string
 	// seen is what was read of each planned cluster, by namespace.
 	seen map[string]seen
 }
@@ -94,21 +95,23 @@ func Fresh(ctx context.Context, opts Options) (*Result, error) {
 // Pivot plans what the pivot would change on the management cluster.
 func Pivot(opts Options) (*plan.Plan, error) {
 	c := opts.Site.Management()
-	if selected, err := opts.Site.Find(opts.Cluster); err != nil {
+	selected, err := opts.Site.Select(opts.Clusters)
+	if err != nil {
 		return nil, err
-	} else if selected != c {
-		return nil, fmt.Errorf("only the management cluster pivots, and %s is a workload cluster", selected.Name)
+	}
+	if last := selected[len(selected)-1]; last != c && len(opts.Clusters) > 0 {
+		return nil, fmt.Errorf("only the management cluster pivots, and %s is a workload cluster", last.Name)
 	}
 	pair := plan.PivotPair(c.Bootstrap, c.Release, *afterOf(c))
 	return plan.Of([]plan.Cluster{plan.NewFleet(pair, opts.planner(time.Time{})).Cluster(pair)}), nil
 }
 
 func (o Options) includes(c *render.Cluster) bool {
-	return o.Cluster == "" || o.Cluster == c.Name || o.Cluster == c.Namespace
+	return o.Clusters.Has(c.Name, c.Namespace)
 }
 
 func (o Options) planner(now time.Time) plan.Options {
-	return plan.Options{Now: now, Locked: o.Site.Settings.Locked, Diff: o.Diff}
+	return plan.Options{Now: now, Locked: o.Site.Settings.Locked, Diff: o.Diff, Absent: o.Absent}
 }
 
 func afterOf(c *render.Cluster) *plan.After {
@@ -165,7 +168,7 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 		if b := pair.Before; b != nil && b.Live {
 			p.state, p.seen = c.Release.Salt.Digest(plan.Digest(b.Units, b.Machines)), seenOf(b)
 			p.record, p.binding = nextRecord(site, c, records, locks), missingSecrets(c, b.History)
-			if opts.Cluster != "" {
+			if len(opts.Clusters) > 0 {
 				p.binding = append(p.binding, b.PartialApply()...)
 			}
 		} else if b != nil {
@@ -185,7 +188,8 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 			// Its new providers reach no cluster until it is applied.
 			fleet = plan.NewFleet(plan.Pair{After: pair.After}, planning)
 		}
-		if pair.Untouched = true; opts.Cluster != "" {
+		pair.Untouched = true
+		if !opts.includes(c) {
 			p.untouched = fleet.Cluster(pair)
 		}
 		return nil
@@ -221,20 +225,17 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 
 // assemble keeps the clusters that the plan is limited to.
 func assemble(all []planned, opts Options) (*Result, error) {
-	only := -1
-	if opts.Cluster != "" {
-		only = slices.IndexFunc(all, func(p planned) bool { return p.applied.Name == opts.Cluster || p.applied.Namespace == opts.Cluster })
-		if only < 0 {
-			_, err := opts.Site.Find(opts.Cluster)
-			return nil, err
-		}
+	names := func(p planned) (string, string) { return p.applied.Name, p.applied.Namespace }
+	if _, err := site.Select(all, opts.Clusters, names); err != nil {
+		return nil, err
 	}
+	withManagement := opts.Clusters.Has(names(all[0]))
 	r := &Result{seen: map[string]seen{}}
-	var clusters []plan.Cluster
+	var clusters, others []plan.Cluster
 	var sites, states []string
 	edits := map[string]plan.Edits{}
-	for i, p := range all {
-		if only < 0 || i == only {
+	for _, p := range all {
+		if opts.Clusters.Has(names(p)) {
 			clusters, r.seen[p.applied.Namespace] = append(clusters, p.applied), p.seen
 			sites, states = append(sites, p.site), append(states, p.state)
 			if len(p.edits) > 0 {
@@ -243,19 +244,19 @@ func assemble(all []planned, opts Options) (*Result, error) {
 			continue
 		}
 		lost := imagesLost(all[0].applied, p.applied)
-		if only == 0 {
+		if withManagement {
 			p.untouched.Blockers = append(p.untouched.Blockers, lost...)
 		}
 		p.untouched.Blockers = append(p.untouched.Blockers, p.binding...)
 		// A new provider on the management cluster, or the end of its image server, reaches it all the same.
-		if only == 0 && (p.untouched.Disrupts() || len(lost) > 0) || len(p.binding) > 0 {
+		if withManagement && (p.untouched.Disrupts() || len(lost) > 0) || len(p.binding) > 0 {
 			clusters = append(clusters, p.untouched)
 		}
-		if slices.ContainsFunc(p.applied.Pools, func(pool plan.Pool) bool { return pool.Replace+pool.Delete > 0 }) {
-			r.Deferred = append(r.Deferred, p.applied.Name)
-		}
+		others = append(others, p.applied)
 	}
-	r.Plan, r.Basis = *plan.Of(clusters), plan.Basis{Cluster: opts.Cluster, Site: digest(sites), State: digest(states), Edits: edits}
+	r.Plan, r.Basis = *plan.Of(clusters), plan.Basis{Site: digest(sites), State: digest(states), Edits: edits}
+	r.Basis.Select(opts.Clusters)
+	r.AddLimits(plan.LeftOut(others)...)
 	return r, nil
 }
 

@@ -55,7 +55,7 @@ func load(t testing.TB, dir, sets string) *render.Site {
 
 func offline(t testing.TB, from, to *render.Site, cluster string) *Result {
 	t.Helper()
-	r, err := Offline(t.Context(), from, Options{Site: to, Cluster: cluster, Basis: true})
+	r, err := Offline(t.Context(), from, Options{Site: to, Clusters: strings.Fields(cluster), Basis: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -189,8 +189,8 @@ func TestAManagementEditAndItsWorkloadClusters(t *testing.T) {
 	if r := offline(t, before, load(t, dir, "proxies.https_proxy=http://other.example.net ntp.enabled=true cluster_domain=other"), ""); r.Cluster("edge").Changes() {
 		t.Errorf("the workload cluster inherited an edit: %+v", r.Cluster("edge"))
 	}
-	if r := offline(t, before, load(t, dir, "cluster_domain=other"), "edge"); len(r.Clusters) != 1 || r.Changes() || !slices.Equal(r.Deferred, []string{"management-cluster"}) {
-		t.Errorf("--cluster edge gave %+v, deferring %v", r.Summary, r.Deferred)
+	if r := offline(t, before, load(t, dir, "cluster_domain=other"), "edge"); len(r.Clusters) != 1 || r.Changes() || !strings.Contains(fmt.Sprint(r.Limits), "leaves out management-cluster, whose next apply would or may replace") {
+		t.Errorf("--cluster edge gave %+v, deferring %v", r.Summary, r.Limits)
 	}
 	if r := offline(t, before, load(t, dir, "units.cabpk.version=v1.14.9"), "management-cluster"); r.Summary.MachinesUnknown != 18 {
 		t.Errorf("a new provider reaches both clusters whatever --cluster says, but got %+v", r.Summary)

@@ -20,6 +20,8 @@ type Options struct {
 	Diff bool
 	// Address is the management cluster's. Without it, any host in an image's URL may be its image server.
 	Address string
+	// Absent holds, by namespace, the files that a cluster was read without.
+	Absent map[string]Absent
 }
 
 // Fleet plans clusters one at a time, so that their objects need not all be in memory.
@@ -82,6 +84,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	}
 	p.noteFileSecrets()
 	p.removals()
+	p.judgeUnseen()
 	p.blockers()
 	p.out.AddLimits(p.before.Limits...)
 	p.checkNodes()

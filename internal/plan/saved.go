@@ -20,14 +20,32 @@ type Saved struct {
 
 // Basis identifies what a plan was made from.
 type Basis struct {
-	// Cluster is the one that the plan is limited to, if any.
-	Cluster string `json:"cluster,omitempty"`
+	// Cluster is what --cluster was if it was given once, and Clusters if it was given more often.
+	Cluster  string   `json:"cluster,omitempty"`
+	Clusters []string `json:"clusters,omitempty"`
 	// Site is a digest of the rendered releases.
 	Site string `json:"site"`
 	// State is a digest of the live objects and machines. A plan made offline has none.
 	State string `json:"state,omitempty"`
 	// Edits holds, by namespace, the values that the plan changes.
 	Edits map[string]Edits `json:"edits,omitempty"`
+}
+
+// Select records what --cluster was given.
+func (b *Basis) Select(patterns []string) {
+	if len(patterns) == 1 {
+		b.Cluster = patterns[0]
+	} else {
+		b.Clusters = patterns
+	}
+}
+
+// Selection returns what --cluster was given.
+func (b *Basis) Selection() []string {
+	if b.Cluster != "" {
+		return []string{b.Cluster}
+	}
+	return b.Clusters
 }
 
 // Edits has the path of each value that changes, and a digest of what it was. That of a secret is empty.

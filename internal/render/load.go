@@ -13,9 +13,11 @@ import (
 type Options struct {
 	// Workloads are directories of workload clusters kept elsewhere.
 	Workloads []string
-	// Files and Sets are -f and --set. They apply to Cluster, or to the management cluster.
+	// Files and Sets are -f and --set. They apply to each of Clusters, or to the management cluster.
 	Files, Sets []string
-	Cluster     string
+	Clusters    site.Selection
+	// Trace is only set for a side of a plan that needs no cluster.
+	Trace *site.Trace
 	// Deferred leaves each workload cluster to be rendered by Cluster.Rendered, which halves the memory of a fleet's plan.
 	Deferred bool
 }
@@ -43,41 +45,47 @@ func Load(ctx context.Context, dir string, opts Options) (s *Site, warnings []*v
 }
 
 func read(ctx context.Context, dir string, opts Options, problems *values.Problems) (*site.Site, error) {
-	input, err := site.Load(ctx, dir, site.Options{Workloads: opts.Workloads}, problems)
-	if err != nil || len(opts.Files)+len(opts.Sets) == 0 {
-		return input, err
+	input, err := site.Load(ctx, dir, site.Options{Workloads: opts.Workloads, Trace: opts.Trace}, problems)
+	if err != nil {
+		return nil, err
 	}
-	target, err := findInput(input, opts.Cluster)
+	opts.Trace.StandInForTemplates(input)
+	if len(opts.Files)+len(opts.Sets) == 0 {
+		return input, nil
+	}
+	targets, err := findInputs(input, opts.Clusters)
 	if err != nil {
 		return nil, cmp.Or(problems.Err(), err)
 	}
-	target.Override(ctx, dir, opts.Files, opts.Sets, problems)
+	for _, target := range targets {
+		target.Override(ctx, dir, opts.Files, opts.Sets, problems)
+	}
 	return input, nil
 }
 
-// findInput finds a cluster by the name that it has before any override.
-func findInput(input *site.Site, name string) (*site.Cluster, error) {
-	if name == "" {
-		return input.Management, nil
+// findInputs finds clusters by the names that they have before any override.
+func findInputs(input *site.Site, selection site.Selection) ([]*site.Cluster, error) {
+	if len(selection) == 0 {
+		return []*site.Cluster{input.Management}, nil
 	}
 	base, err := catalog.LoadBase()
 	if err != nil {
 		return nil, err
 	}
 	s := &Site{Settings: input.Settings, base: base}
-	for _, in := range append([]*site.Cluster{input.Management}, input.Workloads...) {
-		if in.Namespace == name {
-			return in, nil
+	all, names := append([]*site.Cluster{input.Management}, input.Workloads...), map[*site.Cluster]string{}
+	for _, in := range all {
+		if len(selection) == 1 && in.Namespace == selection[0] {
+			return []*site.Cluster{in}, nil
 		}
 	}
-	for i, in := range append([]*site.Cluster{input.Management}, input.Workloads...) {
-		c := s.newCluster(in, i > 0)
-		c.Name = c.Value("cluster", "name").AsText()
-		s.Clusters = append(s.Clusters, c)
+	for _, in := range all {
+		names[in] = s.newCluster(in, in != input.Management).Value("cluster", "name").AsText()
 	}
-	c, err := s.Find(name)
-	if err != nil {
-		return nil, err
-	}
-	return c.input, nil
+	return site.Select(all, selection, func(in *site.Cluster) (string, string) { return names[in], in.Namespace })
+}
+
+// Select returns the selected clusters.
+func (s *Site) Select(selection site.Selection) ([]*Cluster, error) {
+	return site.Select(s.Clusters, selection, func(c *Cluster) (string, string) { return c.Name, c.Namespace })
 }

@@ -25,6 +25,8 @@ type Settings struct {
 	Unlocked []string `json:"unlocked"`
 	// RetiredSecrets lists the secrets files that an earlier apply had, and that are gone on purpose.
 	RetiredSecrets []string `json:"retired_secrets"`
+	// WorkloadClusters has the names or globs of the directories beside one of Sylva's environments that a plan takes for its workload clusters.
+	WorkloadClusters []string `json:"workload_clusters"`
 	// SeparateNetworks lists the clusters of each network. Clusters of two networks may have the same addresses.
 	SeparateNetworks Networks `json:"separate_networks"`
 }

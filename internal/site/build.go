@@ -33,7 +33,7 @@ func (r *reader) build(file string) ([]built, *recordingFS) {
 		return nil, nil
 	}
 	// A build that is given up may go on for a while, so it has a reader of its own.
-	own := &reader{ctx: r.ctx, root: r.root, problems: &values.Problems{}, decrypted: maps.Clone(r.decrypted)}
+	own := &reader{ctx: r.ctx, root: r.root, problems: &values.Problems{}, decrypted: maps.Clone(r.decrypted), trace: r.trace}
 	disk := &recordingFS{FileSystem: filesys.MakeFsOnDisk(), reader: own}
 	ctx, cancel := context.WithTimeoutCause(r.ctx, maxBuildWait, limit.Errorf("it has waited for %s, most likely for a remote base", maxBuildWait))
 	defer cancel()

@@ -27,6 +27,8 @@ type recordingFS struct {
 	files  []readFile
 	size   int
 	stop   limit.Signal
+	// absent names the ignored files that kustomize got as empty ones.
+	absent []string
 }
 
 type readFile struct {
@@ -47,7 +49,16 @@ func (d *recordingFS) ReadFile(path string) ([]byte, error) {
 	if isText(path) {
 		read = textfile.ReadRegular
 	}
-	stored, err := read(path, textfile.MaxSize)
+	source, absent := path, false
+	// kustomize tries each name that a kustomization may have, and each base as a file.
+	if filepath.Ext(path) != "" && !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
+		source, absent = r.trace.locate(path)
+	}
+	if absent {
+		d.absent = append(d.absent, r.name(path))
+		return nil, nil
+	}
+	stored, err := read(source, textfile.MaxSize)
 	if errors.Is(err, fs.ErrNotExist) || d.IsDir(path) {
 		// kustomize tries each name as a file first.
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
@@ -67,6 +78,7 @@ func (d *recordingFS) ReadFile(path string) ([]byte, error) {
 		return nil, errRefused
 	}
 	d.files = append(d.files, f)
+	r.trace.read(source)
 	return f.content, nil
 }
 
@@ -133,6 +145,7 @@ func (r *reader) checkKustomization(k *values.Node) {
 				}
 			}
 			if remote.MatchString(item.Text) && !pinned.MatchString(item.Text) && !strings.Contains(item.Text, "\n") {
+				r.trace.unpinned(item.Pos.String())
 				r.problems.Warnf(item.Pos, "Name a commit with ?ref=, or keep a copy in the repository.",
 					"this is fetched anew on each run, so a plan between two directories or revisions cannot see that it has changed")
 			}

@@ -22,6 +22,7 @@ type reader struct {
 	decrypted map[string]decryption
 	// overrun is set once kustomize has passed a limit, which the site's other environments would likely pass too.
 	overrun bool
+	trace   *Trace
 }
 
 // name returns a path relative to the site.
@@ -54,6 +55,7 @@ func (r *reader) misnamed(path string) bool {
 
 // file reads a layer that was found in the site, or returns nil.
 func (r *reader) file(path string, source values.Source) *values.Node {
+	r.trace.read(path)
 	return r.read(textfile.ReadRegular, path, source)
 }
 

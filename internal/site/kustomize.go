@@ -72,6 +72,7 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		c.Incomplete = true
 		return
 	}
+	c.absent = append(c.absent, disk.absent...)
 	find := func(kind, name string) *built {
 		if i := slices.IndexFunc(objects, func(o built) bool { return o.Kind == kind && o.Metadata.Name == name }); i >= 0 {
 			return &objects[i]

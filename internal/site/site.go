@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -55,12 +56,16 @@ type Cluster struct {
 	Incomplete bool
 	// heirs are the workload clusters, which cannot be judged without the management cluster.
 	heirs []*Cluster
+	// absent names the ignored files that it was read without.
+	absent []string
 }
 
 // Options says what to read beyond the site's directory.
 type Options struct {
 	// Workloads are directories of workload clusters kept elsewhere.
 	Workloads []string
+	// Trace is only set for a side of a plan that needs no cluster.
+	Trace *Trace
 }
 
 // Load reads a site. Mistakes in its files go to problems; the error is for a
@@ -70,7 +75,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{ctx: ctx, root: root, problems: problems}
+	r := &reader{ctx: ctx, root: root, problems: problems, trace: opts.Trace}
 	s := &Site{Dir: root, Settings: r.settings(), Management: r.cluster(root, nil)}
 	if s.Management == nil {
 		return nil, fmt.Errorf("%s is no site: it has neither values.yaml nor kustomization.yaml", dir)
@@ -89,6 +94,11 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 		}
 		dirs = append(dirs, abs)
 	}
+	secrets := make([]string, len(dirs))
+	for i, dir := range dirs {
+		secrets[i] = filepath.Join(dir, secretsFile)
+	}
+	r.trace.ask(secrets...)
 	shared := &Cluster{Incomplete: s.Management.Incomplete}
 	r.addFiles(shared, filepath.Join(root, workloadsDir))
 	taken := map[string]bool{s.Management.Namespace: true}
@@ -110,6 +120,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 	s.Management.heirs = s.Workloads
 	r.addLock(s)
 	r.checkRetired(s)
+	r.trace.finish(s)
 	return s, nil
 }
 
@@ -153,7 +164,7 @@ func (r *reader) cluster(dir string, shared *Cluster) *Cluster {
 	c := &Cluster{Namespace: ManagementNamespace, Home: r.position(filepath.Join(dir, valuesFile))}
 	if shared != nil {
 		c.Namespace, c.Incomplete = filepath.Base(dir), shared.Incomplete
-		c.Layers = append(c.Layers, shared.Layers...)
+		c.Layers, c.absent = append(c.Layers, shared.Layers...), slices.Clone(shared.absent)
 	}
 	if file, ok := kustomizationFile(dir); ok {
 		r.environment(c, file, shared != nil)
@@ -169,10 +180,17 @@ func (r *reader) cluster(dir string, shared *Cluster) *Cluster {
 func (r *reader) addFiles(c *Cluster, dir string) (hasValues bool) {
 	for _, name := range []string{secretsFile, valuesFile} {
 		path := filepath.Join(dir, name)
-		if r.misnamed(path) {
+		source, absent := path, false
+		if name == secretsFile && exists(dir) {
+			source, absent = r.trace.locate(path)
+		}
+		switch {
+		case r.misnamed(path):
 			c.Incomplete, hasValues = true, true
-		} else if exists(path) {
-			c.add(r.file(path, values.Source{Name: r.name(path), Secret: name == secretsFile}))
+		case absent:
+			c.absent = append(c.absent, r.name(path))
+		case exists(source):
+			c.add(r.file(source, values.Source{Name: r.name(path), Secret: name == secretsFile}))
 			hasValues = hasValues || name == valuesFile
 		}
 	}

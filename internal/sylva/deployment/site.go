@@ -24,9 +24,11 @@ type Lookup = func(apiVersion, kind, namespace, name string) (map[string]any, er
 type Options struct {
 	// Workloads are directories of workload clusters kept elsewhere.
 	Workloads []string
-	// Files and Sets are -f and --set. They apply to Cluster, or to the management cluster.
+	// Files and Sets are -f and --set. They apply to each of Clusters, or to the management cluster.
 	Files, Sets []string
-	Cluster     string
+	Clusters    site.Selection
+	// Trace is only set for a side of a plan that needs no cluster.
+	Trace *site.Trace
 	// Facts are those of the management cluster, or of kind for the bootstrap context. They may be nil.
 	Facts Lookup
 }
@@ -59,7 +61,7 @@ type Cluster struct {
 // Load reads and renders a site. It returns the warnings even beside an error, which holds every mistake that was found.
 func Load(ctx context.Context, dir string, catalog *Catalog, opts Options) (s *Site, warnings []*values.Problem, err error) {
 	var problems values.Problems
-	input, err := site.Load(ctx, dir, site.Options{Workloads: opts.Workloads}, &problems)
+	input, err := site.Load(ctx, dir, site.Options{Workloads: opts.Workloads, Trace: opts.Trace}, &problems)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -76,11 +78,16 @@ func Load(ctx context.Context, dir string, catalog *Catalog, opts Options) (s *S
 		m.Name = release.Text(catalog.Chart.Defaults, "cluster", "name")
 	}
 	if len(opts.Files)+len(opts.Sets) > 0 {
-		target, err := s.Find(opts.Cluster)
+		targets, err := s.Select(opts.Clusters)
 		if err != nil {
 			return nil, nil, cmp.Or(problems.Err(), err)
 		}
-		target.input.Override(ctx, dir, opts.Files, opts.Sets, &problems)
+		if len(opts.Clusters) == 0 {
+			targets = targets[:1]
+		}
+		for _, target := range targets {
+			target.input.Override(ctx, dir, opts.Files, opts.Sets, &problems)
+		}
 	}
 	if err := s.render(&problems); err != nil {
 		return nil, nil, err
@@ -144,6 +151,11 @@ func (s *Site) Management() *Cluster { return s.Clusters[0] }
 // Find returns the cluster with this name or directory. No name means the management cluster.
 func (s *Site) Find(name string) (*Cluster, error) {
 	return site.Find(s.Clusters, name, func(c *Cluster) (string, string) { return c.Name, c.Namespace })
+}
+
+// Select returns the selected clusters.
+func (s *Site) Select(selection site.Selection) ([]*Cluster, error) {
+	return site.Select(s.Clusters, selection, func(c *Cluster) (string, string) { return c.Name, c.Namespace })
 }
 
 // IsWorkload reports whether the cluster is not the management cluster.

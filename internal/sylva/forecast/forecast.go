@@ -9,17 +9,20 @@ import (
 
 	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/site"
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
 // Options says what to plan.
 type Options struct {
 	Site *deployment.Site
-	// Cluster limits the plan to one cluster, by its name or its directory's.
-	Cluster string
-	Diff    bool
+	// Clusters limits the plan to some clusters.
+	Clusters site.Selection
+	Diff     bool
 	// ClusterChart is sylva-capi-cluster, and OldClusterChart the old side's if that is another. Without the first, the plan is an estimate.
 	ClusterChart, OldClusterChart *helm.Chart
+	// Absent is as in plan.Options.
+	Absent map[string]plan.Absent
 	// OldCatalogGiven is set when the user has said which checkout the old side runs.
 	OldCatalogGiven bool
 }
@@ -70,9 +73,7 @@ func (f *forecast) plan() (*plan.Plan, error) {
 	var clusters []plan.Cluster
 	undescribed := maps.Clone(f.old)
 	for _, c := range f.Site.Clusters {
-		if delete(undescribed, c.Namespace); !f.includes(c.Name, c.Namespace) {
-			continue
-		}
+		delete(undescribed, c.Namespace)
 		planned, err := f.cluster(&comparison{forecast: f, cluster: c, old: f.old[c.Namespace], new: c.Release})
 		if err != nil {
 			return nil, err
@@ -80,23 +81,35 @@ func (f *forecast) plan() (*plan.Plan, error) {
 		clusters = append(clusters, planned)
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(undescribed)) {
-		if r := undescribed[namespace]; f.includes(r.Name(), namespace) {
-			planned, err := f.cluster(&comparison{forecast: f, old: r, new: r})
-			if err != nil {
-				return nil, err
-			}
-			clusters = append(clusters, planned)
+		r := undescribed[namespace]
+		planned, err := f.cluster(&comparison{forecast: f, old: r, new: r})
+		if err != nil {
+			return nil, err
 		}
+		clusters = append(clusters, planned)
 	}
-	if len(clusters) == 0 {
-		_, err := f.Site.Find(f.Cluster)
-		return nil, err
-	}
-	return f.total(clusters), nil
+	return f.selected(clusters)
 }
 
-func (f *forecast) includes(name, namespace string) bool {
-	return f.Cluster == "" || f.Cluster == name || f.Cluster == namespace
+// selected returns the plan of the clusters that it is limited to. The first of all is the management cluster.
+func (f *forecast) selected(all []plan.Cluster) (*plan.Plan, error) {
+	names := func(c plan.Cluster) (string, string) { return c.Name, c.Namespace }
+	if _, err := site.Select(all, f.Clusters, names); err != nil {
+		return nil, err
+	}
+	// Flux takes a change of the management cluster to the others, with no apply of theirs.
+	spreads := f.Clusters.Has(names(all[0])) && all[0].Changes()
+	var clusters, others []plan.Cluster
+	for _, c := range all {
+		if f.Clusters.Has(names(c)) || spreads && c.Disrupts() {
+			clusters = append(clusters, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	p := f.total(clusters)
+	p.AddLimits(plan.LeftOut(others)...)
+	return p, nil
 }
 
 func (f *forecast) total(clusters []plan.Cluster) *plan.Plan {
@@ -111,7 +124,7 @@ func (f *forecast) cluster(c *comparison) (plan.Cluster, error) {
 	if err != nil {
 		return plan.Cluster{}, fmt.Errorf("cannot plan %s: %s", c.new.Name(), c.secrets().Hide(err.Error()))
 	}
-	planned := plan.NewFleet(plan.Pair{After: pair.After}, plan.Options{Locked: f.Site.Settings.Locked, Diff: f.Diff}).Cluster(pair)
+	planned := plan.NewFleet(plan.Pair{After: pair.After}, plan.Options{Locked: f.Site.Settings.Locked, Diff: f.Diff, Absent: f.Absent}).Cluster(pair)
 	c.finish(&planned)
 	return planned, nil
 }

@@ -19,10 +19,12 @@ import (
 // Pivot plans what the management cluster's own release changes of what the bootstrap cluster put there.
 func Pivot(opts Options) (*plan.Plan, error) {
 	c := opts.Site.Management()
-	if selected, err := opts.Site.Find(opts.Cluster); err != nil {
+	selected, err := opts.Site.Select(opts.Clusters)
+	if err != nil {
 		return nil, err
-	} else if selected != c {
-		return nil, fmt.Errorf("only the management cluster pivots, and %s is a workload cluster", selected.Name)
+	}
+	if last := selected[len(selected)-1]; last != c && len(opts.Clusters) > 0 {
+		return nil, fmt.Errorf("only the management cluster pivots, and %s is a workload cluster", last.Name)
 	}
 	bootstrap, err := c.Bootstrap()
 	if err != nil {

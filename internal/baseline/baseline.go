@@ -1,0 +1,198 @@
+// Package baseline finds both sides of a plan that needs no cluster: where the
+// site, its workload clusters and its charts are on each, and what neither side can show.
+package baseline
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/revision"
+	"coppice.dev/coppice/internal/site"
+)
+
+// Side is where the inputs of one side are.
+type Side struct {
+	Dir       string
+	Workloads []string
+	// These are for Sylva's chart.
+	Catalog, ClusterChart, Facts string
+	// Trace is to be given to the site's reader.
+	Trace *site.Trace
+}
+
+// Options is what the command line says.
+type Options struct {
+	New Side
+	// From is a directory or git:REV. Without it, the old side is the site itself.
+	From string
+	// Files are those of -f, which only the new side gets.
+	Files []string
+	// FromCatalog and FromClusterChart take the place of those that would be found.
+	FromCatalog, FromClusterChart string
+}
+
+// Sides are both sides of a plan. The old one has a ClusterChart only if that is another chart.
+type Sides struct {
+	Old, New Side
+	opts     Options
+	// checkout is nil unless the old side is a revision.
+	checkout *revision.Checkout
+	// newRoot and oldRoot are the directories that correspond, if it is not.
+	newRoot, oldRoot string
+	limits           []plan.Limit
+}
+
+// Open finds the old side. It stays on disk until Close.
+func Open(ctx context.Context, opts Options) (_ *Sides, err error) {
+	s := &Sides{New: opts.New, opts: opts}
+	s.Old.Dir = cmp.Or(opts.From, s.New.Dir)
+	if rev, ok := strings.CutPrefix(opts.From, "git:"); ok {
+		others := slices.Concat(s.New.Workloads, opts.Files, []string{s.New.Catalog, s.New.ClusterChart, s.New.Facts})
+		s.checkout, err = revision.Open(ctx, rev, s.New.Dir, slices.DeleteFunc(others, func(path string) bool { return path == "" })...)
+		if err != nil {
+			return nil, err
+		}
+		s.Old.Dir = s.checkout.Path(s.New.Dir)
+	} else {
+		s.newRoot, s.oldRoot = roots(s.New.Dir, s.Old.Dir)
+	}
+	s.New.Workloads = slices.Clone(s.New.Workloads)
+	for _, dir := range s.New.Workloads {
+		s.addOldWorkload(dir)
+	}
+	s.findCharts(ctx)
+	s.New.Trace, s.Old.Trace = s.traces(ctx)
+	return s, nil
+}
+
+// Close removes what was laid out.
+func (s *Sides) Close() {
+	if s.checkout != nil {
+		s.checkout.Close()
+	}
+}
+
+// roots drops the end that two paths share: repo/env/prod and base/env/prod give repo and base.
+func roots(a, b string) (string, string) {
+	a, b = absolute(a), absolute(b)
+	for a != b && filepath.Base(a) == filepath.Base(b) {
+		a, b = filepath.Dir(a), filepath.Dir(b)
+	}
+	return a, b
+}
+
+// then returns where a path of the new side is on the old one, whether or not it exists. It is the same path if both sides share it.
+func (s *Sides) then(path string) string {
+	if s.checkout != nil {
+		return s.checkout.Path(path)
+	}
+	for _, form := range []func(string) string{absolute, revision.Real} {
+		if relative, err := filepath.Rel(form(s.newRoot), form(path)); err == nil && filepath.IsLocal(relative) && !revision.Within(form(path), form(s.oldRoot)) {
+			return filepath.Join(s.oldRoot, relative)
+		}
+	}
+	return path
+}
+
+// addOldWorkload gives the old side a workload cluster of the new one, unless that is new.
+func (s *Sides) addOldWorkload(dir string) {
+	switch then := s.then(dir); {
+	case exists(then):
+		s.Old.Workloads = append(s.Old.Workloads, then)
+	case s.checkout == nil && !exists(filepath.Dir(then)), s.checkout == nil && revision.WorkTree(then) == "":
+		// The old side is a copy of the site alone, which does not tell whether this cluster is new.
+		s.Old.Workloads = append(s.Old.Workloads, dir)
+	}
+}
+
+func (s *Sides) findCharts(ctx context.Context) {
+	if s.New.Catalog == "" {
+		return
+	}
+	s.Old.Catalog, s.Old.ClusterChart, s.Old.Facts = s.opts.FromCatalog, s.opts.FromClusterChart, s.New.Facts
+	if s.Old.Catalog == "" {
+		s.Old.Catalog = s.oldChart(ctx, s.New.Catalog, "--from-catalog")
+	}
+	if s.Old.ClusterChart == "" && s.New.ClusterChart != "" {
+		// An unchanged chart cannot stand for two versions that the values name.
+		if then := s.oldChart(ctx, s.New.ClusterChart, "--from-cluster-chart"); !sameTree(then, s.New.ClusterChart) {
+			s.Old.ClusterChart = then
+		}
+	}
+	if then := s.then(s.New.Facts); s.New.Facts != "" && exists(then) {
+		s.Old.Facts = then
+	}
+}
+
+// oldChart returns the old side's checkout or chart. If it has none, that is the new side's.
+func (s *Sides) oldChart(ctx context.Context, dir, flag string) string {
+	then := s.then(dir)
+	found := exists(filepath.Join(then, "Chart.yaml")) || exists(filepath.Join(then, "charts", "sylva-units"))
+	switch {
+	case found && !same(then, dir):
+		return then
+	case s.oneSite():
+	case s.checkout != nil && s.checkout.Holds(then):
+		s.hide("chart-shared", "%s does not have %s, so both sides use it as it is now. Give the old one with %s", s.opts.From, dir, flag)
+	case revision.Edited(ctx, dir):
+		s.hide("chart-shared", "%s has uncommitted edits, and is not part of %s, so both sides use it with them. Give the old one with %s", dir, s.opts.From, flag)
+	default:
+		s.limit(false, "chart-shared", "%s is not part of %s, so both sides use it as it is now. To plan a change of it, give the old one with %s", dir, s.opts.From, flag)
+	}
+	return dir
+}
+
+// oneSite reports whether the user has named the site as its own old side, to plan -f, --set or another chart.
+func (s *Sides) oneSite() bool { return s.checkout == nil && same(s.Old.Dir, s.New.Dir) }
+
+// traces returns what follows the reading of each side.
+func (s *Sides) traces(ctx context.Context) (now, then *site.Trace) {
+	trace := func(inWorkTree, instead func(string) string) *site.Trace {
+		return &site.Trace{Ignored: func(paths ...string) map[string]string {
+			asked := make([]string, len(paths))
+			for i, path := range paths {
+				asked[i] = inWorkTree(path)
+			}
+			ignored, found := revision.Ignored(ctx, asked...), map[string]string{}
+			for i, path := range paths {
+				if ignored[asked[i]] {
+					found[path] = instead(path)
+				}
+			}
+			return found
+		}}
+	}
+	nowhere := func(string) string { return "" }
+	if s.checkout != nil {
+		return trace(revision.Real, nowhere), trace(s.checkout.Now, nowhere)
+	}
+	return trace(revision.Real, nowhere), trace(revision.Real, s.borrow)
+}
+
+// borrow returns the new side's copy of an ignored file, if the old side is another checkout, which cannot have it.
+func (s *Sides) borrow(path string) string {
+	relative, err := filepath.Rel(revision.Real(s.oldRoot), revision.Real(path))
+	now := filepath.Join(s.newRoot, relative)
+	if err != nil || !filepath.IsLocal(relative) || !exists(now) || revision.WorkTree(now) == revision.WorkTree(path) {
+		return ""
+	}
+	return now
+}
+
+func absolute(path string) string {
+	path, _ = filepath.Abs(path) // without a working directory, nothing can be read either
+	return path
+}
+
+func same(a, b string) bool { return revision.Real(a) == revision.Real(b) }
+
+// exists is also true of what cannot be read, so that reading it gives the error.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !os.IsNotExist(err)
+}

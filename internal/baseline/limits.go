@@ -1,0 +1,172 @@
+package baseline
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/revision"
+	"coppice.dev/coppice/internal/site"
+)
+
+func (s *Sides) limit(mayHideChange bool, code, format string, args ...any) {
+	s.limits = append(s.limits, plan.Limit{Code: code, Message: fmt.Sprintf(format, args...), MayHideChange: mayHideChange})
+}
+
+func (s *Sides) hide(code, format string, args ...any) { s.limit(true, code, format, args...) }
+
+// Absent returns, by namespace, the ignored files that either side was read without.
+func (s *Sides) Absent() map[string]plan.Absent {
+	then, now := s.Old.Trace, s.New.Trace
+	kept := func(files []string) []string {
+		return slices.DeleteFunc(sorted(files), func(file string) bool { return slices.Contains(now.Retired, file) })
+	}
+	absent := map[string]plan.Absent{}
+	for _, namespace := range sorted(slices.Collect(maps.Keys(then.Absent)), slices.Collect(maps.Keys(now.Absent))) {
+		was, wasEnvironment := then.Named[namespace]
+		will, isEnvironment := now.Named[namespace]
+		if files := kept(slices.Concat(then.Absent[namespace], now.Absent[namespace])); len(files) > 0 {
+			absent[namespace] = plan.Absent{Files: files, Swapped: wasEnvironment && isEnvironment && !slices.Equal(kept(was), kept(will))}
+		}
+	}
+	if inherited, ok := absent[site.ManagementNamespace]; ok && s.New.Catalog != "" {
+		// Sylva hands the management cluster's proxies and mirrors on.
+		absent[plan.EveryCluster] = inherited
+	}
+	return absent
+}
+
+// Limits returns what the two sides cannot show. Call it once both have been read.
+func (s *Sides) Limits(ctx context.Context) []plan.Limit {
+	s.checkShared(ctx)
+	s.checkAbsent()
+	s.checkGaps(ctx)
+	s.checkArguments()
+	if places := sorted(s.New.Trace.Unpinned); len(places) > 0 && !s.oneSite() {
+		s.hide("remote-base", "both sides fetch a base as it is now, at %s. Name a commit with ?ref=, or keep a copy in the repository", plan.Names(places))
+	}
+	return s.limits
+}
+
+// checkShared finds the files that the old side has no version of.
+func (s *Sides) checkShared(ctx context.Context) {
+	if s.oneSite() {
+		return
+	}
+	readNow := map[string]bool{}
+	for _, path := range s.New.Trace.Read {
+		readNow[revision.Real(path)] = true
+	}
+	var shared []string
+	for _, path := range s.Old.Trace.Read {
+		path = revision.Real(path)
+		if s.checkout != nil && !s.checkout.Holds(path) || readNow[path] {
+			shared = append(shared, path)
+		}
+	}
+	var ignored, outside, bases []string
+	isIgnored := revision.Ignored(ctx, shared...)
+	for _, path := range sorted(shared) {
+		switch {
+		case s.isBase(path) && !isIgnored[path]:
+			bases = append(bases, shown(path))
+		case isIgnored[path]:
+			ignored = append(ignored, shown(path))
+		default:
+			outside = append(outside, shown(path))
+		}
+	}
+	if len(ignored) > 0 {
+		s.hide("ignored-file", "git ignores these files, so both sides read them as they are now, and only a live plan sees an edit of them: %s", plan.Names(ignored))
+	}
+	if len(outside) > 0 {
+		s.hide("outside-old-side", "these files are not part of %s, so both sides read them as they are now, and only a live plan sees an edit of them: %s", s.opts.From, plan.Names(outside))
+	}
+	if len(bases) > 0 {
+		s.limit(false, "base-shared", "both sides are based on these files as they are now: %s", plan.Names(bases))
+	}
+}
+
+// isBase reports whether the user has chosen to base both sides on a file: it is of a
+// checkout of Sylva that both share, or of a base that two environments side by side share.
+func (s *Sides) isBase(path string) bool {
+	within := func(dir string) bool { return revision.Within(path, revision.Real(dir)) }
+	if within(s.New.Dir) || slices.ContainsFunc(s.New.Workloads, within) {
+		return false
+	}
+	sideBySide := s.checkout == nil && filepath.Dir(absolute(s.Old.Dir)) == filepath.Dir(absolute(s.New.Dir)) && site.NeighbourDirs(s.New.Dir) != nil
+	return sideBySide || s.New.Catalog != "" && s.Old.Catalog == s.New.Catalog && within(s.New.Catalog)
+}
+
+func (s *Sides) checkAbsent() {
+	var files []string
+	for _, absent := range s.Absent() {
+		files = append(files, absent.Files...)
+	}
+	if len(files) == 0 {
+		return
+	}
+	s.limit(false, "secrets-absent", "git ignores these files, and they are not here, so this is a plan without any values that they hold elsewhere: %s", plan.Names(sorted(files)))
+	if s.New.Trace.StoodIn || s.Old.Trace.StoodIn {
+		s.limit(false, "secrets-absent", "made-up values stand in for the credentials that are missing")
+	}
+	chart := func(catalog string) string {
+		if exists(filepath.Join(catalog, "Chart.yaml")) {
+			return catalog
+		}
+		return filepath.Join(catalog, "charts", "sylva-units")
+	}
+	if s.New.Catalog != "" && !sameTree(chart(s.Old.Catalog), chart(s.New.Catalog)) || s.Old.ClusterChart != "" && !sameTree(s.Old.ClusterChart, s.New.ClusterChart) {
+		s.hide("secrets-absent", "the chart changes, and may do more with the secrets that are not here")
+	}
+}
+
+// checkGaps finds what git tracks, and a working tree lacks.
+func (s *Sides) checkGaps(ctx context.Context) {
+	sides := []Side{s.New}
+	if s.checkout == nil {
+		sides = append(sides, s.Old)
+	}
+	var paths []string
+	for _, side := range sides {
+		paths = slices.Concat(paths, []string{side.Dir}, side.Workloads, site.NeighbourDirs(side.Dir))
+		if side.Catalog != "" {
+			paths = append(paths, filepath.Join(side.Catalog, "charts"), filepath.Join(side.Catalog, "kustomize-units"))
+		}
+		if side.ClusterChart != "" {
+			paths = append(paths, side.ClusterChart)
+		}
+	}
+	var gaps []string
+	for _, path := range revision.Gaps(ctx, paths...) {
+		gaps = append(gaps, shown(path))
+	}
+	if len(gaps) > 0 && !s.oneSite() {
+		s.hide("not-checked-out", "these are not checked out as git has them: %s. Run `git submodule update --init`, or add them to the sparse checkout", plan.Names(gaps))
+	}
+}
+
+// checkArguments finds the edits that the command line keeps from the plan.
+func (s *Sides) checkArguments() {
+	for _, file := range s.opts.Files {
+		if then := s.then(file); !s.oneSite() && exists(then) && !sameTree(then, file) {
+			s.hide("new-side-only", "%s differs in %s, and -f gives it to the new side only", file, s.opts.From)
+		}
+	}
+	if s.opts.From != "" || s.opts.FromCatalog == "" {
+		return
+	}
+	for _, dir := range append([]string{s.New.Dir}, s.New.Workloads...) {
+		relative, err := filepath.Rel(revision.Real(s.New.Catalog), revision.Real(dir))
+		if then := filepath.Join(s.opts.FromCatalog, relative); err == nil && filepath.IsLocal(relative) && exists(then) && !sameTree(then, dir) {
+			s.hide("new-side-only", "%s differs from %s, and without --from both sides have the values as they are now", shown(absolute(dir)), then)
+		}
+	}
+}
+
+func sorted(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}

@@ -1,0 +1,39 @@
+package baseline
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"coppice.dev/coppice/internal/textfile"
+)
+
+// maxDepth ends a loop of links.
+const maxDepth = 16
+
+// sameTree reports whether two files or directories have the same content. What cannot be read differs.
+func sameTree(a, b string) bool { return same(a, b) || sameBelow(a, b, 0) }
+
+func sameBelow(a, b string, depth int) bool {
+	first, errFirst := names(a)
+	second, errSecond := names(b)
+	if errFirst != nil || errSecond != nil {
+		one, errOne := textfile.ReadRegular(a, textfile.MaxSize)
+		other, errOther := textfile.ReadRegular(b, textfile.MaxSize)
+		return errOne == nil && errOther == nil && bytes.Equal(one, other)
+	}
+	return depth < maxDepth && slices.Equal(first, second) && !slices.ContainsFunc(first, func(name string) bool {
+		return !sameBelow(filepath.Join(a, name), filepath.Join(b, name), depth+1)
+	})
+}
+
+func names(dir string) (list []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.Name() != ".git" {
+			list = append(list, e.Name())
+		}
+	}
+	return list, err
+}

@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/values"
+)
+
+// Absent is the ignored files that a cluster was read without.
+type Absent struct {
+	Files []string
+	// Swapped is set when the change makes the cluster read other such files.
+	Swapped bool
+}
+
+// EveryCluster is the key in Options.Absent of the files whose values every cluster may inherit.
+const EveryCluster = ""
+
+// nodeSettings are the top-level keys that can reach a machine, beside cluster and those that start with cluster_.
+var nodeSettings = []string{"proxies", "no_proxy_additional", "ntp", "registry_mirrors", "openstack", "vsphere", "metal3", "_internal"}
+
+// judgeUnseen judges the edits of a cluster that was read without some of its files. An edit of a node's
+// setting that changes no object, as no_proxy does without a proxy, may be switched on by those files.
+func (p *planner) judgeUnseen() {
+	own, inherited := p.opts.Absent[p.after.Namespace], p.opts.Absent[EveryCluster]
+	files := strings.Join(slices.Compact(slices.Sorted(slices.Values(slices.Concat(own.Files, inherited.Files)))), " or ")
+	last := len(p.before.History) - 1
+	if files == "" || last < 0 || p.before.History[last].Values == nil {
+		return
+	}
+	if own.Swapped || inherited.Swapped {
+		for i := range p.out.Pools {
+			p.out.Pools[i].uncertain(p.out.Pools[i].staying(), "a kustomization gains or loses "+files+", which is not here")
+		}
+	}
+	e, _ := p.experiment(last, nil)
+	// Most of what is edited in the management cluster does not reach another.
+	ownEdit := slices.ContainsFunc(e.changes, func(c values.Change) bool { return len(c.Path) > 0 && c.Path[0] != "_management" })
+	if ownEdit && !p.out.Changes() {
+		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: "its values are edited to no effect, but they may have one with the secrets that are not here"})
+	}
+	var whole []*unstructured.Unstructured
+	for i, change := range e.changes {
+		pools := slices.DeleteFunc(p.poolsReached(change.Path), func(pool *Pool) bool { return pool.staying() <= pool.Unknown })
+		if len(pools) == 0 {
+			continue
+		}
+		if whole == nil {
+			whole = p.after.Variant(p.after.Values)
+		}
+		others := slices.Delete(slices.Clone(e.changes), i, i+1)
+		if !sameObjects(whole, p.after.Variant(values.Patch(e.from, p.after.Values, others))) {
+			continue
+		}
+		for _, pool := range pools {
+			pool.uncertain(pool.staying(), fmt.Sprintf("%s changes, and what that does may depend on %s, which is not here", ownPath(change.Path), files))
+		}
+	}
+}
+
+// staying counts the machines that are there now, and that the pool is planned to keep.
+func (p *Pool) staying() int { return p.Size - p.Create - p.Replace }
+
+// ownPath drops the key under which Sylva's plans keep the management cluster's values, or the chart's.
+func ownPath(path values.Path) values.Path {
+	if len(path) > 1 && (path[0] == "_management" || path[0] == "_chart") {
+		return path[1:]
+	}
+	return path
+}
+
+// poolsReached returns the pools whose machines a value can reach.
+func (p *planner) poolsReached(path values.Path) (pools []*Pool) {
+	inherited := len(path) > 0 && path[0] == "_management"
+	path = slices.Concat(ownPath(path), values.Path{"", ""})
+	reaches := func(string) bool { return true }
+	switch root, key := path[0], path[1]; {
+	case slices.Contains(nodeSettings, root):
+	case inherited:
+		return nil
+	case strings.HasPrefix(root, "cluster_"), root == "units" && key == "cluster":
+	case root != "cluster", strings.HasPrefix(key, "baremetal_host"), key == "control_plane_replicas":
+		return nil
+	case key == "control_plane":
+		reaches = func(pool string) bool { return pool == rollout.ControlPlane }
+	case key == "machine_deployments" && path[2] != "":
+		reaches = func(pool string) bool { return pool == path[2] }
+	case key == "machine_deployment_default":
+		reaches = func(pool string) bool { return pool != rollout.ControlPlane }
+	}
+	for i, pool := range p.out.Pools {
+		if reaches(pool.Name) {
+			pools = append(pools, &p.out.Pools[i])
+		}
+	}
+	return pools
+}
+
+func sameObjects(a, b []*unstructured.Unstructured) bool {
+	return slices.EqualFunc(a, b, func(x, y *unstructured.Unstructured) bool { return rollout.Equal(x.Object, y.Object) })
+}

@@ -1,0 +1,58 @@
+package revision
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+// The modes of git's entries that are no files.
+const (
+	modeLink      = "120000"
+	modeSubmodule = "160000"
+)
+
+// entry is a line of an index.
+type entry struct {
+	mode, object, name string
+	// skipped is set when a sparse checkout leaves it out.
+	skipped bool
+}
+
+func listIndex(ctx context.Context, top string, env []string) ([]entry, error) {
+	out, err := git(ctx, top, env, "", "ls-files", "-z", "--stage", "-t")
+	var entries []entry
+	for _, line := range split(out) {
+		about, name, _ := strings.Cut(line, "\t")
+		if fields := strings.Fields(about); len(fields) >= 3 {
+			entries = append(entries, entry{skipped: fields[0] == "S", mode: fields[1], object: fields[2], name: name})
+		}
+	}
+	return entries, err
+}
+
+func split(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == 0 })
+}
+
+// gitLine returns the one line that a command prints.
+func gitLine(ctx context.Context, dir string, args ...string) (string, error) {
+	out, err := git(ctx, dir, nil, "", args...)
+	return strings.TrimSuffix(out, "\n"), err
+}
+
+func git(ctx context.Context, dir string, env []string, stdin string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "git", args...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = dir, append(os.Environ(), env...), strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if message := strings.TrimSpace(stderr.String()); err != nil && message != "" {
+		return "", fmt.Errorf("git %s: %s", args[0], message)
+	} else if err != nil {
+		return "", fmt.Errorf("git %s: %w", args[0], err)
+	}
+	return string(out), nil
+}

@@ -1,0 +1,93 @@
+package revision
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func isTop(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
+}
+
+// WorkTree returns the top of the working tree that a path is in, or "".
+func WorkTree(path string) string {
+	for dir := Real(path); ; dir = filepath.Dir(dir) {
+		if isTop(dir) {
+			return dir
+		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+}
+
+// byWorkTree sorts paths by their working tree, and makes them relative to it. It drops those that are in none.
+func byWorkTree(paths []string) map[string][]string {
+	trees := map[string][]string{}
+	for _, path := range paths {
+		if top := WorkTree(path); top != "" {
+			relative, _ := filepath.Rel(top, Real(path)) // both are absolute
+			trees[top] = append(trees[top], relative)
+		}
+	}
+	return trees
+}
+
+// Ignored returns, without links, those of some paths that git is told to ignore. They need not exist.
+func Ignored(ctx context.Context, paths ...string) map[string]bool {
+	ignored := map[string]bool{}
+	for top, names := range byWorkTree(paths) {
+		out, _ := git(ctx, top, nil, strings.Join(names, "\x00"), "check-ignore", "--no-index", "-z", "--stdin") // it fails if there is none
+		for _, name := range split(out) {
+			ignored[filepath.Join(top, name)] = true
+		}
+	}
+	return ignored
+}
+
+// Edited reports whether a tracked file under a path differs from the last commit.
+func Edited(ctx context.Context, paths ...string) bool {
+	for top, names := range byWorkTree(paths) {
+		out, _ := git(ctx, top, nil, "", append([]string{"--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--untracked-files=no", "--"}, names...)...)
+		if out != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// Gaps returns what git tracks under some paths, and what their working tree does not have as it is tracked:
+// the directories that a sparse checkout leaves out, and the submodules that are not at their commit.
+func Gaps(ctx context.Context, paths ...string) []string {
+	trees := byWorkTree(paths)
+	for _, top := range slices.Collect(maps.Keys(trees)) {
+		// It may be a submodule itself.
+		if outer := WorkTree(filepath.Dir(top)); outer != "" && outer != top {
+			relative, _ := filepath.Rel(outer, top) // both are absolute
+			trees[outer] = append(trees[outer], relative)
+		}
+	}
+	gaps := map[string]bool{}
+	for top, names := range trees {
+		entries, _ := listIndex(ctx, top, nil) // a plan between directories needs no git
+		for _, e := range entries {
+			if !e.skipped && e.mode != modeSubmodule || !touches(e.name, names) {
+				continue
+			}
+			path := filepath.Join(top, e.name)
+			if e.mode == modeSubmodule {
+				head, _ := gitLine(ctx, path, "rev-parse", "HEAD") // without one, it is not at its commit
+				gaps[path] = head != e.object
+			} else if _, err := os.Lstat(path); err != nil {
+				gaps[filepath.Dir(path)] = true
+			}
+		}
+	}
+	maps.DeleteFunc(gaps, func(_ string, isGap bool) bool { return !isGap })
+	return slices.Sorted(maps.Keys(gaps))
+}

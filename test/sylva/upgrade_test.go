@@ -51,6 +51,7 @@ units:
   rke2:
     enabled: true
     info: {description: a fork}
+    unit_templates: []
     repo: fork
     kustomization_spec: {path: ./kustomize-units/cabpr, wait: true}
 `)

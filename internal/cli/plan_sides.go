@@ -47,7 +47,7 @@ func (o planOptions) planOffline(ctx context.Context, streams Streams) (*fleet.R
 	}
 	defer sides.Close()
 	if err := sides.FindWorkloads(ctx, baseline.Search{Lenient: true, Saved: o.out != "", Loads: func(side baseline.Side, _ bool) error {
-		_, _, err := render.Load(ctx, side.Dir, render.Options{Workloads: side.Workloads, Trace: side.Trace})
+		_, _, err := render.Load(ctx, side.Dir, render.Options{Workloads: side.Workloads, Trace: side.Trace, Past: true})
 		return err
 	}}); err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (o planOptions) planOffline(ctx context.Context, streams Streams) (*fleet.R
 	if o.out != "" && sides.New.Trace.StoodIn {
 		return nil, errors.New("this plan cannot be saved for apply, since made-up values stand in for secrets that are not here. Get the site's secrets files, or leave out --out")
 	}
-	old, _, err := render.Load(ctx, sides.Old.Dir, render.Options{Workloads: sides.Old.Workloads, Trace: sides.Old.Trace, Deferred: true})
+	old, _, err := render.Load(ctx, sides.Old.Dir, render.Options{Workloads: sides.Old.Workloads, Trace: sides.Old.Trace, Deferred: true, Past: true})
 	if err != nil {
 		return nil, o.oldSideError(err)
 	}

@@ -28,14 +28,14 @@ func (b *Build) CheckKubelet(p *Pool, intercepted ...string) {
 	args := maps.Clone(p.Node.KubeletArgs)
 	maps.DeleteFunc(args, func(name, _ string) bool { return slices.Contains(intercepted, strings.ReplaceAll(name, "_", "-")) })
 	if args["hostname-override"] != "" {
-		place("hostname-override").Rejectf("Remove it.", "would give the pool's Nodes one name, and not the one that their certificates are for")
+		place("hostname-override").Unworkablef("Remove it.", "would give the pool's Nodes one name, and not the one that their certificates are for")
 	}
 	configured := slices.ContainsFunc(p.Node.Files, func(f File) bool { return strings.Contains(f.Path, "kubelet") })
 	for _, fault := range (kubelet.Kubelet{Minor: int(v.Minor()), Args: args, Configured: configured}).Faults() {
 		if fault.Unsure {
 			place(fault.Flag).Warnf(fault.Hint, "%s", fault.Message)
 		} else {
-			place(fault.Flag).Rejectf(fault.Hint, "%s", fault.Message)
+			place(fault.Flag).Unworkablef(fault.Hint, "%s", fault.Message)
 		}
 	}
 }

@@ -72,6 +72,14 @@ func (p Place) Rejectf(hint, format string, args ...any) {
 	problems.Add(&values.Problem{Pos: pos, Path: p.path(), Hint: hint, Message: fmt.Sprintf("%s %s", p.path(), message)})
 }
 
+// Unworkablef records a mistake that leaves the objects whole, and would only show on a machine. The message follows its path.
+func (p Place) Unworkablef(hint, format string, args ...any) {
+	if !p.build.Problems.Rejected(p.Node) {
+		message := fmt.Sprintf("%s %s", p.path(), fmt.Sprintf(format, args...))
+		p.build.Problems.Add(&values.Problem{Pos: p.position(), Path: p.path(), Code: values.Unworkable, Hint: hint, Message: message})
+	}
+}
+
 // Warnf records a warning about the value. The message follows its path.
 func (p Place) Warnf(hint, format string, args ...any) {
 	p.warn("", hint, fmt.Sprintf(format, args...))

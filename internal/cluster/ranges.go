@@ -12,13 +12,13 @@ func (b *Build) checkRanges() {
 	for i, prefix := range pods {
 		// The controller manager gives each Node a /24 or a /64 of it, of which there may be 65536.
 		if node := map[bool]int{true: 24, false: 64}[prefix.Addr().Is4()]; prefix.Bits() > node || prefix.Bits() < node-16 {
-			b.Root().At(podsKey).Item(i).Rejectf("Choose a range of another size.", "must be from a /%d to a /%d, since each Node gets a /%[2]d", node-16, node)
+			b.Root().At(podsKey).Item(i).Unworkablef("Choose a range of another size.", "must be from a /%d to a /%d, since each Node gets a /%[2]d", node-16, node)
 		}
 	}
 	for i, prefix := range services {
 		// The API server takes 20 bits at most, and the cluster's DNS has the tenth address.
 		if all := prefix.Addr().BitLen(); prefix.Bits() > all-4 || prefix.Bits() < all-20 {
-			b.Root().At(servicesKey).Item(i).Rejectf("Choose a range of another size.", "must be from a /%d to a /%d", all-20, all-4)
+			b.Root().At(servicesKey).Item(i).Unworkablef("Choose a range of another size.", "must be from a /%d to a /%d", all-20, all-4)
 		}
 	}
 	sameFamily := func(a, b netip.Prefix) bool { return a.Addr().Is4() == b.Addr().Is4() }

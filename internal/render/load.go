@@ -20,6 +20,8 @@ type Options struct {
 	Trace *site.Trace
 	// Deferred leaves each workload cluster to be rendered by Cluster.Rendered, which halves the memory of a fleet's plan.
 	Deferred bool
+	// Past passes over values that render and would not work. On the old side of a plan, they may be what the change mends.
+	Past bool
 }
 
 // Load reads and renders a site. It returns the warnings even beside an error,
@@ -33,15 +35,24 @@ func Load(ctx context.Context, dir string, opts Options) (s *Site, warnings []*v
 	if s, err = renderSite(input, opts.Deferred, &problems); err != nil {
 		return nil, nil, err
 	}
+	s.past = opts.Past
 	for _, p := range problems.All() {
 		if p.Warning {
 			warnings = append(warnings, p)
 		}
 	}
-	if err := problems.Err(); err != nil {
+	if err := s.mistakes(&problems); err != nil {
 		return nil, warnings, err
 	}
 	return s, warnings, nil
+}
+
+// mistakes returns the problems that keep the site from being used, or nil.
+func (s *Site) mistakes(problems *values.Problems) error {
+	if s.past {
+		return problems.Without(values.Unworkable).Err()
+	}
+	return problems.Err()
 }
 
 func read(ctx context.Context, dir string, opts Options, problems *values.Problems) (*site.Site, error) {

@@ -48,6 +48,8 @@ type Site struct {
 	// inherited is the layer that workload clusters get from the management cluster.
 	inherited *values.Node
 	workloads []*site.Cluster
+	// past is Options.Past.
+	past bool
 }
 
 // Cluster is one cluster, rendered.
@@ -193,7 +195,7 @@ func (c *Cluster) Rendered() (*Cluster, error) {
 	var problems values.Problems
 	rendered := *c
 	rendered.render(&problems)
-	return &rendered, problems.Err()
+	return &rendered, c.site.mistakes(&problems)
 }
 
 // TooOld returns an error if the cluster's Kubernetes cannot run Flux and Cluster API.

@@ -52,6 +52,8 @@ const (
 	DuplicateKey Code = "duplicate-key"
 	// Ignored is a value that has no effect.
 	Ignored Code = "ignored"
+	// Unworkable is a value that renders whole, and with which the cluster would not work.
+	Unworkable Code = "unworkable"
 )
 
 // Problem is one mistake in the input, or a warning about it.
@@ -230,4 +232,11 @@ func (m Mistakes) Error() string {
 		texts = append(texts, fmt.Sprintf("These are the first %d mistakes, and there are more.", most))
 	}
 	return strings.Join(texts, "\n")
+}
+
+// Without returns the problems that do not have a code.
+func (ps *Problems) Without(code Code) *Problems {
+	rest := &Problems{}
+	rest.Add(slices.DeleteFunc(slices.Clone(ps.list), func(p *Problem) bool { return p.Code == code })...)
+	return rest
 }

@@ -12,14 +12,8 @@ import (
 	"coppice.dev/coppice/internal/release"
 )
 
-// The units that wait for the cluster, and apply nothing.
-const (
-	controlPlaneReadyUnit = "cluster-ready"
-	machinesReadyUnit     = "cluster-machines-ready"
-)
-
 func isClusterUnit(name string) bool {
-	return name == release.ClusterUnit || name == controlPlaneReadyUnit || name == machinesReadyUnit
+	return name == release.ClusterUnit || name == release.ControlPlaneReadyUnit || name == release.MachinesReadyUnit
 }
 
 // A control plane stays Available throughout a rollout, and counts enough
@@ -73,13 +67,13 @@ func (c *Catalog) clusterUnit(u *unit, spec kustomizev1.KustomizationSpec) {
 			c.addSecret(u, secret, false)
 		}
 		u.await("has(status.initialization) && has(status.initialization.controlPlaneInitialized) && status.initialization.controlPlaneInitialized", compiled.Cluster)
-	case controlPlaneReadyUnit:
+	case release.ControlPlaneReadyUnit:
 		if compiled.ControlPlane.GetKind() == "CK8sControlPlane" {
 			u.await(allReadyV1Beta1, compiled.ControlPlane)
 		} else {
 			u.await(allThere+" && "+allUpToDate, compiled.ControlPlane)
 		}
-	case machinesReadyUnit:
+	case release.MachinesReadyUnit:
 		u.await(allThere+" && (spec.rollout.strategy.type == 'OnDelete' || "+allUpToDate+")", compiled.Workers...)
 	}
 }

@@ -33,7 +33,7 @@ cluster:
       bmh_spec: {bootMACAddress: "02:00:00:00:00:03", bmc: {address: "redfish-virtualmedia://198.51.100.3/redfish/v1/Systems/1"}}
 
 units:
-  capi: {version: v1.14.0}
+  capi: {version: v1.14.2}
   capm3: {version: v1.13.2}
 
 os_image_server: {ephemeral: true}

@@ -20,3 +20,6 @@ cluster:
   baremetal_hosts:
     edge-1:
       bmh_spec: {bootMACAddress: "02:00:00:00:01:01", bmc: {address: "redfish-virtualmedia://198.51.100.11/redfish/v1/Systems/1"}}
+    # A control plane of one is replaced onto a spare.
+    edge-2:
+      bmh_spec: {bootMACAddress: "02:00:00:00:01:02", bmc: {address: "redfish-virtualmedia://198.51.100.12/redfish/v1/Systems/1"}}

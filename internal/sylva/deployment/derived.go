@@ -30,11 +30,8 @@ func (r *Release) derivedSecrets() Secrets {
 		}
 		other, err := r.again(tree)
 		if err == nil {
-			kept := other.words()
-			for word := range own {
-				if !kept[word] {
-					derived[word] = true
-				}
+			for _, word := range lacking(other.words(), own) {
+				derived[word] = true
 			}
 		} else if len(paths) > 1 {
 			// The chart knows all the choices for one of them, which is then no secret to speak of.
@@ -44,6 +41,25 @@ func (r *Release) derivedSecrets() Secrets {
 	}
 	try(paths)
 	return slices.Collect(maps.Keys(derived))
+}
+
+// lacking returns the words that another rendering does not have. Of a name that only ends differently, as with a hash, it returns that end.
+func lacking(other, words map[string]bool) (found []string) {
+	stem := func(word string) string { return word[:strings.LastIndex(word, "-")+1] }
+	stems := map[string]bool{}
+	for word := range other {
+		stems[stem(word)] = true
+	}
+	for word := range words {
+		switch end := word[len(stem(word)):]; {
+		case other[word]:
+		case stems[stem(word)] && len(end) >= shortSecret:
+			found = append(found, end)
+		default:
+			found = append(found, word)
+		}
+	}
+	return found
 }
 
 // scrambled returns a value whose secret texts have other letters and digits. A template stays as it is.
@@ -102,4 +118,13 @@ func (r *Release) words() map[string]bool {
 		walk(o.Object)
 	}
 	return words
+}
+
+// HideHash returns a name without its last part, if that is made of a secret.
+func (s Secrets) HideHash(name string) string {
+	stem := name[:strings.LastIndex(name, "-")+1]
+	if end := name[len(stem):]; stem != "" && strings.Trim(end, "0123456789abcdef") == "" && slices.Contains(s, end) {
+		return stem + values.Hidden
+	}
+	return name
 }

@@ -122,6 +122,17 @@ func contentsOf(r *deployment.Release) (contents []plan.Content, err error) {
 	return contents, err
 }
 
+// hideHashes takes out of the Secrets' names the hash of their content, against which anyone could test a guess.
+func (c *comparison) hideHashes(units []plan.Unit) {
+	for _, u := range units {
+		for i, o := range u.Objects {
+			if o.Kind == "Secret" {
+				u.Objects[i].Name = c.secrets().HideHash(o.Name)
+			}
+		}
+	}
+}
+
 // sharedUnit stands for the chart's own release, which has the objects that belong to no unit.
 const sharedUnit = "sylva-units"
 

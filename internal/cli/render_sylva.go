@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
 	"coppice.dev/coppice/internal/values"
 )
@@ -42,11 +43,15 @@ func (o renderOptions) sylvaFiles(ctx context.Context, streams Streams, dir stri
 		}
 		byUnit[release.ClusterUnit] = append(byUnit[release.ClusterUnit], installed...)
 	}
+	var secrets deployment.Secrets
+	if !o.showSecrets {
+		secrets = r.Secrets().With(c.SecretHashes(o.context == string(release.Bootstrap), r))
+	}
 	var names []string
 	for name, objects := range byUnit {
 		for i, object := range objects {
 			if !o.showSecrets {
-				objects[i] = r.Secrets().Masked(object)
+				objects[i] = secrets.Masked(object)
 			}
 		}
 		if names = append(names, name); name == "" && o.unit == "" {

@@ -163,6 +163,7 @@ func (c *comparison) finish(planned *plan.Cluster) {
 			}
 		}
 	}
+	c.hideHashes(planned)
 }
 
 // locate gives a cause its name and line as the user knows them, and reports whether it is the management cluster's.

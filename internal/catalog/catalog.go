@@ -30,6 +30,8 @@ type Input struct {
 	KindRanges []string
 	// Direct are hosts that the management cluster's controllers reach without the proxy.
 	Direct []string
+	// StandIns names the Secrets while the values have no salt.
+	StandIns *release.StandIns
 	// Registry holds coppice's own container image, and perhaps OS images.
 	Registry  settings.Registry
 	Providers cluster.Providers
@@ -80,7 +82,10 @@ func New(in Input) *Catalog {
 	return c
 }
 
-func (c *Catalog) salt() release.Salt { return release.Salt(c.Values.SecretSalt.Value) }
+func (c *Catalog) salt() release.Salt {
+	key := c.Values.SecretSalt.Value
+	return release.Salt{Key: key, Own: key != "" && !c.in.Values.Where("secret_salt").BuiltIn(), StandIns: c.in.StandIns}
+}
 
 // Value returns a resolved value, or nil.
 func (c *Catalog) Value(path ...string) *values.Node { return c.resolver.Value(path...) }

@@ -90,7 +90,10 @@ func (c *Catalog) unitNames() []string {
 			c.checkKeys(values.Path{"units", name}, n)
 			names = append(names, name)
 		case sylva.Knows("units", name):
-			c.in.Problems.Warnf(n.Pos, "", "units.%s is ignored: Sylva has this unit, and the built-in catalog does not", name)
+			c.in.Problems.Add(&values.Problem{
+				Pos: n.Pos, Path: values.Path{"units", name}, Code: values.Ignored, Warning: true,
+				Message: "units." + name + " is ignored: Sylva has this unit, and the built-in catalog does not",
+			})
 		default:
 			hint := "To add a unit, give it helm_repo_url with helmrelease_spec, repo with kustomization_spec, or objects."
 			if nearest, ok := values.Nearest(name, c.knownUnits()); ok {

@@ -20,7 +20,7 @@ type Values struct {
 	KubernetesShort   string          `json:"k8s_version_short" doc:"Sylva's short form of cluster.k8s_version: 1.29, 1.30 or 1.31."`
 	DockerHost        string          `json:"capd_docker_host" doc:"Where the Docker provider reaches Docker: unix://PATH or tcp://HOST:PORT."`
 	ReleaseSource     string          `json:"release_source" doc:"Where Flux reads the cluster's releases: oci (the default) for the registry, or git."`
-	SecretSalt        values.Text     `json:"secret_salt" doc:"A random text for secrets.yaml. It keys the hash in each Secret's name, so that the name gives no way to test guesses of a password."`
+	SecretSalt        values.Text     `json:"secret_salt" doc:"A random text for secrets.yaml. It keys the hash in each Secret's name, so that the name gives no way to test guesses of a password. Without it, coppice keeps one in the cluster."`
 	Proxies           cluster.Proxies `json:"proxies" doc:"The proxy of nodes and controllers."`
 	NoProxyAdditional map[string]bool `json:"no_proxy_additional" doc:"true adds an entry to no_proxy. false removes it, wherever it came from."`
 	NTP               cluster.NTP     `json:"ntp"`

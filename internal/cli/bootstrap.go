@@ -16,6 +16,7 @@ import (
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/sandbox"
+	"coppice.dev/coppice/internal/scaffold"
 	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/watch/follow"
 )
@@ -86,7 +87,7 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 		return err
 	}
 	run := deploy.BootstrapOptions{Bootstrap: cluster.Bootstrap, Management: cluster.Release, Timeout: opts.timeout}
-	run.Gate = fleet.BootstrapGate(site, gate)
+	run.Gate, run.Salted = fleet.BootstrapGate(site, gate), fleet.BootstrapSalt(site)
 	if run.Site, err = siteIdentity(opts.dir); err != nil {
 		return err
 	}
@@ -94,6 +95,9 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 	if err := opts.view.show(streams, "coppice bootstrap "+opts.dir, site, func(report *progress.Reporter, events follow.Sink) (err error) {
 		run.Progress, run.Events = report, events
 		if run.Host, run.KubeconfigPath, err = bootstrapHost(ctx, report, site, opts); err != nil {
+			return err
+		}
+		if err := keepKubeconfigOutOfGit(ctx, run.KubeconfigPath, opts); err != nil {
 			return err
 		}
 		run.Safeguards = fleet.BootstrapSafeguards(site, fleet.Predecessor{
@@ -130,6 +134,18 @@ func bootstrapHost(ctx context.Context, report *progress.Reporter, site *render.
 		return nil, "", err
 	}
 	return box.Host(), cmp.Or(opts.kubeconfig, box.ManagementKubeconfigPath()), nil
+}
+
+// keepKubeconfigOutOfGit also covers a site that init did not make, or made before it ignored the file.
+func keepKubeconfigOutOfGit(ctx context.Context, path string, opts bootstrapOptions) error {
+	switch {
+	case opts.kubeconfig != "":
+		return scaffold.KeepOutOfGit(ctx, path, opts.dir)
+	case opts.sandbox:
+		// It is among the sandbox's own state.
+		return nil
+	}
+	return scaffold.KeepOutOfGit(ctx, path, ".")
 }
 
 // apiAddress returns where the site's management cluster would answer. In the sandbox, that is never an address from the values.

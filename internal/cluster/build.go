@@ -122,9 +122,11 @@ func (b *Build) Template(p *Pool, gvk schema.GroupVersionKind, spec any) *unstru
 
 // Secret puts content in a Secret whose name changes with it, so that the
 // machines that refer to it are replaced when it does.
-func (b *Build) Secret(content string) SecretKey {
+func (b *Build) Secret(content string) SecretKey { return b.secret(b.Salt, content) }
+
+func (b *Build) secret(salt release.Salt, content string) SecretKey {
 	const key = "content"
-	secret := b.Salt.Secret(b.Namespace, b.Spec.Name+"-node", map[string]string{key: content})
+	secret := salt.Secret(b.Namespace, b.Spec.Name+"-node", map[string]string{key: content})
 	b.share(&b.secrets, secret)
 	return SecretKey{Name: secret.GetName(), Key: key}
 }

@@ -127,8 +127,11 @@ func (b *Build) Files(p *Pool, own ...File) []File {
 		}
 		inSecret := f.Content.Secret || len(f.Content.Value) > maxInline
 		p.Node.count(f.Content.Value, inSecret)
-		if inSecret {
+		if f.Content.Secret {
 			f.FromSecret, f.Content = new(b.Secret(f.Content.Value)), values.Text{}
+		} else if inSecret {
+			// It is only long, so a salt that coppice makes must not replace its machines.
+			f.FromSecret, f.Content = new(b.secret(b.Salt.OfSite(), f.Content.Value)), values.Text{}
 		}
 	}
 	slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })

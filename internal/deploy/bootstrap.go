@@ -47,6 +47,8 @@ type BootstrapOptions struct {
 	Site string
 	// Bootstrap and Management are the management cluster's releases in those contexts.
 	Bootstrap, Management *release.Release
+	// Salted returns the releases to deliver in their place, with the salt that these clusters keep. It may be nil.
+	Salted func(ctx context.Context, holders ...client.Client) (bootstrap, management *release.Release, err error)
 	// KubeconfigPath is where the new cluster's kubeconfig is saved, and where a rerun looks for it.
 	KubeconfigPath string
 	Gate           Gate
@@ -99,11 +101,11 @@ func Bootstrap(ctx context.Context, opts BootstrapOptions) error {
 	steps := []step{
 		{"Checking the registry", unfinished, b.checkRegistry},
 		{"Creating the bootstrap cluster", !b.pivoting && b.source == nil, b.createSource},
-		{"Installing Flux on the bootstrap cluster", !b.pivoting, b.installFlux},
+		{"Installing Flux on the bootstrap cluster", !b.pivoting, b.salted(b.installFlux)},
 		{"Creating the management cluster", !b.pivoting, b.createTarget},
-		{"Installing the providers on the management cluster", !b.pivoting, b.prepareTarget},
+		{"Installing the providers on the management cluster", !b.pivoting, b.salted(b.prepareTarget)},
 		{"Moving the Cluster API objects", unfinished, b.move},
-		{"Handing the cluster over to its own Flux", unfinished, b.handOver},
+		{"Handing the cluster over to its own Flux", unfinished, b.salted(b.handOver)},
 		{"Deleting the bootstrap cluster", !b.pivoting || b.source != nil, b.deleteSource},
 	}
 	for _, s := range steps {
@@ -116,6 +118,23 @@ func Bootstrap(ctx context.Context, opts BootstrapOptions) error {
 		}
 	}
 	return nil
+}
+
+// salted gives a step releases whose Secrets have their real names.
+func (b *bootstrap) salted(run func(context.Context) error) func(context.Context) error {
+	if b.Salted == nil {
+		return run
+	}
+	return func(ctx context.Context) (err error) {
+		holders := slices.DeleteFunc([]client.Client{b.source, b.target}, func(c client.Client) bool { return c == nil })
+		if b.Bootstrap, b.Management, err = b.Salted(ctx, holders...); err != nil {
+			return err
+		}
+		if b.flux, err = readFluxUnit(b.Bootstrap); err != nil {
+			return err
+		}
+		return run(ctx)
+	}
 }
 
 func (b *bootstrap) advice() string {

@@ -58,6 +58,9 @@ func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
 	if err := guard.Ensure(ctx, api, opts.Progress); err != nil {
 		return nil, fmt.Errorf("%w\nNo release was delivered. Run the same command to continue", err)
 	}
+	if err := a.makeSalts(ctx); err != nil {
+		return nil, err
+	}
 	if err = a.holdUnfinished(ctx); err == nil {
 		gone, err = a.checked(ctx, a.clusters)
 	}

@@ -137,7 +137,7 @@ func checkSameSite(ctx context.Context, api client.Client, site *render.Site, cl
 // cluster its values, or returns "". An edit keeps some of what sets a site apart.
 func unrelated(site *render.Site, applied *values.Node, clusters []client.ObjectKey) string {
 	management := site.Management()
-	if was, is := applied.At("secret_salt").AsText(), management.Values.At("secret_salt").AsText(); was != "" && is != "" {
+	if was, is := render.OwnSalt(applied), render.OwnSalt(management.Values); was != "" && is != "" {
 		if was != is {
 			return "it was applied with another secret_salt"
 		}

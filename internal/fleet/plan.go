@@ -38,6 +38,8 @@ type Options struct {
 // Result is a plan, and what goes with it.
 type Result struct {
 	plan.Saved
+	// site is the one that was planned, with the salts that its clusters keep.
+	site *render.Site
 	// seen is what was read of each planned cluster, by namespace.
 	seen map[string]seen
 }
@@ -75,11 +77,19 @@ func Live(ctx context.Context, api client.Client, opts Options) (*Result, error)
 			return nil, err
 		}
 	}
+	var err error
+	if opts.Site, err = withKeptSalts(ctx, api, opts.Site); err != nil {
+		return nil, err
+	}
 	return compute(ctx, liveSource{api}, opts, time.Now())
 }
 
 // Offline plans a site against another, taken as applied and settled.
 func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, error) {
+	from, err := from.ComparableTo(opts.Site)
+	if err != nil {
+		return nil, err
+	}
 	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), locked: from.Settings.Locked}
 	for _, c := range from.Clusters {
 		old.clusters[c.Namespace] = c
@@ -126,6 +136,7 @@ type planned struct {
 	// applied is the plan if the cluster is applied, and untouched if only others are.
 	applied, untouched plan.Cluster
 	site, state        string
+	secrets            string
 	edits              plan.Edits
 	// held is what the old side has to itself, if that is another rendering of the site.
 	held []claim
@@ -160,13 +171,16 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 			return err
 		}
 		if opts.Basis {
-			p.site = c.Release.Salt.Digest(plan.Digest(pair.After.Units, nil))
+			if p.site, p.secrets, err = siteDigests(c, pair.After.Units); err != nil {
+				return err
+			}
 		}
 		if pair.Before, err = from.pair(ctx, c.Release, pair.After, newKinds); err != nil {
 			return fmt.Errorf("cannot plan %s: %w", c.Name, err)
 		}
 		if b := pair.Before; b != nil && b.Live {
-			p.state, p.seen = c.Release.Salt.Digest(plan.Digest(b.Units, b.Machines)), seenOf(b)
+			p.state, p.seen = publicDigest(c, b.Units, b.Machines), seenOf(b)
+			p.secrets += secretDigest(c, b.Units)
 			p.record, p.binding = nextRecord(site, c, records, locks), missingSecrets(c, b.History)
 			if len(opts.Clusters) > 0 {
 				p.binding = append(p.binding, b.PartialApply()...)
@@ -181,6 +195,9 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 			fleet = plan.NewFleet(pair, planning)
 		}
 		p.applied = fleet.Cluster(pair)
+		if pair.Before != nil {
+			p.applied.Secrets = plan.SecretChanges(pair.Before.History, c.Values)
+		}
 		images.judge(c.Release, pair.Before, &p.applied)
 		p.applied.Blockers = slices.Insert(p.applied.Blockers, 0, p.binding...)
 		p.applied.Notes = append(p.applied.Notes, locks.notes(c.Namespace, pair.Before != nil && pair.Before.Live)...)
@@ -230,14 +247,14 @@ func assemble(all []planned, opts Options) (*Result, error) {
 		return nil, err
 	}
 	withManagement := opts.Clusters.Has(names(all[0]))
-	r := &Result{seen: map[string]seen{}}
+	r := &Result{site: opts.Site, seen: map[string]seen{}}
 	var clusters, others []plan.Cluster
-	var sites, states []string
+	var sites, states, secrets []string
 	edits := map[string]plan.Edits{}
 	for _, p := range all {
 		if opts.Clusters.Has(names(p)) {
 			clusters, r.seen[p.applied.Namespace] = append(clusters, p.applied), p.seen
-			sites, states = append(sites, p.site), append(states, p.state)
+			sites, states, secrets = append(sites, p.site), append(states, p.state), append(secrets, p.secrets)
 			if len(p.edits) > 0 {
 				edits[p.applied.Namespace] = p.edits
 			}
@@ -254,7 +271,7 @@ func assemble(all []planned, opts Options) (*Result, error) {
 		}
 		others = append(others, p.applied)
 	}
-	r.Plan, r.Basis = *plan.Of(clusters), plan.Basis{Site: digest(sites), State: digest(states), Edits: edits}
+	r.Plan, r.Basis = *plan.Of(clusters), plan.Basis{Site: digest(sites), State: digest(states), Secrets: digest(secrets), Edits: edits}
 	r.Basis.Select(opts.Clusters)
 	r.AddLimits(plan.LeftOut(others)...)
 	return r, nil

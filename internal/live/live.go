@@ -76,6 +76,7 @@ func Read(ctx context.Context, api client.Client, r *release.Release, newKinds b
 			before.Units = append(before.Units, was)
 		}
 	}
+	rd.compareRemoteSecrets(ctx, ServersOf(api), reading)
 	if err := rd.leftovers(ctx, before, site); err != nil {
 		return nil, err
 	}

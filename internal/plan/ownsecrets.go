@@ -52,7 +52,7 @@ func (r *remover) secrets(ctx context.Context) error {
 
 // generated reports whether coppice made a Secret from values, and the user did not write it out.
 func (r *remover) generated(secret Located) bool {
-	return r.next.release.Salt.Named(secret.Unstructured) || release.Salt("").Named(secret.Unstructured)
+	return r.next.release.Salt.Named(secret.Unstructured) || release.Salt{}.Named(secret.Unstructured)
 }
 
 // superseded reports whether a Secret's place is taken by one that coppice made for other content, or with another salt.

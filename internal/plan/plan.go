@@ -59,6 +59,8 @@ type Cluster struct {
 	Volumes []Volume `json:"volumes,omitempty"`
 	// Certificates is when the first of the live control plane's ends.
 	Certificates *rollout.Expiry `json:"certificates,omitempty"`
+	// Secrets are the secrets among the values that change.
+	Secrets []SecretChange `json:"secrets,omitempty"`
 	// Held are the machines that the guard holds now, whatever this plan does to them.
 	Held []rollout.Hold `json:"held,omitempty"`
 }
@@ -241,7 +243,7 @@ func (c Cluster) DeletedPools() []string {
 
 // Changes reports whether applying would do anything to the cluster.
 func (c Cluster) Changes() bool {
-	return len(c.Units) > 0 || slices.ContainsFunc(c.Pools, func(p Pool) bool { return p.Action != None })
+	return len(c.Units)+len(c.Secrets) > 0 || slices.ContainsFunc(c.Pools, func(p Pool) bool { return p.Action != None })
 }
 
 // Changes reports whether applying would do anything.

@@ -27,6 +27,8 @@ type Basis struct {
 	Site string `json:"site"`
 	// State is a digest of the live objects and machines. A plan made offline has none.
 	State string `json:"state,omitempty"`
+	// Secrets is a digest of the secrets that Site and State leave out, keyed by the salts that the clusters keep.
+	Secrets string `json:"secrets,omitempty"`
 	// Edits holds, by namespace, the values that the plan changes.
 	Edits map[string]Edits `json:"edits,omitempty"`
 }
@@ -63,7 +65,7 @@ func EditsOf(history []Applied, next *values.Node, salt release.Salt) Edits {
 		case c.Before.HasSecret() || c.After.HasSecret():
 			edits[asWritten(c.Path)] = ""
 		default:
-			edits[asWritten(c.Path)] = salt.Digest(release.Hash(c.Before.Masked()))
+			edits[asWritten(c.Path)] = salt.OfSite().Digest(release.Hash(c.Before.Masked()))
 		}
 	}
 	return edits
@@ -93,6 +95,8 @@ func (s *Saved) Check(now *Saved) error {
 		return errors.New("the site has changed since, or -f, --set or --cluster differ")
 	case s.Basis.State != "" && s.Basis.State != now.Basis.State:
 		return errors.New("the cluster has changed since")
+	case s.Basis.Secrets != "" && s.Basis.Secrets != now.Basis.Secrets:
+		return errors.New("a secret has changed since, in the site or in the cluster")
 	}
 	if err := s.Covers(&now.Plan); err != nil || s.Basis.State != "" {
 		return err

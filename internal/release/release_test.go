@@ -15,7 +15,7 @@ import (
 func example() *Release {
 	namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": "a"}}}
 	return &Release{Cluster: "c", Namespace: "ns", Context: Management, Units: []Unit{
-		{Name: "a", Objects: []*unstructured.Unstructured{namespace}, Secrets: []Secret{{Object: Salt("").Secret("ns", "a", map[string]string{"k": "MARK"})}}},
+		{Name: "a", Objects: []*unstructured.Unstructured{namespace}, Secrets: []Secret{{Object: Salt{}.Secret("ns", "a", map[string]string{"k": "MARK"})}}},
 		{Name: "b", DependsOn: []string{"a"}},
 		{Name: "c", DependsOn: []string{"b"}},
 		{Name: "d"},
@@ -32,7 +32,7 @@ func deliver(t *testing.T, r *Release) *Delivery {
 }
 
 func TestNamesFromHashesNeverChange(t *testing.T) {
-	if got := Salt("").Secret("ns", "p", map[string]string{"b": "2", "a": "1"}).GetName(); got != "p-b8b6d9c85c" {
+	if got := (Salt{}).Secret("ns", "p", map[string]string{"b": "2", "a": "1"}).GetName(); got != "p-b8b6d9c85c" {
 		t.Errorf("got %s: a new name replaces machines", got)
 	}
 }

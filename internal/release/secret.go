@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,16 +20,37 @@ func Hash(content any) string {
 	return hex.EncodeToString(sum[:5])
 }
 
-// Salt is a cluster's secret_salt. It keys each hash of a secret that is shown,
-// so that nobody can test guesses against the hash. The empty one keys nothing.
-type Salt string
+// Salt keys each hash of a secret that is shown, so that nobody can test guesses
+// against the hash. The zero value keys nothing, and is only for what is public.
+type Salt struct {
+	// Key is the cluster's secret_salt.
+	Key string
+	// Own is set when the site gives the key, and coppice did not make it.
+	Own bool
+	// StandIns names the Secrets while there is no key.
+	StandIns *StandIns
+}
 
-// Digest returns a digest of secrets that is fit to show.
+// PendingKey stands for the key that the next apply will make.
+const PendingKey = "not made yet"
+
+// Keyed reports whether the key is at hand.
+func (s Salt) Keyed() bool { return s.Key != "" && s.Key != PendingKey }
+
+// OfSite returns the site's own salt, which every clone has offline too, or else the zero value.
+func (s Salt) OfSite() Salt {
+	if s.Own {
+		return s
+	}
+	return Salt{}
+}
+
+// Digest keys a digest. Without a key it returns it as it is, so it must then be of nothing secret.
 func (s Salt) Digest(digest string) string {
-	if s == "" {
+	if !s.Keyed() {
 		return digest
 	}
-	mac := hmac.New(sha256.New, []byte(s))
+	mac := hmac.New(sha256.New, []byte(s.Key))
 	mac.Write([]byte(digest))
 	return hex.EncodeToString(mac.Sum(nil))
 }
@@ -42,20 +64,35 @@ func (s Salt) Secret(namespace, prefix string, data map[string]string) *unstruct
 	}
 	secret := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Secret", "type": "Opaque", "data": encoded}}
 	secret.SetNamespace(namespace)
-	secret.SetName(prefix + "-" + s.hash(encoded))
+	secret.SetName(prefix + "-" + s.suffix(prefix, encoded, (*StandIns).number))
 	return secret
 }
 
-func (s Salt) hash(encoded map[string]any) string {
+func (s Salt) suffix(prefix string, encoded map[string]any, number func(*StandIns, string, string) int) string {
 	hash := Hash(encoded)
-	if s == "" {
-		return hash
-	}
 	text, _ := json.Marshal(encoded) // strings always marshal
-	return s.Digest(string(text))[:len(hash)]
+	switch {
+	case s.Keyed():
+		return s.Digest(string(text))[:len(hash)]
+	case s.StandIns != nil:
+		return s.standIn(number(s.StandIns, prefix, string(text)))
+	}
+	return hash
 }
 
-// Named reports whether a Secret's name ends in the hash of its data, as Salt.Secret makes it.
+// Named reports whether a Secret's name ends as Salt.Secret makes it for its data.
 func (s Salt) Named(secret *unstructured.Unstructured) bool {
-	return strings.HasSuffix(secret.GetName(), "-"+s.hash(Map(secret.Object, "data")))
+	name := secret.GetName()
+	prefix := name[:max(0, strings.LastIndex(name, "-"))]
+	return name == prefix+"-"+s.suffix(prefix, Map(secret.Object, "data"), (*StandIns).find)
+}
+
+// HasStandIns reports whether a Secret of the release still lacks its real name.
+func (r *Release) HasStandIns() bool {
+	if r == nil || r.Salt.Keyed() {
+		return false
+	}
+	return slices.ContainsFunc(r.Units, func(u Unit) bool {
+		return slices.ContainsFunc(u.Secrets, func(s Secret) bool { return r.Salt.Named(s.Object) })
+	})
 }

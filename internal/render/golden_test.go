@@ -14,7 +14,11 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 // A difference here replaces the machines of everyone who upgrades coppice.
 func TestWhatReachesMachinesNeverChanges(t *testing.T) {
 	eachCombination(t, func(t *testing.T, infra, bootstrap string) {
-		got := asYAML(t, clusterObjects(management(t, infra, bootstrap, "").Release)...)
+		c, err := management(t, infra, bootstrap, "").WithPlainHashes()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := asYAML(t, clusterObjects(c.Release)...)
 		path := filepath.Join("testdata", "golden", infra+"-"+bootstrap+".yaml")
 		if *update {
 			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {

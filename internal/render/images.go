@@ -6,6 +6,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"coppice.dev/coppice/internal/catalog"
+	"coppice.dev/coppice/internal/gotpl"
 	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/site"
@@ -34,7 +35,7 @@ func LoadImages(ctx context.Context, dir string, opts Options) (*Images, error) 
 	if err != nil {
 		return nil, err
 	}
-	images, s := &Images{Lock: osimage.Lock{}}, &Site{Settings: input.Settings, base: base}
+	images, s := &Images{Lock: osimage.Lock{}}, &Site{Settings: input.Settings, base: base, engine: &gotpl.Engine{}}
 	for i, in := range append([]*site.Cluster{input.Management}, input.Workloads...) {
 		c := s.newCluster(in, i > 0)
 		named := catalog.NewForImages(c.catalogInput(c.Values, &found))

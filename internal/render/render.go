@@ -3,6 +3,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"runtime"
@@ -44,7 +45,7 @@ type Site struct {
 	Clusters []*Cluster
 
 	base   *catalog.Base
-	engine gotpl.Engine
+	engine *gotpl.Engine
 	// inherited is the layer that workload clusters get from the management cluster.
 	inherited *values.Node
 	workloads []*site.Cluster
@@ -80,6 +81,9 @@ type Cluster struct {
 	input    *site.Cluster
 	workload bool
 	claims   []cluster.Claim
+	standIns *release.StandIns
+	// unsalted is the cluster as the site gives it, if this is a copy with a salt that coppice made.
+	unsalted *Cluster
 }
 
 // Proxy is the content of the proxy variables. It may hold a password.
@@ -91,7 +95,7 @@ func renderSite(input *site.Site, deferred bool, problems *values.Problems) (*Si
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{Dir: input.Dir, Settings: input.Settings, base: base, workloads: input.Workloads}
+	s := &Site{Dir: input.Dir, Settings: input.Settings, base: base, workloads: input.Workloads, engine: &gotpl.Engine{}}
 	management := s.newCluster(input.Management, false)
 	if s.Settings.Registry.Push == "" && management.Value("cluster", "capi_providers", "infra_provider").AsText() == "capd" {
 		s.Settings.Registry = settings.Registry{Push: settings.LocalRegistryPush, Pull: settings.LocalRegistryPull, PlainHTTP: true, Direct: true, Local: true, Git: s.Settings.Registry.Git}
@@ -127,7 +131,10 @@ func (s *Site) newCluster(input *site.Cluster, workload bool) *Cluster {
 		layers = append(layers, s.inherited)
 	}
 	layers = append(layers, input.Layers...)
-	return &Cluster{Namespace: input.Namespace, Layers: layers, Values: values.Merge(layers...), site: s, input: input, workload: workload}
+	return &Cluster{
+		Namespace: input.Namespace, Layers: layers, Values: values.Merge(layers...),
+		site: s, input: input, workload: workload, standIns: &release.StandIns{},
+	}
 }
 
 // catalog resolves values as this cluster's.
@@ -138,9 +145,9 @@ func (c *Cluster) catalog(tree *values.Node, problems *values.Problems) *catalog
 func (c *Cluster) catalogInput(tree *values.Node, problems *values.Problems) catalog.Input {
 	s := c.site
 	in := catalog.Input{
-		Values: tree, Namespace: c.Namespace, Workload: c.workload, Home: c.input.Home,
+		Values: tree, Namespace: c.Namespace, Workload: c.workload, Home: c.input.Home, StandIns: c.standIns,
 		KindRanges: []string{s.Settings.Kind.PodSubnet, s.Settings.Kind.ServiceSubnet},
-		Registry:   s.Settings.Registry, Providers: Providers(), Engine: &s.engine, Problems: problems,
+		Registry:   s.Settings.Registry, Providers: Providers(), Engine: cmp.Or(s.engine, &gotpl.Engine{}), Problems: problems,
 	}
 	if s.Settings.Registry.Direct && !c.workload {
 		host, _, _ := strings.Cut(s.Settings.Registry.Pull, "/")
@@ -167,11 +174,16 @@ func (c *Cluster) render(problems *values.Problems) {
 	c.Unbootable, c.claims = units.Cluster.Unbootable, units.Claims()
 	if c.workload {
 		c.Release = units.Release(release.Workload)
+		c.checkRequests(units, problems)
 		return
 	}
-	c.site.inherited, c.BootstrapIP = units.Inheritance(), units.Values.Metal3.BootstrapIP
+	c.BootstrapIP = units.Values.Metal3.BootstrapIP
+	if c.site.inherited == nil {
+		c.site.inherited = units.Inheritance()
+	}
 	units.Manages(c.site.workloadAddresses)
 	c.Release, c.Bootstrap = units.Release(release.Management), units.Release(release.Bootstrap)
+	c.checkRequests(units, problems)
 	p := units.KindProxy()
 	c.Proxy = Proxy{HTTP: p.HTTP.Value, HTTPS: p.HTTPS.Value, NoProxy: p.NoProxy.Value}
 	if _, ok := c.Bootstrap.Unit("capd"); ok {

@@ -27,6 +27,8 @@ type Settings struct {
 	RetiredSecrets []string `json:"retired_secrets"`
 	// WorkloadClusters has the names or globs of the directories beside one of Sylva's environments that a plan takes for its workload clusters.
 	WorkloadClusters []string `json:"workload_clusters"`
+	// AcceptIgnored names the values that ask for a protection or a component which the clusters may go without.
+	AcceptIgnored []string `json:"accept_ignored"`
 	// SeparateNetworks lists the clusters of each network. Clusters of two networks may have the same addresses.
 	SeparateNetworks Networks `json:"separate_networks"`
 }

@@ -9,6 +9,7 @@ import (
 
 	"coppice.dev/coppice/internal/deploy"
 	"coppice.dev/coppice/internal/kube"
+	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
@@ -160,13 +161,17 @@ func testPoolDeletion(t *testing.T, l *lab) {
 	check(t, err)
 	direct, err := kube.Connect(management.config)
 	check(t, err)
+	salt, err := live.Salt(t.Context(), direct, site.Management().Namespace)
+	check(t, err)
+	salted, err := site.Management().WithSalt(salt)
+	check(t, err)
 	for _, named := range [][]string{nil, {"extra"}} {
 		var approval deploy.Approval
 		for _, name := range named {
 			approval.Pools = append(approval.Pools, plan.Pool{Name: name, Action: plan.Delete})
 		}
 		check(t, deploy.Apply(t.Context(), direct, deploy.ApplyOptions{
-			Config: management.config, Registry: reg, Release: site.Management().Release, Approval: approval, Timeout: patience,
+			Config: management.config, Registry: reg, Release: salted.Release, Approval: approval, Timeout: patience,
 		}))
 		for k, all := range map[kind]int{machineDeployments: 2, configTemplates: 2, machines: 5} {
 			if got := management.names(k); len(got) != all-len(named) {

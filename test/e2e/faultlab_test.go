@@ -128,6 +128,7 @@ func (f *faultLab) bootstrap(t *testing.T, files ...string) attempt {
 		err := deploy.Bootstrap(ctx, deploy.BootstrapOptions{
 			Host: proxiedHost{f}, Site: f.site, KubeconfigPath: f.box.ManagementKubeconfigPath(),
 			Bootstrap: site.Management().Bootstrap, Management: site.Management().Release, Progress: progress.New(&output),
+			Salted: fleet.BootstrapSalt(site),
 			// With nobody to ask, a rerun that would replace a machine fails.
 			Gate: fleet.BootstrapGate(site, fleet.Gate{Show: func(*fleet.Result) error { return nil }}),
 		})

@@ -149,8 +149,11 @@ func TestEveryHashOfASecretIsSalted(t *testing.T) {
 		t.Run(infrastructure, func(t *testing.T) {
 			t.Parallel()
 			everyRoute := alone(t, infrastructure, bootstraps[i])
-			if unsalted(t, everyRoute, "", "") == nil {
-				t.Error("without a salt, the test finds no hash of a secret")
+			if found := unsalted(t, everyRoute, "", ""); found != nil {
+				t.Errorf("without a salt, these change with the secrets: %v", found)
+			}
+			if unsalted(t, everyRoute, first.salt, first.salt) == nil {
+				t.Error("the test finds no hash that changes with the secrets")
 			}
 			if found := unsalted(t, everyRoute, first.salt, "another salt, as long as that"); found != nil {
 				t.Errorf("these change with the secrets, and not with the salt: %v", found)
@@ -169,8 +172,8 @@ func TestTheDigestOfASavedPlanIsSalted(t *testing.T) {
 		units, err := plan.ContentOf(site.Management().Release)
 		check(t, err)
 		guess := fmt.Appendf(nil, "%x", sha256.Sum256([]byte(plan.Digest(units, nil))))
-		if confirmed := bytes.Contains(run(t, "plan", dir, "--from", dir, "--out", "OUT").exits(t, 0).text, guess); confirmed != (salt == "") {
-			t.Errorf("with the salt %q, the saved plan confirms a guess: %t", salt, confirmed)
+		if confirmed := bytes.Contains(run(t, "plan", dir, "--from", dir, "--out", "OUT").exits(t, 0).text, guess); confirmed {
+			t.Errorf("with the salt %q, the saved plan confirms a guess", salt)
 		}
 	}
 }

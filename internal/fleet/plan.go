@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"coppice.dev/coppice/internal/fleet/mends"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
@@ -127,7 +128,7 @@ func (o Options) planner(now time.Time) plan.Options {
 func afterOf(c *render.Cluster) *plan.After {
 	return &plan.After{
 		Name: c.Name, Namespace: c.Namespace, Values: c.Values, Variant: c.Variant, Resolve: c.Resolve, Idle: c.Release.Idle(),
-		Providers: []string{c.Providers.Infrastructure, c.Providers.Bootstrap}, Mends: mends,
+		Providers: []string{c.Providers.Infrastructure, c.Providers.Bootstrap}, Mends: mends.All(),
 	}
 }
 

@@ -56,7 +56,7 @@ func TestProviders(t *testing.T) {
 					args = []string{"-f", valuesFile(t, smallSite+withLonghornDisks)}
 					l.dirtyDisks(t, withRealCRDs(args...))
 				}
-				l.run(t, "bootstrap", withRealCRDs(args...)...)
+				requireCalmProgress(t, l.run(t, "bootstrap", withRealCRDs(args...)...))
 				l.requireNothingRemade(t, 2, args)
 				if infra == "capm3" {
 					l.requireSparesAndAddresses(t)
@@ -65,13 +65,18 @@ func TestProviders(t *testing.T) {
 				if bootstrap != "cabpk" {
 					l.requireControlPlaneHeld(t, bootstrap == "cabpck", args[1])
 				}
-				if infra != "capm3" {
+				switch infra {
+				case "capm3":
+					written := l.fillDisks(t)
 					l.requireRollAsPlanned(t, args)
-					return
+					l.requireDisksKept(t, written)
+				case "capo":
+					args = l.requireFailingChartStops(t, args)
+					fallthrough
+				default:
+					l.requireRollAsPlanned(t, args)
+					l.requireBrokenMachinesReplaced(t, args)
 				}
-				written := l.fillDisks(t)
-				l.requireRollAsPlanned(t, args)
-				l.requireDisksKept(t, written)
 			})
 		}
 	}

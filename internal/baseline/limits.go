@@ -79,6 +79,14 @@ func (s *Sides) checkShared(ctx context.Context) {
 			outside = append(outside, shown(path))
 		}
 	}
+	if s.checkout != nil {
+		for _, path := range s.checkout.Copied {
+			inChart := func(dir string) bool { return dir != "" && revision.Within(path, revision.Real(dir)) }
+			if s.New.Catalog != "" && inChart(chartOf(s.New.Catalog)) || inChart(s.New.ClusterChart) {
+				ignored = append(ignored, shown(path))
+			}
+		}
+	}
 	if len(ignored) > 0 {
 		s.hide("ignored-file", "git ignores these files, so both sides read them as they are now, and only a live plan sees an edit of them: %s", plan.Names(ignored))
 	}
@@ -101,27 +109,34 @@ func (s *Sides) isBase(path string) bool {
 	return sideBySide || s.New.Catalog != "" && s.Old.Catalog == s.New.Catalog && within(s.New.Catalog)
 }
 
-func (s *Sides) checkAbsent() {
-	var files []string
+// AbsentFiles lists the files of Absent.
+func (s *Sides) AbsentFiles() (files []string) {
 	for _, absent := range s.Absent() {
 		files = append(files, absent.Files...)
 	}
+	return sorted(files)
+}
+
+func (s *Sides) checkAbsent() {
+	files := s.AbsentFiles()
 	if len(files) == 0 {
 		return
 	}
-	s.limit(false, "secrets-absent", "git ignores these files, and they are not here, so this is a plan without any values that they hold elsewhere: %s", plan.Names(sorted(files)))
+	s.limit(false, "secrets-absent", "git ignores these files, and they are not here, so this is a plan without any values that they hold elsewhere: %s", plan.Names(files))
 	if s.New.Trace.StoodIn || s.Old.Trace.StoodIn {
 		s.limit(false, "secrets-absent", "made-up values stand in for the credentials that are missing")
 	}
-	chart := func(catalog string) string {
-		if exists(filepath.Join(catalog, "Chart.yaml")) {
-			return catalog
-		}
-		return filepath.Join(catalog, "charts", "sylva-units")
-	}
-	if s.New.Catalog != "" && !sameTree(chart(s.Old.Catalog), chart(s.New.Catalog)) || s.Old.ClusterChart != "" && !sameTree(s.Old.ClusterChart, s.New.ClusterChart) {
+	if s.New.Catalog != "" && !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) || s.Old.ClusterChart != "" && !sameTree(s.Old.ClusterChart, s.New.ClusterChart) {
 		s.hide("secrets-absent", "the chart changes, and may do more with the secrets that are not here")
 	}
+}
+
+// chartOf returns the chart of a checkout of Sylva, which --catalog may also name itself.
+func chartOf(catalog string) string {
+	if exists(filepath.Join(catalog, "Chart.yaml")) {
+		return catalog
+	}
+	return filepath.Join(catalog, "charts", "sylva-units")
 }
 
 // checkGaps finds what git tracks, and a working tree lacks.

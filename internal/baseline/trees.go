@@ -2,6 +2,8 @@ package baseline
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,8 +21,11 @@ func sameBelow(a, b string, depth int) bool {
 	first, errFirst := names(a)
 	second, errSecond := names(b)
 	if errFirst != nil || errSecond != nil {
-		one, errOne := textfile.ReadRegular(a, textfile.MaxSize)
-		other, errOther := textfile.ReadRegular(b, textfile.MaxSize)
+		one, errOne := textfile.ReadRegularBytes(a, textfile.MaxSize)
+		other, errOther := textfile.ReadRegularBytes(b, textfile.MaxSize)
+		if errors.Is(errOne, fs.ErrNotExist) && errors.Is(errOther, fs.ErrNotExist) {
+			return depth > 0 // both are links that lead nowhere
+		}
 		return errOne == nil && errOther == nil && bytes.Equal(one, other)
 	}
 	return depth < maxDepth && slices.Equal(first, second) && !slices.ContainsFunc(first, func(name string) bool {

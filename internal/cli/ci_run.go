@@ -110,6 +110,7 @@ func (o *ciRunOptions) complete(streams Streams) (err error) {
 	if o.Home, err = sandbox.Home(); err != nil {
 		return err
 	}
+	o.Version = versionText()
 	o.Executable, err = os.Executable()
 	return err
 }

@@ -55,7 +55,7 @@ func (o planOptions) planOffline(ctx context.Context, streams Streams) (*fleet.R
 	o.site.Workloads, o.site.Trace = sides.New.Workloads, sides.New.Trace
 	site, err := o.site.load(ctx, streams, o.dir)
 	if err != nil {
-		return nil, explainFound(err, sides)
+		return nil, explainSides(err, sides)
 	}
 	if o.out != "" && sides.New.Trace.StoodIn {
 		return nil, errors.New("this plan cannot be saved for apply, since made-up values stand in for secrets that are not here. Get the site's secrets files, or leave out --out")
@@ -100,7 +100,7 @@ func (o planOptions) planSylvaOffline(ctx context.Context, streams Streams) (*pl
 	o.site.Workloads, o.site.Trace = sides.New.Workloads, sides.New.Trace
 	site, err := o.site.loadWithChart(ctx, streams, o.dir, now)
 	if err != nil {
-		return nil, explainFound(err, sides)
+		return nil, explainSides(err, sides)
 	}
 	old, err := then.load(ctx, sides.Old)
 	if err != nil {
@@ -119,12 +119,15 @@ func (o planOptions) planSylvaOffline(ctx context.Context, streams Streams) (*pl
 	return p, nil
 }
 
-// explainFound says why an error may be about a cluster that the command line does not name.
-func explainFound(err error, sides *baseline.Sides) error {
-	if !sides.FoundWorkloads() {
-		return err
+// explainSides adds to the mistakes of a site what the command line does not show of how it was read.
+func explainSides(err error, sides *baseline.Sides) error {
+	if files := sides.AbsentFiles(); len(files) > 0 {
+		err = fmt.Errorf("%w\nGit ignores these files, and they are not here: %s. If one holds a missing value, write it there with a made-up secret", err, plan.Names(files))
 	}
-	return fmt.Errorf("%w\nThe plan includes the workload clusters beside this environment. If some are another's, list its own under workload_clusters in its coppice.yaml", err)
+	if sides.FoundWorkloads() {
+		err = fmt.Errorf("%w\nThe plan includes the workload clusters beside this environment. If some are another's, list its own under workload_clusters in its coppice.yaml", err)
+	}
+	return err
 }
 
 // chartSide is what one side renders a site with.

@@ -60,7 +60,7 @@ func read(ctx context.Context, dir string, opts Options, problems *values.Proble
 	if err != nil {
 		return nil, err
 	}
-	opts.Trace.StandInForTemplates(input)
+	input.StandInForTemplates()
 	if len(opts.Files)+len(opts.Sets) == 0 {
 		return input, nil
 	}

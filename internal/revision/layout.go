@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"coppice.dev/coppice/internal/textfile"
 )
 
 // layOut writes a tree of the repository or the submodule at dir, which is relative to the top.
@@ -117,13 +119,47 @@ func (c *Checkout) linkIgnored(ctx context.Context, dir string, pathspecs []stri
 		if parent := filepath.Dir(link); Real(parent) != parent {
 			continue
 		}
+		place := os.Symlink
+		if c.inChart(link) && slices.ContainsFunc(c.needed, func(name string) bool { return Within(link, filepath.Join(c.tree, name)) }) {
+			place = c.copy
+		}
 		// What is ignored in a directory that the revision lacks was not there then.
-		err := os.Symlink(filepath.Join(source, name), link)
+		err := place(filepath.Join(source, name), link)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) && !errors.Is(err, syscall.ENOTDIR) {
 			return err
 		}
 	}
 	return nil
+}
+
+// inChart reports whether a path of the checkout is in a chart, out of which no link may lead.
+func (c *Checkout) inChart(path string) bool {
+	for dir := filepath.Dir(path); Within(dir, c.tree); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// copy is os.Symlink for what must not be a link.
+func (c *Checkout) copy(source, target string) error {
+	if _, err := os.Lstat(target); err == nil {
+		return fs.ErrExist
+	}
+	info, err := os.Stat(source)
+	if err != nil {
+		return err
+	}
+	c.Copied = append(c.Copied, source)
+	if info.IsDir() {
+		return os.CopyFS(target, os.DirFS(source))
+	}
+	content, err := textfile.ReadRegularBytes(source, maxBytes)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(target, content, 0o600)
 }
 
 // linkSurroundings lets a relative path that leaves the repository lead where it does from the working tree.

@@ -10,6 +10,8 @@ import (
 
 // Checkout is a revision's files in a temporary directory. The repository is not touched.
 type Checkout struct {
+	// Copied names what git ignores in a chart. The checkout has that as it is now.
+	Copied []string
 	// top is the working tree, and tree its counterpart.
 	top, tree, temp string
 	// needed are the paths that will be read, relative to top.

@@ -58,6 +58,7 @@ type Cluster struct {
 	heirs []*Cluster
 	// absent names the ignored files that it was read without.
 	absent []string
+	trace  *Trace
 }
 
 // Options says what to read beyond the site's directory.

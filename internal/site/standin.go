@@ -10,34 +10,46 @@ import (
 
 // StandInForTemplates gives each cluster that lacks a file a value for all that its templates read
 // under _internal, and that nothing defines. That is for the built-in catalog, which keeps nothing there.
-func (t *Trace) StandInForTemplates(s *Site) {
-	t.record(func() {
-		for _, c := range append([]*Cluster{s.Management}, s.Workloads...) {
-			if len(c.absent) > 0 {
-				t.standIn(c, missingReferences)
-			}
-		}
-	})
+func (s *Site) StandInForTemplates() {
+	for _, c := range append([]*Cluster{s.Management}, s.Workloads...) {
+		c.standInFor(missingReferences)
+	}
 }
 
-// standIn adds a lowest layer with made-up secrets. Each says its path, so it is the same on both sides of a plan.
-func (t *Trace) standIn(c *Cluster, missing func(given *values.Node) []string) {
+func (c *Cluster) standInFor(missing func(given *values.Node) []string) {
+	if len(c.absent) == 0 {
+		return
+	}
+	var paths []values.Path
+	// A path sorts before those below it, which then take its place.
+	for _, dotted := range slices.Sorted(slices.Values(missing(values.Merge(c.Layers...)))) {
+		paths = append(paths, strings.Split(dotted, "."))
+	}
+	c.StandIn(paths)
+}
+
+// StandIn gives a cluster that lacks a secrets file made-up secrets at those of some paths that have no value.
+// Each says its path, so it is the same on both sides of a plan. It returns the new lowest layer, or nil.
+func (c *Cluster) StandIn(paths []values.Path) (layer *values.Node) {
+	if len(c.absent) == 0 {
+		return nil
+	}
 	at := values.Position{Source: &values.Source{Name: "a stand-in for " + strings.Join(c.absent, " or "), Secret: true}}
 	given := values.Merge(c.Layers...)
-	var layer *values.Node
-	// A path sorts before those below it, which then take its place.
-	for _, dotted := range slices.Sorted(slices.Values(missing(given))) {
-		path, text := strings.Split(dotted, "."), "stand-in."+dotted
-		if strings.HasSuffix(dotted, "_url") {
-			text = "https://stand-in.invalid/" + dotted
+	for _, path := range paths {
+		text := "stand-in." + strings.Join(path, ".")
+		if strings.HasSuffix(text, "_url") {
+			text = "https://stand-in.invalid/" + text
 		}
 		if given.At(path...).Absent() {
 			layer = values.Merge(layer, (*values.Node)(nil).With(path, values.From(text, at, true)))
 		}
 	}
 	if layer != nil {
-		c.Layers, t.StoodIn = slices.Concat([]*values.Node{layer}, c.Layers), true
+		c.Layers = slices.Concat([]*values.Node{layer}, c.Layers)
+		c.trace.record(func() { c.trace.StoodIn = true })
 	}
+	return layer
 }
 
 // missingCredentials names the credentials that the cluster's infrastructure needs, if no layer has them.

@@ -25,7 +25,7 @@ type Trace struct {
 	// StoodIn is set when a made-up value stands in for one that a cluster cannot do without.
 	StoodIn bool
 
-	// mutex is needed since a build that is given up may go on for a while.
+	// mutex is needed since clusters are rendered side by side, and a build that is given up may go on for a while.
 	mutex sync.Mutex
 	asked map[string]replacement
 }
@@ -79,17 +79,19 @@ func (t *Trace) locate(path string) (source string, absent bool) {
 
 // finish records what each cluster was read without, and gives it stand-ins.
 func (t *Trace) finish(s *Site) {
-	t.record(func() {
-		t.Absent, t.Named, t.Retired = map[string][]string{}, map[string][]string{}, s.Settings.RetiredSecrets
-		for _, c := range append([]*Cluster{s.Management}, s.Workloads...) {
-			c.absent = slices.DeleteFunc(c.absent, func(file string) bool { return slices.Contains(s.Settings.RetiredSecrets, file) })
-			if len(c.absent) > 0 {
-				t.Absent[c.Namespace] = c.absent
-				t.standIn(c, missingCredentials)
-			}
-			if c.Sylva {
-				t.Named[c.Namespace] = c.absent
-			}
+	if t == nil {
+		return
+	}
+	t.Absent, t.Named, t.Retired = map[string][]string{}, map[string][]string{}, s.Settings.RetiredSecrets
+	for _, c := range append([]*Cluster{s.Management}, s.Workloads...) {
+		c.trace = t
+		c.absent = slices.DeleteFunc(c.absent, func(file string) bool { return slices.Contains(t.Retired, file) })
+		if len(c.absent) > 0 {
+			t.Absent[c.Namespace] = c.absent
 		}
-	})
+		if c.Sylva {
+			t.Named[c.Namespace] = c.absent
+		}
+		c.standInFor(missingCredentials)
+	}
 }

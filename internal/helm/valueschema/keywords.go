@@ -208,7 +208,10 @@ func (c *checker) required(arg any, v map[string]any) bool {
 	return every(c, keys, func(_ int, key any) bool {
 		name, _ := key.(string)
 		_, has := v[name]
-		return c.holds(has, "lacks the key %s", key)
+		if !has && c.found != nil {
+			c.report(Violation{Rule: "lacks the key " + name, Missing: name})
+		}
+		return has
 	})
 }
 

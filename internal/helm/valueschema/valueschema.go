@@ -30,6 +30,8 @@ type Violation struct {
 	Rule string
 	// Known is set for an unknown key, to those that would be allowed.
 	Known []string
+	// Missing is set for a map that lacks a key, to that key.
+	Missing string
 	// types is set for a value of the wrong type, to those that would do.
 	types []string
 	// template is set if the rule only asks for a Go template.

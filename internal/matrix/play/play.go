@@ -43,8 +43,8 @@ type Options struct {
 	Out string
 	// Home is where jobs keep their sites, sandboxes and kubeconfigs.
 	Home string
-	// Executable is coppice itself.
-	Executable string
+	// Executable is coppice itself, and Version its version.
+	Executable, Version string
 	// Resume skips the jobs that Out has a pass for, unless they have changed.
 	Resume bool
 	// Record keeps a recording of each step, beside its timeline.
@@ -175,7 +175,7 @@ func (r *run) play(ctx context.Context) error {
 	var rehearsed rehearsal
 	s, err := openSite(ctx, r.job, r.Options, r.work)
 	if rehearsed.err = err; err == nil {
-		rehearsed = rehearse(ctx, r.job, s)
+		rehearsed = rehearse(ctx, r.job, s, r.Version)
 	}
 	r.result.Fingerprint = rehearsed.fingerprint
 	if r.earlier.covers(r.result) && !r.lacksRecording() {

@@ -18,7 +18,7 @@ import (
 type rehearsal struct {
 	// plans has the text of each step's plan, as far as the rehearsal came.
 	plans []string
-	// fingerprint changes with the steps, and with anything that they deliver.
+	// fingerprint is that of the Result.
 	fingerprint string
 	// failed is the step that err is about.
 	failed int
@@ -27,10 +27,11 @@ type rehearsal struct {
 
 // rehearse plans each step against the one before. It needs no cluster, so a
 // scenario that cannot pass fails in seconds.
-func rehearse(ctx context.Context, job *matrix.Job, s *site) rehearsal {
+func rehearse(ctx context.Context, job *matrix.Job, s *site, version string) rehearsal {
 	var r rehearsal
 	var applied render.Site
 	hash := sha256.New()
+	hash.Write([]byte(version))
 	for i, step := range job.Steps {
 		text, err := rehearseStep(ctx, step, s, &applied, hash)
 		if r.plans = append(r.plans, text); err != nil {

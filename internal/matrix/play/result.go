@@ -39,7 +39,7 @@ type Result struct {
 	// Options has those that the scenario brings too.
 	Options []string `json:"options"`
 	Mode    Mode     `json:"mode"`
-	// Fingerprint changes with the steps, and with anything that they deliver.
+	// Fingerprint changes with the steps, with anything that they deliver, and with coppice's version.
 	Fingerprint string       `json:"fingerprint"`
 	Status      Status       `json:"status"`
 	Steps       []StepResult `json:"steps"`

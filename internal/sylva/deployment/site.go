@@ -124,7 +124,7 @@ func (c *Cluster) render(problems *values.Problems) (err error) {
 	if c.Values, err = c.withClusterValues(c.Values); err != nil {
 		return err
 	}
-	c.Release, err = c.Render(Variation{})
+	c.Release, err = c.renderWithStandIns()
 	if err := c.report(err, false, problems); err != nil {
 		return err
 	}

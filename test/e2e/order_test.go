@@ -6,24 +6,19 @@ import (
 	"testing"
 )
 
-// openSSH is for a bootstrap on OpenStack, so that a later apply can close it.
-const openSSH = "cluster: {capo: {ssh_allowed_cidrs: [0.0.0.0/0]}}"
+// withOpenSSH is more of smallSite on OpenStack, so that a later apply can close SSH.
+const withOpenSSH = "  capo: {ssh_allowed_cidrs: [0.0.0.0/0]}\n"
 
-// requireUnitsAroundRoll is requireRollAsPlanned, with a new version of the network and of storage in the same apply.
-func (l *lab) requireUnitsAroundRoll(t *testing.T, infra string, args []string) {
+// requireUnitsAroundRoll is requireRollAsPlanned on OpenStack. The same apply upgrades the network and storage, and closes SSH.
+func (l *lab) requireUnitsAroundRoll(t *testing.T, args []string) (edited []string) {
 	t.Helper()
-	storage, refused := "local-path-provisioner", "units.local-path-provisioner.helmrelease_spec.values.storageClass.reclaimPolicy=Retain"
-	switch infra {
-	case "capd":
-		l.requireRollAsPlanned(t, args)
-		return
-	case "capo":
-		storage, refused = "cinder-csi", "openstack.storageClass.type=hdd"
-	}
+	const storage, refused = "cinder-csi", "openstack.storageClass.type=hdd"
 	contains(t, l.fail(t, "plan", append([]string{"--set", refused}, args...)...), "unit "+storage, "cannot change", "immutable")
 
 	seen := len(l.writes(t, clusterName, "machines", "kustomizations"))
-	l.requireRollAsPlanned(t, slices.Concat(args, []string{"--set", "units.calico.version=v3.99.0", "--set", "units." + storage + ".version=9.0.0"}))
+	const edits = "{units: {calico: {version: v3.99.0}, cinder-csi: {version: 9.0.0}}, cluster: {capo: {ssh_allowed_cidrs: []}}}"
+	edited = slices.Concat(args, []string{"-f", valuesFile(t, edits)})
+	l.requireRollAsPlanned(t, edited)
 
 	management := l.api(t, clusterName)
 	applied := management.get("Kustomization.v1.kustomize.toolkit.fluxcd.io", "cluster")
@@ -44,10 +39,9 @@ func (l *lab) requireUnitsAroundRoll(t *testing.T, infra string, args []string) 
 	}) {
 		t.Errorf("a machine came or went after %s had got the release", storage)
 	}
-	if infra == "capo" {
-		rules, _ := field(management.get("OpenStackCluster.v1beta1.infrastructure.cluster.x-k8s.io", clusterName), "spec.managedSecurityGroups.allNodesSecurityGroupRules").([]any)
-		if len(rules) == 0 || slices.ContainsFunc(rules, func(r any) bool { return r.(map[string]any)["name"] == "ssh" }) {
-			t.Errorf("SSH is no longer asked for, and the rules are %v", rules)
-		}
+	rules, _ := field(management.get("OpenStackCluster.v1beta1.infrastructure.cluster.x-k8s.io", clusterName), "spec.managedSecurityGroups.allNodesSecurityGroupRules").([]any)
+	if len(rules) == 0 || slices.ContainsFunc(rules, func(r any) bool { return r.(map[string]any)["name"] == "ssh" }) {
+		t.Errorf("SSH is no longer asked for, and the rules are %v", rules)
 	}
+	return edited
 }

@@ -56,6 +56,9 @@ func TestProviders(t *testing.T) {
 					args = []string{"-f", valuesFile(t, smallSite+withLonghornDisks)}
 					l.dirtyDisks(t, withRealCRDs(args...))
 				}
+				if infra == "capo" {
+					args = []string{"-f", valuesFile(t, smallSite+withOpenSSH)}
+				}
 				requireCalmProgress(t, l.run(t, "bootstrap", withRealCRDs(args...)...))
 				l.requireNothingRemade(t, 2, args)
 				if infra == "capm3" {
@@ -72,7 +75,8 @@ func TestProviders(t *testing.T) {
 					l.requireDisksKept(t, written)
 				case "capo":
 					args = l.requireFailingChartStops(t, args)
-					fallthrough
+					args = l.requireUnitsAroundRoll(t, args)
+					l.requireBrokenMachinesReplaced(t, args)
 				default:
 					l.requireRollAsPlanned(t, args)
 					l.requireBrokenMachinesReplaced(t, args)

@@ -99,15 +99,24 @@ func (f *forecast) selected(all []plan.Cluster) (*plan.Plan, error) {
 	}
 	// Flux takes a change of the management cluster to the others, with no apply of theirs.
 	spreads := f.Clusters.Has(names(all[0])) && all[0].Changes()
+	looksHarmless := !slices.ContainsFunc(all, func(c plan.Cluster) bool { return f.Clusters.Has(names(c)) && c.Disrupts() })
 	var clusters, others []plan.Cluster
+	var reached []string
 	for _, c := range all {
-		if f.Clusters.Has(names(c)) || spreads && c.Disrupts() {
+		switch isReached := spreads && c.Disrupts(); {
+		case f.Clusters.Has(names(c)), isReached && looksHarmless:
 			clusters = append(clusters, c)
-		} else {
+		case isReached:
+			reached = append(reached, c.Name)
+		default:
 			others = append(others, c)
 		}
 	}
 	p := f.total(clusters)
+	if len(reached) > 0 {
+		p.AddLimits(plan.Limit{Code: "not-selected", MayHideChange: true, Message: fmt.Sprintf(
+			"--cluster leaves out %s, which would or may lose machines too. The management cluster's change reaches them with no apply of their own", plan.Names(reached))})
+	}
 	p.AddLimits(plan.LeftOut(others)...)
 	return p, nil
 }

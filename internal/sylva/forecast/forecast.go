@@ -135,7 +135,7 @@ func (f *forecast) cluster(c *comparison) (plan.Cluster, error) {
 	}
 	planned := plan.NewFleet(plan.Pair{After: pair.After}, plan.Options{Locked: f.Site.Settings.Locked, Diff: f.Diff, Absent: f.Absent}).Cluster(pair)
 	c.finish(&planned)
-	c.hideHashes(planned.Units)
+	c.hideNameHashes(planned.Units)
 	return planned, nil
 }
 

@@ -122,8 +122,8 @@ func contentsOf(r *deployment.Release) (contents []plan.Content, err error) {
 	return contents, err
 }
 
-// hideHashes takes out of the Secrets' names the hash of their content, against which anyone could test a guess.
-func (c *comparison) hideHashes(units []plan.Unit) {
+// hideNameHashes takes out of the Secrets' names the hash of their content, against which anyone could test a guess.
+func (c *comparison) hideNameHashes(units []plan.Unit) {
 	for _, u := range units {
 		for i, o := range u.Objects {
 			if o.Kind == "Secret" {

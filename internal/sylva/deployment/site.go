@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"coppice.dev/coppice/internal/helm"
+	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/site"
@@ -192,8 +193,12 @@ func (c *Cluster) Layers(bootstrap bool) []*values.Node {
 // Value returns one of the cluster's values with its templates evaluated, or nil.
 func (c *Cluster) Value(path ...string) *values.Node {
 	all := values.From(c.Release.Values, values.Position{}, false)
-	if n := c.Release.Secrets().Mark(all).At(path...); !n.Absent() {
-		return n
+	n := c.Release.Secrets().Mark(all).At(path...)
+	switch {
+	case n.Absent():
+		return nil
+	case MayHoldHash(codec.ToJSON(n.Masked())):
+		return c.SecretHashes(false, c.Release).Mark(n)
 	}
-	return nil
+	return n
 }

@@ -10,6 +10,18 @@ metadata:
   namespace: sylva-system
 type: Opaque
 ---
+apiVersion: v1
+data:
+  content: b3BlcmF0b3I6JDYkc2FsdCRoYXNoCg==
+kind: Secret
+metadata:
+  labels:
+    coppice.dev/cluster: management-cluster
+    coppice.dev/unit: cluster
+  name: management-cluster-node-62b47b84f0
+  namespace: sylva-system
+type: Opaque
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
@@ -103,7 +115,6 @@ spec:
       users: |
         - lock_passwd: false
           name: operator
-          passwd: $6$salt$hash
           sudo: ALL=(ALL) NOPASSWD:ALL
     controlPlane:
       extraKubeAPIServerArgs:
@@ -139,6 +150,12 @@ spec:
         Welcome
       path: /etc/motd
       permissions: "0644"
+    - contentFrom:
+        secret:
+          key: content
+          name: management-cluster-node-62b47b84f0
+      path: /var/lib/coppice/passwords
+      permissions: "0600"
     httpProxy: http://proxy.example.net:3128
     httpsProxy: http://proxy.example.net:3128
     initConfig:
@@ -151,6 +168,7 @@ spec:
     postRunCommands:
     - echo after
     preRunCommands:
+    - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
     - systemctl try-restart snapd || true
     - echo before
   version: v1.34.3
@@ -185,7 +203,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-f07d553f0e
+  name: management-cluster-md0-6a0547bc13
   namespace: sylva-system
 spec:
   template:
@@ -195,7 +213,6 @@ spec:
         users: |
           - lock_passwd: false
             name: operator
-            passwd: $6$salt$hash
             sudo: ALL=(ALL) NOPASSWD:ALL
       extraKubeletArgs:
         --eviction-hard: imagefs.available<0%,nodefs.available<0%,nodefs.inodesFree<0%
@@ -222,12 +239,19 @@ spec:
           Welcome
         path: /etc/motd
         permissions: "0644"
+      - contentFrom:
+          secret:
+            key: content
+            name: management-cluster-node-62b47b84f0
+        path: /var/lib/coppice/passwords
+        permissions: "0600"
       httpProxy: http://proxy.example.net:3128
       httpsProxy: http://proxy.example.net:3128
       noProxy: .cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.168.0.0/16,localhost
       postRunCommands:
       - echo after
       preRunCommands:
+      - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
       - systemctl try-restart snapd || true
       - echo before
       - echo worker
@@ -267,7 +291,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: CK8sConfigTemplate
-          name: management-cluster-md0-f07d553f0e
+          name: management-cluster-md0-6a0547bc13
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

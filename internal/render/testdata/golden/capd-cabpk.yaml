@@ -1,5 +1,17 @@
 apiVersion: v1
 data:
+  content: JDYkc2FsdCRoYXNo
+kind: Secret
+metadata:
+  labels:
+    coppice.dev/cluster: management-cluster
+    coppice.dev/unit: cluster
+  name: management-cluster-node-a557fa71d7
+  namespace: sylva-system
+type: Opaque
+---
+apiVersion: v1
+data:
   content: aHR0cHM6Ly9hZ2VudDpleGFtcGxlLXBhc3N3b3JkQGFnZW50LmV4YW1wbGUubmV0
 kind: Secret
 metadata:
@@ -170,7 +182,10 @@ spec:
     users:
     - lockPassword: false
       name: operator
-      passwd: $6$salt$hash
+      passwdFrom:
+        secret:
+          key: content
+          name: management-cluster-node-a557fa71d7
       sshAuthorizedKeys:
       - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 operator@example.net
       sudo: ALL=(ALL) NOPASSWD:ALL
@@ -220,7 +235,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-1a66cdedb0
+  name: management-cluster-md0-d00de51ac5
   namespace: sylva-system
 spec:
   template:
@@ -283,7 +298,10 @@ spec:
       users:
       - lockPassword: false
         name: operator
-        passwd: $6$salt$hash
+        passwdFrom:
+          secret:
+            key: content
+            name: management-cluster-node-a557fa71d7
         sshAuthorizedKeys:
         - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 operator@example.net
         sudo: ALL=(ALL) NOPASSWD:ALL
@@ -323,7 +341,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: KubeadmConfigTemplate
-          name: management-cluster-md0-1a66cdedb0
+          name: management-cluster-md0-d00de51ac5
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -10,6 +10,18 @@ metadata:
   namespace: sylva-system
 type: Opaque
 ---
+apiVersion: v1
+data:
+  content: b3BlcmF0b3I6JDYkc2FsdCRoYXNoCg==
+kind: Secret
+metadata:
+  labels:
+    coppice.dev/cluster: management-cluster
+    coppice.dev/unit: cluster
+  name: management-cluster-node-62b47b84f0
+  namespace: sylva-system
+type: Opaque
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
@@ -91,7 +103,6 @@ spec:
         users:
         - lock_passwd: false
           name: operator
-          passwd: $6$salt$hash
           sudo: ALL=(ALL) NOPASSWD:ALL
     cisProfile: cis
     format: cloud-config
@@ -127,6 +138,12 @@ spec:
       Welcome
     path: /etc/motd
     permissions: "0644"
+  - contentFrom:
+      secret:
+        key: content
+        name: management-cluster-node-62b47b84f0
+    path: /var/lib/coppice/passwords
+    permissions: "0600"
   - content: |
       server = "http://spare.example.net:5000"
       capabilities = ["pull", "resolve"]
@@ -151,6 +168,7 @@ spec:
   postRKE2Commands:
   - echo after
   preRKE2Commands:
+  - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
   - set -a; . /etc/default/rke2-server; set +a
   - echo before
   registrationMethod: internal-first
@@ -212,7 +230,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-a0e4254c15
+  name: management-cluster-md0-b2ba222d09
   namespace: sylva-system
 spec:
   template:
@@ -223,7 +241,6 @@ spec:
             users:
             - lock_passwd: false
               name: operator
-              passwd: $6$salt$hash
               sudo: ALL=(ALL) NOPASSWD:ALL
         cisProfile: cis
         format: cloud-config
@@ -255,6 +272,12 @@ spec:
           Welcome
         path: /etc/motd
         permissions: "0644"
+      - contentFrom:
+          secret:
+            key: content
+            name: management-cluster-node-62b47b84f0
+        path: /var/lib/coppice/passwords
+        permissions: "0600"
       - content: |
           server = "http://spare.example.net:5000"
           capabilities = ["pull", "resolve"]
@@ -272,6 +295,7 @@ spec:
         operators' && break; sleep 5; done
       - echo after
       preRKE2Commands:
+      - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
       - set -a; . /etc/default/rke2-agent; set +a
       - echo before
       - echo worker
@@ -311,7 +335,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: RKE2ConfigTemplate
-          name: management-cluster-md0-a0e4254c15
+          name: management-cluster-md0-b2ba222d09
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

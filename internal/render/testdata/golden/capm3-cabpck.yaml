@@ -38,6 +38,18 @@ metadata:
   namespace: sylva-system
 type: Opaque
 ---
+apiVersion: v1
+data:
+  content: b3BlcmF0b3I6JDYkc2FsdCRoYXNoCg==
+kind: Secret
+metadata:
+  labels:
+    coppice.dev/cluster: management-cluster
+    coppice.dev/unit: cluster
+  name: management-cluster-node-62b47b84f0
+  namespace: sylva-system
+type: Opaque
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
@@ -317,7 +329,6 @@ spec:
       users: |
         - lock_passwd: false
           name: operator
-          passwd: $6$salt$hash
           sudo: ALL=(ALL) NOPASSWD:ALL
     controlPlane:
       extraSANs:
@@ -414,6 +425,12 @@ spec:
           exit 1
         fi
       path: /var/lib/coppice/longhorn.sh
+    - contentFrom:
+        secret:
+          key: content
+          name: management-cluster-node-62b47b84f0
+      path: /var/lib/coppice/passwords
+      permissions: "0600"
     httpProxy: http://proxy.example.net:3128
     httpsProxy: http://proxy.example.net:3128
     initConfig:
@@ -432,6 +449,7 @@ spec:
     preRunCommands:
     - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
     - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
+    - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
     - systemctl try-restart snapd || true
     - echo before
   version: v1.34.3
@@ -572,7 +590,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-022c7242f8
+  name: management-cluster-md0-fd6bf31986
   namespace: sylva-system
 spec:
   template:
@@ -582,7 +600,6 @@ spec:
         users: |
           - lock_passwd: false
             name: operator
-            passwd: $6$salt$hash
             sudo: ALL=(ALL) NOPASSWD:ALL
       extraKubeletArgs:
         --max-pods: "100"
@@ -636,6 +653,12 @@ spec:
             exit 1
           fi
         path: /var/lib/coppice/longhorn.sh
+      - contentFrom:
+          secret:
+            key: content
+            name: management-cluster-node-62b47b84f0
+        path: /var/lib/coppice/passwords
+        permissions: "0600"
       httpProxy: http://proxy.example.net:3128
       httpsProxy: http://proxy.example.net:3128
       noProxy: .cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,2001:db8::/64,localhost
@@ -651,6 +674,7 @@ spec:
       preRunCommands:
       - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
       - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
+      - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
       - systemctl try-restart snapd || true
       - echo before
       - echo worker
@@ -690,7 +714,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: CK8sConfigTemplate
-          name: management-cluster-md0-022c7242f8
+          name: management-cluster-md0-fd6bf31986
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -38,6 +38,18 @@ metadata:
   namespace: sylva-system
 type: Opaque
 ---
+apiVersion: v1
+data:
+  content: b3BlcmF0b3I6JDYkc2FsdCRoYXNoCg==
+kind: Secret
+metadata:
+  labels:
+    coppice.dev/cluster: management-cluster
+    coppice.dev/unit: cluster
+  name: management-cluster-node-62b47b84f0
+  namespace: sylva-system
+type: Opaque
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
@@ -304,7 +316,6 @@ spec:
         users:
         - lock_passwd: false
           name: operator
-          passwd: $6$salt$hash
           sudo: ALL=(ALL) NOPASSWD:ALL
     cisProfile: cis
     format: cloud-config
@@ -366,6 +377,12 @@ spec:
         exit 1
       fi
     path: /var/lib/coppice/longhorn.sh
+  - contentFrom:
+      secret:
+        key: content
+        name: management-cluster-node-62b47b84f0
+    path: /var/lib/coppice/passwords
+    permissions: "0600"
   - content: |
       server = "http://spare.example.net:5000"
       capabilities = ["pull", "resolve"]
@@ -434,6 +451,7 @@ spec:
   preRKE2Commands:
   - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
   - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
+  - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
   - 'mkdir -p /etc/rancher/rke2/config.yaml.d && echo ''node-name: {{ ds.meta_data.name
     }}'' > /etc/rancher/rke2/config.yaml.d/node-name.yaml'
   - set -a; . /etc/default/rke2-server; set +a
@@ -597,7 +615,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-07ca0da8dc
+  name: management-cluster-md0-f1ca4cc490
   namespace: sylva-system
 spec:
   template:
@@ -608,7 +626,6 @@ spec:
             users:
             - lock_passwd: false
               name: operator
-              passwd: $6$salt$hash
               sudo: ALL=(ALL) NOPASSWD:ALL
         cisProfile: cis
         format: cloud-config
@@ -669,6 +686,12 @@ spec:
             exit 1
           fi
         path: /var/lib/coppice/longhorn.sh
+      - contentFrom:
+          secret:
+            key: content
+            name: management-cluster-node-62b47b84f0
+        path: /var/lib/coppice/passwords
+        permissions: "0600"
       - content: |
           server = "http://spare.example.net:5000"
           capabilities = ["pull", "resolve"]
@@ -692,6 +715,7 @@ spec:
       preRKE2Commands:
       - udevadm control --reload && udevadm trigger --action=change --property-match=DEVTYPE=bond
       - sh /var/lib/coppice/longhorn.sh mount {{ ds.meta_data.longhorn_mounts }}
+      - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
       - 'mkdir -p /etc/rancher/rke2/config.yaml.d && echo ''node-name: {{ ds.meta_data.name
         }}'' > /etc/rancher/rke2/config.yaml.d/node-name.yaml'
       - set -a; . /etc/default/rke2-agent; set +a
@@ -733,7 +757,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: RKE2ConfigTemplate
-          name: management-cluster-md0-07ca0da8dc
+          name: management-cluster-md0-f1ca4cc490
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -23,6 +23,18 @@ metadata:
   namespace: sylva-system
 type: Opaque
 ---
+apiVersion: v1
+data:
+  content: b3BlcmF0b3I6JDYkc2FsdCRoYXNoCg==
+kind: Secret
+metadata:
+  labels:
+    coppice.dev/cluster: management-cluster
+    coppice.dev/unit: cluster
+  name: management-cluster-node-62b47b84f0
+  namespace: sylva-system
+type: Opaque
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
@@ -288,7 +300,6 @@ spec:
       users: |
         - lock_passwd: false
           name: operator
-          passwd: $6$salt$hash
           sudo: ALL=(ALL) NOPASSWD:ALL
     controlPlane:
       cloudProvider: external
@@ -391,6 +402,12 @@ spec:
         Welcome
       path: /etc/motd
       permissions: "0644"
+    - contentFrom:
+        secret:
+          key: content
+          name: management-cluster-node-62b47b84f0
+      path: /var/lib/coppice/passwords
+      permissions: "0600"
     httpProxy: http://proxy.example.net:3128
     httpsProxy: http://proxy.example.net:3128
     initConfig:
@@ -404,6 +421,7 @@ spec:
     postRunCommands:
     - echo after
     preRunCommands:
+    - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
     - systemctl try-restart snapd || true
     - echo before
   version: v1.34.3
@@ -475,7 +493,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-5384c0e5be
+  name: management-cluster-md0-f35725bfd2
   namespace: sylva-system
 spec:
   template:
@@ -485,7 +503,6 @@ spec:
         users: |
           - lock_passwd: false
             name: operator
-            passwd: $6$salt$hash
             sudo: ALL=(ALL) NOPASSWD:ALL
       extraKubeletArgs:
         --cloud-provider: external
@@ -513,6 +530,12 @@ spec:
           Welcome
         path: /etc/motd
         permissions: "0644"
+      - contentFrom:
+          secret:
+            key: content
+            name: management-cluster-node-62b47b84f0
+        path: /var/lib/coppice/passwords
+        permissions: "0600"
       httpProxy: http://proxy.example.net:3128
       httpsProxy: http://proxy.example.net:3128
       noProxy: .cluster.local,.cluster.local.,.example.net,.svc,.sylva,10.0.0.0/8,100.72.0.0/16,100.73.0.0/16,127.0.0.1,172.16.0.0/12,192.0.2.0/24,192.168.0.0/16,203.0.113.2,localhost
@@ -520,6 +543,7 @@ spec:
       postRunCommands:
       - echo after
       preRunCommands:
+      - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
       - systemctl try-restart snapd || true
       - echo before
       - echo worker
@@ -559,7 +583,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: CK8sConfigTemplate
-          name: management-cluster-md0-5384c0e5be
+          name: management-cluster-md0-f35725bfd2
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -13,6 +13,18 @@ type: Opaque
 ---
 apiVersion: v1
 data:
+  content: JDYkc2FsdCRoYXNo
+kind: Secret
+metadata:
+  labels:
+    coppice.dev/cluster: management-cluster
+    coppice.dev/unit: cluster
+  name: management-cluster-node-a557fa71d7
+  namespace: sylva-system
+type: Opaque
+---
+apiVersion: v1
+data:
   content: aHR0cHM6Ly9hZ2VudDpleGFtcGxlLXBhc3N3b3JkQGFnZW50LmV4YW1wbGUubmV0
 kind: Secret
 metadata:
@@ -452,7 +464,10 @@ spec:
     users:
     - lockPassword: false
       name: operator
-      passwd: $6$salt$hash
+      passwdFrom:
+        secret:
+          key: content
+          name: management-cluster-node-a557fa71d7
       sshAuthorizedKeys:
       - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 operator@example.net
       sudo: ALL=(ALL) NOPASSWD:ALL
@@ -539,7 +554,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-a28efbc808
+  name: management-cluster-md0-0e15264f20
   namespace: sylva-system
 spec:
   template:
@@ -605,7 +620,10 @@ spec:
       users:
       - lockPassword: false
         name: operator
-        passwd: $6$salt$hash
+        passwdFrom:
+          secret:
+            key: content
+            name: management-cluster-node-a557fa71d7
         sshAuthorizedKeys:
         - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 operator@example.net
         sudo: ALL=(ALL) NOPASSWD:ALL
@@ -645,7 +663,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: KubeadmConfigTemplate
-          name: management-cluster-md0-a28efbc808
+          name: management-cluster-md0-0e15264f20
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -23,6 +23,18 @@ metadata:
   namespace: sylva-system
 type: Opaque
 ---
+apiVersion: v1
+data:
+  content: b3BlcmF0b3I6JDYkc2FsdCRoYXNoCg==
+kind: Secret
+metadata:
+  labels:
+    coppice.dev/cluster: management-cluster
+    coppice.dev/unit: cluster
+  name: management-cluster-node-62b47b84f0
+  namespace: sylva-system
+type: Opaque
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
@@ -275,7 +287,6 @@ spec:
         users:
         - lock_passwd: false
           name: operator
-          passwd: $6$salt$hash
           sudo: ALL=(ALL) NOPASSWD:ALL
     cisProfile: cis
     format: cloud-config
@@ -340,6 +351,12 @@ spec:
   - content: |
       audit-policy-file: /etc/kubernetes/audit/policy.json
     path: /etc/rancher/rke2/config.yaml.d/audit.yaml
+  - contentFrom:
+      secret:
+        key: content
+        name: management-cluster-node-62b47b84f0
+    path: /var/lib/coppice/passwords
+    permissions: "0600"
   - content: |
       server = "http://spare.example.net:5000"
       capabilities = ["pull", "resolve"]
@@ -402,6 +419,7 @@ spec:
   postRKE2Commands:
   - echo after
   preRKE2Commands:
+  - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
   - set -a; . /etc/default/rke2-server; set +a
   - echo before
   registrationAddress: 192.0.2.2
@@ -496,7 +514,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-3b1b392fab
+  name: management-cluster-md0-8544a98548
   namespace: sylva-system
 spec:
   template:
@@ -507,7 +525,6 @@ spec:
             users:
             - lock_passwd: false
               name: operator
-              passwd: $6$salt$hash
               sudo: ALL=(ALL) NOPASSWD:ALL
         cisProfile: cis
         format: cloud-config
@@ -541,6 +558,12 @@ spec:
           Welcome
         path: /etc/motd
         permissions: "0644"
+      - contentFrom:
+          secret:
+            key: content
+            name: management-cluster-node-62b47b84f0
+        path: /var/lib/coppice/passwords
+        permissions: "0600"
       - content: |
           server = "http://spare.example.net:5000"
           capabilities = ["pull", "resolve"]
@@ -558,6 +581,7 @@ spec:
         }} 'example.net/owner=the operators' && break; sleep 5; done
       - echo after
       preRKE2Commands:
+      - chpasswd -e < /var/lib/coppice/passwords && rm /var/lib/coppice/passwords
       - 'mkdir -p /etc/rancher/rke2/config.yaml.d && echo ''node-name: {{ ds.meta_data.name
         }}'' > /etc/rancher/rke2/config.yaml.d/node-name.yaml'
       - set -a; . /etc/default/rke2-agent; set +a
@@ -599,7 +623,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: RKE2ConfigTemplate
-          name: management-cluster-md0-3b1b392fab
+          name: management-cluster-md0-8544a98548
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

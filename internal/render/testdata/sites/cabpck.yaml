@@ -5,4 +5,4 @@ cluster:
       - name: operator
         sudo: ALL=(ALL) NOPASSWD:ALL
         lock_passwd: false
-        passwd: {(raw): $6$salt$hash}
+        passwd: $6$salt$hash

@@ -6,7 +6,7 @@ cluster:
       - name: operator
         sudo: ALL=(ALL) NOPASSWD:ALL
         lockPassword: false
-        passwd: {(raw): $6$salt$hash}
+        passwd: $6$salt$hash
         sshAuthorizedKeys: [ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 operator@example.net]
   control_plane:
     kubeadm:

@@ -11,7 +11,7 @@ cluster:
           - name: operator
             sudo: ALL=(ALL) NOPASSWD:ALL
             lock_passwd: false
-            passwd: {(raw): $6$salt$hash}
+            passwd: $6$salt$hash
   control_plane:
     rke2:
       nodeTaints: {node-role.kubernetes.io/control-plane: NoSchedule}

@@ -17,13 +17,19 @@ const endVariable = "COPPICE_TEST_END"
 
 var sink []byte
 
-func recurse(n int) int { return recurse(n+1) + 1 }
+// recurse goes n calls deep.
+func recurse(n int) int {
+	if n == 0 {
+		return 0
+	}
+	return recurse(n-1) + 1
+}
 
 // ends are the ways in which the test's own program can be told to end.
 var ends = map[string]func(){
 	"a panic in a goroutine": func() { go panic("test"); select {} },
 	"a fatal error":          func() { new(sync.Mutex).Unlock() },
-	"a stack overflow":       func() { debug.SetMaxStack(1 << 20); recurse(0) },
+	"a stack overflow":       func() { debug.SetMaxStack(1 << 20); os.Exit(recurse(1 << 30)) },
 	"no memory": func() {
 		_ = syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: 1 << 30, Max: 1 << 30})
 		sink = make([]byte, 1<<31-1)

@@ -42,7 +42,7 @@ func (p *planner) unedited(after *rollout.Pool, m rollout.Machine) *rollout.Pool
 		return after
 	}
 	e, all := p.experiment(p.madeAt(m), nil)
-	// The history has the earlier coppice's defaults.
-	defaults := slices.DeleteFunc(all, func(i int) bool { return !e.changes[i].Where().BuiltIn() })
+	// The history has the earlier coppice's defaults. A salt that it lacks stays out, so that the Secrets' names show that.
+	defaults := slices.DeleteFunc(all, func(i int) bool { return !e.changes[i].Where().BuiltIn() || e.changes[i].After.HasSecret() })
 	return rollout.Find(e.try(defaults).pools, after.Name)
 }

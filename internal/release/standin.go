@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"regexp"
 	"sync"
 )
 
@@ -45,3 +46,8 @@ func (s Salt) standIn(number int) string {
 	}
 	return fmt.Sprintf("%010d", number)
 }
+
+// IsStandIn reports whether a Secret's name ends in the number that stands for its hash while there is no salt.
+func IsStandIn(name string) bool { return standInName.MatchString(name) }
+
+var standInName = regexp.MustCompile(`-[0f]00000\d{4}$`)

@@ -22,7 +22,7 @@ func (p *Pool) Origin(m Machine, objects []*unstructured.Unstructured) Fields {
 func (p *Pool) contentOf(config map[string]any, templates []*unstructured.Unstructured) Fields {
 	content := Fields{}.Add(p.configKind()+".spec", config)
 	for _, t := range templates {
-		content.Add(t.GetKind()+".spec", t.Object["spec"])
+		content.Add(t.GetKind()+".metadata.name", t.GetName()).Add(t.GetKind()+".spec", t.Object["spec"])
 	}
 	return content
 }

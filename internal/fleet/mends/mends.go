@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -27,6 +28,7 @@ func All() []plan.Mend {
 		mend(exemptsMore, "exempts the cluster's own addresses from the nodes' proxy, where nodes reached their API through it"),
 		mend(gains("secret-proxy.env"), "lets only root read the proxy's password on a node, where every account could"),
 		mend(hidesCredentials, "gives machines their passwords and private keys through a Secret, where the release and the templates showed them"),
+		mend(saltsNames, "keys the names of Secrets with a salt, where a name let anyone test guesses of a password"),
 		mend(keepsText, "passes a value such as 0640, 012345 or no through a template as it is written, where it became a number or a boolean"),
 	}
 }
@@ -67,8 +69,16 @@ func exemptsMore(made, now rollout.Fields) bool {
 	}
 	// With a proxy's password, RKE2 has the list in a Secret.
 	return anyFile(made, now, func(was, is file) bool {
-		return strings.HasPrefix(is.path, "/etc/default/rke2-") && was.secret != "" && was.secret != is.secret
+		return strings.HasPrefix(is.path, "/etc/default/rke2-") && was.secret != "" && was.secret != is.secret && !release.IsStandIn(is.secret)
 	})
+}
+
+var nodeSecret = regexp.MustCompile(`[\w.-]+-node-[0-9a-f]{10}\b`)
+
+// saltsNames looks for a Secret that was named by a hash, although the values have no salt.
+func saltsNames(made, now rollout.Fields) bool {
+	was, is := nodeSecret.FindAllString(fmt.Sprint(made), -1), nodeSecret.FindAllString(fmt.Sprint(now), -1)
+	return slices.ContainsFunc(is, release.IsStandIn) && slices.ContainsFunc(was, func(name string) bool { return !slices.Contains(is, name) })
 }
 
 // password is a key of cloud-init's users.

@@ -27,20 +27,21 @@ const (
 	noProxy   = "exempts"
 	proxyFile = "only root"
 	hidden    = "through a Secret"
+	salt      = "with a salt"
 	written   = "as it is written"
 )
 
 // upgrades has, for what the first release rendered, the mends of the control plane and of the pool md0.
 var upgrades = map[string]map[string][]string{
-	"capd-cabpk":       {"control-plane": {hidden}, "md0": {hidden}},
-	"capd-cabpr":       {"control-plane": {hidden}, "md0": {hidden}},
-	"capd-cabpck":      {"control-plane": {hidden}, "md0": {hidden}},
-	"capm3-cabpk":      {"control-plane": {lease, bonds, hidden}, "md0": {bonds, hidden}},
-	"capm3-cabpr":      {"control-plane": {lease, nodeName, bonds, hidden}, "md0": {nodeName, bonds, hidden}},
-	"capm3-cabpck":     {"control-plane": {lease, bonds, hidden}, "md0": {bonds, hidden}},
-	"capo-cabpk":       {"control-plane": {lease, noProxy, hidden}, "md0": {noProxy, hidden}},
-	"capo-cabpr":       {"control-plane": {lease, noProxy, hidden}, "md0": {nodeName, noProxy, hidden}},
-	"capo-cabpck":      {"control-plane": {lease, noProxy, hidden}, "md0": {noProxy, hidden}},
+	"capd-cabpk":       {"control-plane": {hidden, salt}, "md0": {hidden, salt}},
+	"capd-cabpr":       {"control-plane": {hidden, salt}, "md0": {hidden, salt}},
+	"capd-cabpck":      {"control-plane": {hidden, salt}, "md0": {hidden, salt}},
+	"capm3-cabpk":      {"control-plane": {lease, bonds, hidden, salt}, "md0": {bonds, hidden, salt}},
+	"capm3-cabpr":      {"control-plane": {lease, nodeName, bonds, hidden, salt}, "md0": {nodeName, bonds, hidden, salt}},
+	"capm3-cabpck":     {"control-plane": {lease, bonds, hidden, salt}, "md0": {bonds, hidden, salt}},
+	"capo-cabpk":       {"control-plane": {lease, noProxy, hidden, salt}, "md0": {noProxy, hidden, salt}},
+	"capo-cabpr":       {"control-plane": {lease, noProxy, hidden, salt}, "md0": {nodeName, noProxy, hidden, salt}},
+	"capo-cabpck":      {"control-plane": {lease, noProxy, hidden, salt}, "md0": {noProxy, hidden, salt}},
 	"capm3-cabpk-more": {"control-plane": {lease, bonds, image, proxyFile, hidden, written}, "md0": {bonds, proxyFile, hidden, written}},
 	"capo-cabpr-more":  {"control-plane": {lease, noProxy, hidden, written}, "md0": {nodeName, noProxy, hidden, written}},
 	"capo-cabpck-more": {"control-plane": {lease, noProxy, proxyFile, hidden, written}, "md0": {noProxy, proxyFile, hidden, written}},
@@ -116,7 +117,7 @@ func mendsOf(t *testing.T, c plan.Cluster) map[string][]string {
 	t.Helper()
 	found := map[string][]string{}
 	for _, pool := range c.Pools {
-		for _, phrase := range []string{lease, nodeName, bonds, image, noProxy, proxyFile, hidden, written} {
+		for _, phrase := range []string{lease, nodeName, bonds, image, noProxy, proxyFile, hidden, salt, written} {
 			if slices.ContainsFunc(pool.Reasons, func(reason string) bool { return strings.Contains(reason, phrase) }) {
 				found[pool.Name] = append(found[pool.Name], phrase)
 			}

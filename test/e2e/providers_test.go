@@ -64,6 +64,8 @@ func TestProviders(t *testing.T) {
 				if infra == "capm3" {
 					l.requireSparesAndAddresses(t)
 					l.requireNewHostsClean(t, nil)
+					l.requireSureFailuresBlocked(t, args)
+					l.requireAddressHealed(t, args)
 				}
 				if bootstrap != "cabpk" {
 					l.requireControlPlaneHeld(t, bootstrap == "cabpck", args[1])

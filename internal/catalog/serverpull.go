@@ -27,13 +27,18 @@ func (p serverPod) checkPull(image string) {
 	if at.BuiltIn() {
 		at = p.in.Home
 	}
+	refuse := func(hint, cause string) {
+		p.in.Problems.Add(&values.Problem{
+			Pos: at, Code: values.Unworkable, Hint: hint, Message: "the nodes could not pull the image of the unit " + imageServerUnit + ": " + cause,
+		})
+	}
 	switch {
 	case r.PlainHTTP:
-		p.in.Problems.Errorf(at, `Under registry_mirrors.hosts_config, add "`+host+`": [{mirror_url: "http://`+host+`"}].`+otherwise,
-			"the nodes could not pull the image of the unit %s: registry.plain_http is set, and containerd would use HTTPS for %s", imageServerUnit, host)
+		refuse(`Under registry_mirrors.hosts_config, add "`+host+`": [{mirror_url: "http://`+host+`"}].`+otherwise,
+			"registry.plain_http is set, and containerd would use HTTPS for "+host)
 	case r.CA != "" && !trusts(p.Cluster.Spec.CA.Value, r.CA):
-		p.in.Problems.Errorf(at, "Add that certificate to cluster.additional_ca."+otherwise,
-			"the nodes could not pull the image of the unit %s: they do not trust the authority of %s, which coppice.yaml names", imageServerUnit, host)
+		refuse("Add that certificate to cluster.additional_ca."+otherwise,
+			"they do not trust the authority of "+host+", which coppice.yaml names")
 	}
 }
 

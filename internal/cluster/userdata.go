@@ -47,7 +47,7 @@ func (n *Node) Users(at Place) *values.Node {
 		}
 		CheckUserName(at.Item(i).At("name"), user.At("name").AsText())
 		if slices.ContainsFunc(at.Node.Items[:i], func(other *values.Node) bool { return other.At("name").AsText() == user.At("name").AsText() }) {
-			at.Item(i).At("name").Rejectf("Keep one of them.", "names a user twice")
+			at.Item(i).At("name").Unworkablef("Keep one of them.", "names a user twice")
 		}
 		lock := true
 		for _, key := range user.Keys() {

@@ -23,15 +23,15 @@ func checkHardware(at cluster.Place, annotations map[string]string) {
 		return
 	}
 	if annotations[inspectAnnotation] != "disabled" {
-		at.Rejectf("Add the annotation "+inspectAnnotation+": disabled.", "needs inspection to be off, or the operator refuses the host")
+		at.Unworkablef("Add the annotation "+inspectAnnotation+": disabled.", "needs inspection to be off, or the operator refuses the host")
 	}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal([]byte(text), &fields); err != nil {
-		at.Rejectf("Write it as a JSON object.", "is not valid JSON, so the operator refuses the host")
+		at.Unworkablef("Write it as a JSON object.", "is not valid JSON, so the operator refuses the host")
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.ContainsFunc(hardwareKeys, func(known string) bool { return strings.EqualFold(known, key) }) {
-			at.Rejectf("Its keys are "+strings.Join(hardwareKeys, ", ")+".", "has the unknown key %q, so the operator refuses the host", key)
+			at.Unworkablef("Its keys are "+strings.Join(hardwareKeys, ", ")+".", "has the unknown key %q, so the operator refuses the host", key)
 		}
 	}
 }

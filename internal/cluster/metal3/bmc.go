@@ -59,7 +59,7 @@ func checkBMC(spec cluster.Place, s cluster.HostSpec) string {
 		return ""
 	}
 	if !isBMCHost(u.Hostname()) {
-		at.Rejectf("Write an IP address, or a name of letters, digits and dashes with no dot at its end.", "has a host name that the operator refuses")
+		at.Unworkablef("Write an IP address, or a name of letters, digits and dashes with no dot at its end.", "has a host name that the operator refuses")
 	}
 	name, transport, hasTransport := strings.Cut(u.Scheme, "+")
 	d, known := drivers[name]
@@ -71,7 +71,7 @@ func checkBMC(spec cluster.Place, s cluster.HostSpec) string {
 	}
 	if s.BootMAC == "" {
 		// The webhook lets ipmi do without, but the operator then takes any other host's port for this one's.
-		spec.At("bootMACAddress").Rejectf("Give the MAC address of the card that the host boots with.", "is missing, and the driver %s needs it", name)
+		spec.At("bootMACAddress").Unworkablef("Give the MAC address of the card that the host boots with.", "is missing, and the driver %s needs it", name)
 	}
 
 	host := strings.ToLower(u.Hostname())
@@ -93,7 +93,7 @@ func checkBoot(b *cluster.Build, host string) {
 	}
 	name, _, _ := strings.Cut(strings.ToLower(scheme), "+")
 	if b.LacksPXE && drivers[name].needsPXE && b.Spec.Hosts[host].Spec.BMC.Address != "" {
-		b.HostPlace(host).At("bmh_spec", "bmc", "address").Rejectf(
+		b.HostPlace(host).At("bmh_spec", "bmc", "address").Unworkablef(
 			"Use a driver such as redfish-virtualmedia, or set up PXE: units.metal3.helmrelease_spec.values.global.enable_pxe_boot, on the management cluster.",
 			"has the driver %s, which boots hosts with PXE, and PXE is off in the unit metal3", name)
 	}

@@ -55,11 +55,11 @@ func checkDevices(at cluster.Place, host cluster.Host) {
 			continue
 		}
 		if holdsOS(host.Spec, device) {
-			at.Rejectf("Give Longhorn another disk, or choose another for the OS in bmh_spec.rootDeviceHints.", "is on %s, which is also the disk that gets the OS", diskOf(device))
+			at.Unworkablef("Give Longhorn another disk, or choose another for the OS in bmh_spec.rootDeviceHints.", "is on %s, which is also the disk that gets the OS", diskOf(device))
 		}
 		for _, other := range host.Disks[:i] {
 			if overlap(device, deviceOf(other)) {
-				at.Rejectf("Keep one of them.", "is on %s, and so is %s", diskOf(device), other.Path)
+				at.Unworkablef("Keep one of them.", "is on %s, and so is %s", diskOf(device), other.Path)
 			}
 		}
 	}

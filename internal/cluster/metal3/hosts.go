@@ -109,7 +109,7 @@ func checkHost(at cluster.Place, name string, host cluster.Host) {
 	if device := s.RootDevice.Name; device != "" && !rootDevice.MatchString(device) {
 		spec.At("rootDeviceHints", "deviceName").Rejectf("Write /dev/NAME or /dev/disk/by-path/NAME, or use wwn or serialNumber.", "is no name by which Ironic finds a disk")
 	} else if disk := diskOf(device); disk != device {
-		spec.At("rootDeviceHints", "deviceName").Rejectf("Write "+disk+".", "is a partition, and Ironic only takes a whole disk")
+		spec.At("rootDeviceHints", "deviceName").Unworkablef("Write "+disk+".", "is a partition, and Ironic only takes a whole disk")
 	}
 	if s.BootMode != "" {
 		spec.At("bootMode").Choose(s.BootMode, "UEFI", "UEFISecureBoot", "legacy")

@@ -88,7 +88,7 @@ func diskAnnotations(b *cluster.Build, at cluster.Place, host cluster.Host) map[
 		at.At("storageReserved").CheckBetween(d.Reserved, 0, math.MaxInt64)
 		for n, tag := range d.Tags {
 			if len(validation.IsQualifiedName(tag)) > 0 {
-				at.At("tags").Item(n).Rejectf("Use letters, digits, dots, dashes and underscores.", "is not a valid tag, so Longhorn would take none of the host's disks")
+				at.At("tags").Item(n).Unworkablef("Use letters, digits, dots, dashes and underscores.", "is not a valid tag, so Longhorn would take none of the host's disks")
 			}
 		}
 		if d.Type != "" {

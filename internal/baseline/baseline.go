@@ -5,6 +5,7 @@ package baseline
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -152,13 +153,17 @@ func (s *Sides) oneSite() bool { return s.checkout == nil && same(s.Old.Dir, s.N
 
 // traces returns what follows the reading of each side.
 func (s *Sides) traces(ctx context.Context) (now, then *site.Trace) {
-	trace := func(inWorkTree, instead func(string) string) *site.Trace {
+	trace := func(inWorkTree, instead func(string) string, old *revision.Checkout) *site.Trace {
 		return &site.Trace{Ignored: func(paths ...string) map[string]string {
 			asked := make([]string, len(paths))
 			for i, path := range paths {
 				asked[i] = inWorkTree(path)
 			}
 			ignored, found := revision.Ignored(ctx, asked...), map[string]string{}
+			if old != nil {
+				// The change may be the one that starts to commit a file.
+				maps.Copy(ignored, old.Ignored(ctx, asked...))
+			}
 			for i, path := range paths {
 				if ignored[asked[i]] {
 					found[path] = instead(path)
@@ -169,9 +174,9 @@ func (s *Sides) traces(ctx context.Context) (now, then *site.Trace) {
 	}
 	nowhere := func(string) string { return "" }
 	if s.checkout != nil {
-		return trace(revision.Real, nowhere), trace(s.checkout.Now, nowhere)
+		return trace(revision.Real, nowhere, nil), trace(s.checkout.Now, nowhere, s.checkout)
 	}
-	return trace(revision.Real, nowhere), trace(revision.Real, s.borrow)
+	return trace(revision.Real, nowhere, nil), trace(revision.Real, s.borrow, nil)
 }
 
 // borrow returns the new side's copy of an ignored file, if the old side is another checkout, which cannot have it.

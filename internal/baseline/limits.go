@@ -21,15 +21,18 @@ func (s *Sides) hide(code, format string, args ...any) { s.limit(true, code, for
 // Absent returns, by namespace, the ignored files that either side was read without.
 func (s *Sides) Absent() map[string]plan.Absent {
 	then, now := s.Old.Trace, s.New.Trace
-	kept := func(files []string) []string {
-		return slices.DeleteFunc(sorted(files), func(file string) bool { return slices.Contains(now.Retired, file) })
-	}
 	absent := map[string]plan.Absent{}
 	for _, namespace := range sorted(slices.Collect(maps.Keys(then.Absent)), slices.Collect(maps.Keys(now.Absent))) {
 		was, wasEnvironment := then.Named[namespace]
 		will, isEnvironment := now.Named[namespace]
-		if files := kept(slices.Concat(then.Absent[namespace], now.Absent[namespace])); len(files) > 0 {
-			absent[namespace] = plan.Absent{Files: files, Swapped: wasEnvironment && isEnvironment && !slices.Equal(kept(was), kept(will))}
+		// A directory outside git ignores nothing, so a file that only one side lacks is not enough there.
+		ends := func(file string) bool {
+			return !slices.Contains(now.Absent[namespace], file) && (s.checkout != nil || slices.Contains(now.Retired, file) || s.has(file))
+		}
+		starts := func(file string) bool { return slices.Contains(then.Retired, file) }
+		if files := sorted(then.Absent[namespace], now.Absent[namespace]); len(files) > 0 {
+			absent[namespace] = plan.Absent{Files: files, Swapped: wasEnvironment && isEnvironment && !slices.Equal(sorted(was), sorted(will)) ||
+				slices.ContainsFunc(then.Absent[namespace], ends) || slices.ContainsFunc(now.Absent[namespace], starts)}
 		}
 	}
 	if inherited, ok := absent[site.ManagementNamespace]; ok && s.New.Catalog != "" {
@@ -39,6 +42,9 @@ func (s *Sides) Absent() map[string]plan.Absent {
 	return absent
 }
 
+// has reports whether the new side has a file, as the site names it.
+func (s *Sides) has(file string) bool { return exists(filepath.Join(s.New.Dir, file)) }
+
 // Limits returns what the two sides cannot show. Call it once both have been read.
 func (s *Sides) Limits(ctx context.Context) []plan.Limit {
 	s.checkShared(ctx)
@@ -46,7 +52,7 @@ func (s *Sides) Limits(ctx context.Context) []plan.Limit {
 	s.checkGaps(ctx)
 	s.checkArguments()
 	if places := sorted(s.New.Trace.Unpinned); len(places) > 0 && !s.oneSite() {
-		s.hide("remote-base", "both sides fetch a base as it is now, at %s. Name a commit with ?ref=, or keep a copy in the repository", plan.Names(places))
+		s.hide("remote-base", "both sides fetch a base or a file as it is now, at %s. Name a commit with ?ref=, or keep a copy in the repository", plan.Names(places))
 	}
 	return s.limits
 }
@@ -114,7 +120,7 @@ func (s *Sides) AbsentFiles() (files []string) {
 	for _, absent := range s.Absent() {
 		files = append(files, absent.Files...)
 	}
-	return sorted(files)
+	return slices.DeleteFunc(sorted(files), s.has)
 }
 
 func (s *Sides) checkAbsent() {
@@ -167,7 +173,13 @@ func (s *Sides) checkGaps(ctx context.Context) {
 // checkArguments finds the edits that the command line keeps from the plan.
 func (s *Sides) checkArguments() {
 	for _, file := range s.opts.Files {
-		if then := s.then(file); !s.oneSite() && exists(then) && !sameTree(then, file) {
+		switch then := s.then(file); {
+		case s.oneSite():
+		case !exists(then):
+			if gone := s.goneFiles(file); len(gone) > 0 {
+				s.hide("new-side-only", "-f gives %s to the new side only, and %s may have it under another name: %s", file, s.opts.From, plan.Names(gone))
+			}
+		case !sameTree(then, file):
 			s.hide("new-side-only", "%s differs in %s, and -f gives it to the new side only", file, s.opts.From)
 		}
 	}
@@ -180,6 +192,26 @@ func (s *Sides) checkArguments() {
 			s.hide("new-side-only", "%s differs from %s, and without --from both sides have the values as they are now", shown(absolute(dir)), then)
 		}
 	}
+}
+
+// goneFiles returns the YAML files that only the old side has, and that it has not read. Of a directory, only those beside a file count.
+func (s *Sides) goneFiles(beside string) (gone []string) {
+	var paths []string
+	if s.checkout != nil {
+		paths = s.checkout.Files()
+	} else {
+		old, _ := names(filepath.Dir(s.then(beside))) // a directory that is new has none
+		for _, name := range old {
+			paths = append(paths, filepath.Join(filepath.Dir(absolute(beside)), name))
+		}
+	}
+	for _, path := range paths {
+		isRead := func(read string) bool { return same(read, s.then(path)) }
+		if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) && !exists(path) && !slices.ContainsFunc(s.Old.Trace.Read, isRead) {
+			gone = append(gone, shown(path))
+		}
+	}
+	return gone
 }
 
 func sorted(lists ...[]string) []string {

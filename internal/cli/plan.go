@@ -143,7 +143,7 @@ func (o planOptions) plan(ctx context.Context, streams Streams) (*fleet.Result, 
 	if err != nil {
 		return nil, err
 	}
-	what := fleet.Options{Site: site, Clusters: o.site.Clusters, Diff: o.diff, Basis: o.out != ""}
+	what := fleet.Options{Site: site, Clusters: o.site.Clusters, Diff: o.diff, Basis: o.out != "", OwnRegistry: !o.target.sandbox}
 	if o.pivot {
 		p, err := fleet.Pivot(what)
 		if err != nil {

@@ -41,7 +41,7 @@ func Apply(ctx context.Context, opts ApplyOptions) (gone []string, err error) {
 	ctx, stop := held.Guard(ctx)
 	defer stop()
 
-	opts.Basis = opts.Gate.Saved != nil
+	opts.Basis, opts.OwnRegistry = opts.Gate.Saved != nil, opts.Real
 	a := &applier{ApplyOptions: opts, api: api}
 	replan := func() (*Result, error) { return a.plan(ctx) }
 	if a.result, err = replan(); err != nil {

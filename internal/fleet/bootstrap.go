@@ -89,7 +89,7 @@ func planRerun(ctx context.Context, api client.Client, site *render.Site, r *rel
 	case cluster == nil:
 		return &Result{seen: map[string]seen{r.Namespace: {record: record}}}, nil
 	}
-	before, err := liveSource{api}.pair(ctx, r, after, false)
+	before, err := liveSource{api: api}.pair(ctx, r, after, false)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/site"
 )
 
@@ -34,6 +35,8 @@ type Options struct {
 	Basis bool
 	// Absent is as in plan.Options.
 	Absent map[string]plan.Absent
+	// OwnRegistry is set if a live cluster gets its releases from the site's registry, as the sandbox's do not.
+	OwnRegistry bool
 }
 
 // Result is a plan, and what goes with it.
@@ -82,7 +85,11 @@ func Live(ctx context.Context, api client.Client, opts Options) (*Result, error)
 	if opts.Site, err = withKeptSalts(ctx, api, opts.Site); err != nil {
 		return nil, err
 	}
-	return compute(ctx, liveSource{api}, opts, time.Now())
+	from := liveSource{api: api}
+	if origin := opts.Site.Origin(); opts.OwnRegistry && opts.Site.Settings.Registry != (settings.Registry{}) {
+		from.origin = &origin
+	}
+	return compute(ctx, from, opts, time.Now())
 }
 
 // Offline plans a site against another, taken as applied and settled.
@@ -91,7 +98,7 @@ func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, err
 	if err != nil {
 		return nil, err
 	}
-	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), locked: from.Settings.Locked}
+	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), locked: from.Settings.Locked, was: from.Origin(), will: opts.Site.Origin()}
 	for _, c := range from.Clusters {
 		old.clusters[c.Namespace] = c
 	}

@@ -65,7 +65,7 @@ func (p *preflight) checkPlan(ctx context.Context, site *render.Site, planned *p
 	byPlace := map[bool]*release.Release{}
 	for _, c := range site.Clusters {
 		changes := planned.Cluster(c.Namespace)
-		if changes == nil || len(changes.Units) == 0 {
+		if changes == nil || len(changes.Units)+len(changes.Source) == 0 {
 			continue
 		}
 		rendered, err := c.Rendered()

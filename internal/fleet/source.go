@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,7 +16,11 @@ import (
 )
 
 // liveSource is a management cluster.
-type liveSource struct{ api client.Client }
+type liveSource struct {
+	api client.Client
+	// origin is where the releases will come from. It is nil if that is not the site's to say.
+	origin *release.Origin
+}
 
 func (s liveSource) pair(ctx context.Context, r *release.Release, after *plan.After, newKinds bool) (*plan.Before, error) {
 	reading, err := live.Read(ctx, s.api, r, newKinds, after.Site)
@@ -23,7 +28,17 @@ func (s liveSource) pair(ctx context.Context, r *release.Release, after *plan.Af
 		return nil, err
 	}
 	after.Units, after.Refusals = reading.Units, reading.Refusals
-	return reading.Before, nil
+	unit := plan.FindUnit(reading.Before.Units, release.ClusterUnit)
+	if s.origin == nil || unit == nil {
+		return reading.Before, nil
+	}
+	was, err := live.Access(ctx, s.api, unit.Objects[0])
+	if err != nil {
+		return nil, err
+	}
+	will, err := r.Access(*s.origin)
+	reading.Before.Source = plan.SourceChanges(was, will)
+	return reading.Before, err
 }
 
 func (s liveSource) orphans(ctx context.Context, described map[string]bool) ([]*plan.Before, error) {
@@ -83,6 +98,8 @@ type siteSource struct {
 	clusters map[string]*render.Cluster
 	holdings plan.Holdings
 	locked   []string
+	// was and will are where each side's releases come from.
+	was, will release.Origin
 }
 
 func (s siteSource) records(context.Context) (map[string]live.Record, error) {
@@ -120,6 +137,12 @@ func (s siteSource) pair(ctx context.Context, r *release.Release, after *plan.Af
 	if err != nil {
 		return nil, err
 	}
+	was, oldErr := old.Access(s.was)
+	will, err := r.Access(s.will)
+	if err := errors.Join(oldErr, err); err != nil {
+		return nil, err
+	}
+	before.Source = plan.SourceChanges(was, will)
 	before.Removal, err = s.removal(ctx, old, r, after.Site)
 	return before, err
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,10 +14,12 @@ import (
 	"coppice.dev/coppice/internal/rollout"
 )
 
-// assumed is the State that an earlier release leaves. It knows nothing of what is in a chart or a third party's source.
+// assumed is the State that an earlier release leaves. Of a chart or a third party's source, it knows only what the values spell out.
 type assumed struct {
 	*contents
 	neighbour func(namespace string) (*release.Release, error)
+	// inCharts holds the objects of the charts whose inventory was asked for.
+	inCharts map[Ref]*unstructured.Unstructured
 }
 
 // AssumedState returns the State of a cluster that has a release, of a site. neighbour
@@ -24,7 +27,7 @@ type assumed struct {
 func AssumedState(r *release.Release, site Holdings, neighbour func(namespace string) (*release.Release, error)) State {
 	// The new side may be the one that corrects an error.
 	c, _ := contentsOf(r, func(ref Ref) (*unstructured.Unstructured, error) { return site(ref).Variables, nil })
-	return assumed{c, neighbour}
+	return assumed{c, neighbour, map[Ref]*unstructured.Unstructured{}}
 }
 
 func (a assumed) Units() (units []*unstructured.Unstructured) {
@@ -40,9 +43,9 @@ func (assumed) Unfinished(*unstructured.Unstructured) bool { return false }
 func (a assumed) Refuses(_ context.Context, will Located) (bool, error) {
 	ref := will.Ref()
 	if ref.GroupKind() != claimKind && ref.GroupKind() != volumeKind {
-		return len(immutableEdits(a.find(ref), will.Unstructured)) > 0, nil
+		return len(immutableEdits(a.object(ref), will.Unstructured)) > 0, nil
 	}
-	before, after := rollout.Fields{}.Add("spec", a.find(ref).Object["spec"]), rollout.Fields{}.Add("spec", will.Object["spec"])
+	before, after := rollout.Fields{}.Add("spec", a.object(ref).Object["spec"]), rollout.Fields{}.Add("spec", will.Object["spec"])
 	return slices.ContainsFunc(before.Diff(after), func(field string) bool {
 		from, _ := resource.ParseQuantity(fmt.Sprint(before[field])) // what is no quantity counts as none
 		to, _ := resource.ParseQuantity(fmt.Sprint(after[field]))
@@ -58,13 +61,21 @@ func (a assumed) Inventory(owner Located) (refs []Ref, err error) {
 			refs = append(refs, RefOf(o.Unstructured))
 		}
 	}
+	for _, o := range spelledOut(owner.Unstructured) {
+		refs = append(refs, RefOf(o))
+		a.inCharts[Located{o, cmp.Or(remoteOf(a.release, owner.Unstructured), owner.Remote)}.Ref()] = o
+	}
 	return refs, nil
 }
 
 func (assumed) Owns(Located, *unstructured.Unstructured) bool { return true }
 
 func (a assumed) Find(_ context.Context, ref Ref) (*unstructured.Unstructured, error) {
-	return a.find(ref), nil
+	return a.object(ref), nil
+}
+
+func (a assumed) object(ref Ref) *unstructured.Unstructured {
+	return cmp.Or(a.find(ref), a.inCharts[ref])
 }
 
 func (a assumed) List(_ context.Context, like Ref) (found []*unstructured.Unstructured, err error) {
@@ -92,6 +103,11 @@ func (c *contents) all() []Located {
 	objects := slices.Clone(c.secrets)
 	for _, u := range c.release.Units {
 		objects = append(objects, c.objects[u.Name]...)
+		for _, o := range c.objects[u.Name] {
+			for _, claim := range claimsOfSet(o.Unstructured) {
+				objects = append(objects, Located{claim, o.Remote})
+			}
+		}
 	}
 	return objects
 }

@@ -45,7 +45,7 @@ func (p *planner) holds() {
 	p.out.Paused = len(p.before.Holds) > 0
 	for _, hold := range p.before.Holds {
 		p.note("%s", hold)
-		if len(p.out.Units) > 0 {
+		if len(p.out.Units)+len(p.out.Source) > 0 {
 			p.block("paused", values.Position{}, "%s, so the change would wait for ever. coppice never lifts a pause that it did not set", hold)
 		}
 	}

@@ -54,7 +54,7 @@ func (r *remover) children(ctx context.Context, o Located, claims map[Ref]ownedC
 		return r.volumeOf(ctx, o)
 	}
 	if o.GetUID() == "" {
-		return nil, nil
+		return assumedClaims(o.Unstructured), nil
 	}
 	like := Ref{Kind: claimKind.Kind, Namespace: o.GetNamespace(), Remote: o.Remote}
 	if _, listed := claims[like]; !listed {

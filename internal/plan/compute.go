@@ -73,6 +73,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	}
 	p.new = rollout.Pools(clusterObjects(p.after.Units))
 	p.out.Name, p.out.Namespace, p.out.Notes = p.after.Name, p.after.Namespace, slices.Clone(p.before.Notes)
+	p.out.Source = p.before.Source
 	p.units()
 	var names []string
 	for _, pool := range slices.Concat(p.old, p.new) {
@@ -84,6 +85,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	}
 	p.noteFileSecrets()
 	p.removals()
+	p.limitUnread()
 	p.judgeUnseen()
 	p.blockers()
 	p.out.AddLimits(p.before.Limits...)

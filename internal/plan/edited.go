@@ -89,7 +89,10 @@ func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, f
 	}
 	switch was.Ref().GroupKind() {
 	case helmReleaseKind:
-		return r.reinstall(ctx, unit, was, will)
+		if err := r.reinstall(ctx, unit, was, will); err != nil {
+			return err
+		}
+		return r.dropFromValues(ctx, unit, was, will.Unstructured)
 	case kustomizationKind:
 		return r.redirect(ctx, unit, was, will.Unstructured)
 	}
@@ -139,15 +142,21 @@ func (r *remover) scaleDown(ctx context.Context, unit string, was Located, will 
 	return err
 }
 
-// hasReplicaFor reports whether a claim belongs to one of a StatefulSet's replicas.
-func hasReplicaFor(set *appsv1.StatefulSet, claim string) bool {
-	first, replicas := 0, 1
+// ordinalsOf returns the number of a StatefulSet's first replica, and how many it has.
+func ordinalsOf(set *appsv1.StatefulSet) (first, replicas int) {
+	replicas = 1
 	if set.Spec.Ordinals != nil {
 		first = int(set.Spec.Ordinals.Start)
 	}
 	if set.Spec.Replicas != nil {
 		replicas = int(*set.Spec.Replicas)
 	}
+	return first, replicas
+}
+
+// hasReplicaFor reports whether a claim belongs to one of a StatefulSet's replicas.
+func hasReplicaFor(set *appsv1.StatefulSet, claim string) bool {
+	first, replicas := ordinalsOf(set)
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		suffix, own := strings.CutPrefix(claim, template.Name+"-"+set.Name+"-")
 		if ordinal, err := strconv.Atoi(suffix); own && err == nil && ordinal >= first && ordinal < first+replicas {

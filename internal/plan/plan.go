@@ -61,6 +61,8 @@ type Cluster struct {
 	Certificates *rollout.Expiry `json:"certificates,omitempty"`
 	// Secrets are the secrets among the values that change.
 	Secrets []SecretChange `json:"secrets,omitempty"`
+	// Source names what changes in how Flux reaches the release: address, branch, protocol or credentials.
+	Source []string `json:"source,omitempty"`
 	// Held are the machines that the guard holds now, whatever this plan does to them.
 	Held []rollout.Hold `json:"held,omitempty"`
 }
@@ -243,7 +245,7 @@ func (c Cluster) DeletedPools() []string {
 
 // Changes reports whether applying would do anything to the cluster.
 func (c Cluster) Changes() bool {
-	return len(c.Units)+len(c.Secrets) > 0 || slices.ContainsFunc(c.Pools, func(p Pool) bool { return p.Action != None })
+	return len(c.Units)+len(c.Secrets)+len(c.Source) > 0 || slices.ContainsFunc(c.Pools, func(p Pool) bool { return p.Action != None })
 }
 
 // Changes reports whether applying would do anything.

@@ -38,6 +38,8 @@ type Removal struct {
 	Entangled []string
 	// Edited is what changes in the objects that stay.
 	Edited map[string]*UnitEdit
+	// Unread names the objects that take along what an offline plan cannot list.
+	Unread map[string][]string
 }
 
 func (r Removal) units() []string {
@@ -102,7 +104,7 @@ type removed struct {
 func Remove(ctx context.Context, state State, next *release.Release, site Holdings) (_ Removal, err error) {
 	r := &remover{
 		state: state, next: &contents{release: next}, site: site, gone: map[Ref]bool{}, unread: map[string]bool{},
-		out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}, Edited: map[string]*UnitEdit{}},
+		out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}, Edited: map[string]*UnitEdit{}, Unread: map[string][]string{}},
 	}
 	if r.next, err = contentsOf(next, func(ref Ref) (*unstructured.Unstructured, error) { return r.variablesAfter(ctx, ref) }); err != nil {
 		return Removal{}, err
@@ -233,6 +235,9 @@ func (r *remover) delete(ctx context.Context, unit string, o Located, pruned Pru
 		pruned.Loss = PrunedOf(unit, ref).Loss
 	}
 	r.add(unit, o, pruned)
+	if mayOwnClaims(ref) {
+		r.markUnread(unit, ref)
+	}
 	if !installs {
 		return nil
 	}
@@ -241,6 +246,12 @@ func (r *remover) delete(ctx context.Context, unit string, o Located, pruned Pru
 
 // empty adds the chosen objects of the inventory of a Kustomization or a HelmRelease within a unit.
 func (r *remover) empty(ctx context.Context, unit string, owner Located, chosen func(Ref) bool) error {
+	r.markUnread(unit, owner.Ref())
+	return r.takeFrom(ctx, unit, owner, chosen)
+}
+
+// takeFrom is empty, where the values spell out all that is chosen.
+func (r *remover) takeFrom(ctx context.Context, unit string, owner Located, chosen func(Ref) bool) error {
 	entries, err := r.inventory(owner, owner.Unstructured)
 	if err != nil {
 		return err

@@ -7,11 +7,21 @@ import (
 
 // LeftOut returns the limits of a plan that --cluster has narrowed, given the plans of the other clusters.
 func LeftOut(others []Cluster) (limits []Limit) {
-	var disrupted, changed []string
+	var disrupted, losing, blocked, unseen, changed []string
 	for _, c := range others {
-		if c.Disrupts() {
+		loses := len(Of([]Cluster{c}).Grave()) > 0
+		if loses {
+			losing = append(losing, c.Name)
+		}
+		switch {
+		case c.Disrupts():
 			disrupted = append(disrupted, c.Name)
-		} else if c.Changes() {
+		case loses:
+		case len(c.Blockers) > 0:
+			blocked = append(blocked, c.Name)
+		case mayHideChange(c.Limits):
+			unseen = append(unseen, c.Name)
+		case c.Changes():
 			changed = append(changed, c.Name)
 		}
 	}
@@ -21,6 +31,9 @@ func LeftOut(others []Cluster) (limits []Limit) {
 		}
 	}
 	say(disrupted, "would or may replace or delete machines")
+	say(losing, "has removals that need consent")
+	say(blocked, "is blocked")
+	say(unseen, "may do more than a plan can see")
 	say(changed, "would change something, and replace no machine")
 	return limits
 }

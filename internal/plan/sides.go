@@ -37,6 +37,8 @@ type Before struct {
 	ForeignHosts []*unstructured.Unstructured
 	// ReadNodes reads what the cluster has on its nodes. It is nil offline.
 	ReadNodes func() (*Nodes, error)
+	// Source is as in Cluster.
+	Source []string
 	// Limits say what the reader could not see.
 	Limits []Limit
 	// Removal is what goes on the way to the new release.

@@ -14,7 +14,7 @@ import (
 // Absent is the ignored files that a cluster was read without.
 type Absent struct {
 	Files []string
-	// Swapped is set when the change makes the cluster read other such files.
+	// Swapped is set when the change makes the cluster gain or lose such a file.
 	Swapped bool
 }
 
@@ -22,7 +22,10 @@ type Absent struct {
 const EveryCluster = ""
 
 // nodeSettings are the top-level keys that can reach a machine, beside cluster and those that start with cluster_.
-var nodeSettings = []string{"proxies", "no_proxy_additional", "ntp", "registry_mirrors", "openstack", "vsphere", "metal3", "_internal"}
+var nodeSettings = []string{"proxies", "no_proxy_additional", "ntp", "registry_mirrors", "openstack", "vsphere", "metal3", "_internal", saltKey}
+
+// saltKey renames every Secret, so what it does to those that are here says nothing of the others.
+const saltKey = "secret_salt"
 
 // judgeUnseen judges the edits of a cluster that was read without some of its files. An edit of a node's
 // setting that changes no object, as no_proxy does without a proxy, may be switched on by those files.
@@ -34,14 +37,16 @@ func (p *planner) judgeUnseen() {
 		return
 	}
 	if own.Swapped || inherited.Swapped {
+		reason := "the cluster gains or loses " + files + ", whose values are not here"
 		for i := range p.out.Pools {
-			p.out.Pools[i].uncertain(p.out.Pools[i].staying(), "a kustomization gains or loses "+files+", which is not here")
+			p.out.Pools[i].uncertain(p.out.Pools[i].staying(), reason)
 		}
+		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: reason})
 	}
 	e, _ := p.experiment(last, nil)
 	// Most of what is edited in the management cluster does not reach another.
 	ownEdit := slices.ContainsFunc(e.changes, func(c values.Change) bool { return len(c.Path) > 0 && c.Path[0] != "_management" })
-	if ownEdit && !p.out.Changes() {
+	if ownEdit && !p.out.Changes() || slices.ContainsFunc(e.changes, p.leavesItsUnit) {
 		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: "its values are edited to no effect, but they may have one with the secrets that are not here"})
 	}
 	var whole []*unstructured.Unstructured
@@ -54,13 +59,18 @@ func (p *planner) judgeUnseen() {
 			whole = p.after.Variant(p.after.Values)
 		}
 		others := slices.Delete(slices.Clone(e.changes), i, i+1)
-		if !sameObjects(whole, p.after.Variant(values.Patch(e.from, p.after.Values, others))) {
+		if ownPath(change.Path)[0] != saltKey && !sameObjects(whole, p.after.Variant(values.Patch(e.from, p.after.Values, others))) {
 			continue
 		}
 		for _, pool := range pools {
 			pool.uncertain(pool.staying(), fmt.Sprintf("%s changes, and what that does may depend on %s, which is not here", ownPath(change.Path), files))
 		}
 	}
+}
+
+// leavesItsUnit reports whether an edit is the user's of a unit that does not change.
+func (p *planner) leavesItsUnit(c values.Change) bool {
+	return len(c.Path) > 1 && c.Path[0] == "units" && !c.Where().BuiltIn() && !slices.ContainsFunc(p.out.Units, func(u Unit) bool { return u.Name == c.Path[1] })
 }
 
 // staying counts the machines that are there now, and that the pool is planned to keep.

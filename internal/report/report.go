@@ -36,6 +36,7 @@ func sections(p *plan.Plan) []section {
 	all = append(all, holds(p)...)
 	all = append(all, spared(p)...)
 	all = append(all, units(p)...)
+	all = append(all, sources(p)...)
 	all = append(all, secrets(p)...)
 	all = append(all, notes(p)...)
 	all = append(all, certificates(p)...)

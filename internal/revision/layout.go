@@ -31,6 +31,11 @@ func (c *Checkout) layOut(ctx context.Context, dir, tree string, scope []string)
 	if err != nil {
 		return err
 	}
+	if dir == "." {
+		if err := c.remember(ctx, index, entries); err != nil {
+			return err
+		}
+	}
 	var pathspecs []string
 	scoped := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return !touches(e.name, scope) })
 	if len(scope) > 0 && !slices.ContainsFunc(scoped, reachesOut) {

@@ -16,6 +16,9 @@ type Checkout struct {
 	top, tree, temp string
 	// needed are the paths that will be read, relative to top.
 	needed []string
+	// names are those of all the revision's files, relative to top.
+	names  []string
+	gitDir string
 }
 
 // Open lays out what a site needs of the repository that dir is in, with its

@@ -144,11 +144,35 @@ func (r *reader) checkKustomization(k *values.Node) {
 					r.problems.Errorf(item.Pos, duplicates[0].Hint, "%s of this text", duplicates[0].Message)
 				}
 			}
-			if remote.MatchString(item.Text) && !pinned.MatchString(item.Text) && !strings.Contains(item.Text, "\n") {
-				r.trace.unpinned(item.Pos.String())
-				r.problems.Warnf(item.Pos, "Name a commit with ?ref=, or keep a copy in the repository.",
-					"this is fetched anew on each run, so a plan between two directories or revisions cannot see that it has changed")
-			}
+			r.checkPlace(item, item.Text)
+			r.checkFilesOf(item)
 		}
+	}
+	r.checkFilesOf(k.At("openapi"))
+}
+
+// checkFilesOf checks the files that a patch, a replacement or a generator reads.
+func (r *reader) checkFilesOf(entry *values.Node) {
+	for _, key := range []string{"path", "env", "envs", "files"} {
+		n := entry.At(key)
+		if n == nil {
+			continue
+		}
+		for _, file := range append([]*values.Node{n}, n.Items...) {
+			place := file.Text
+			if _, after, named := strings.Cut(place, "="); named && key == "files" {
+				place = after
+			}
+			r.checkPlace(file, place)
+		}
+	}
+}
+
+// checkPlace warns of what kustomize fetches, unless it names a commit.
+func (r *reader) checkPlace(n *values.Node, place string) {
+	if remote.MatchString(place) && !pinned.MatchString(place) && !strings.Contains(place, "\n") {
+		r.trace.unpinned(n.Pos.String())
+		r.problems.Warnf(n.Pos, "Name a commit with ?ref=, or keep a copy in the repository.",
+			"this is fetched anew on each run, so a plan between two directories or revisions cannot see that it has changed")
 	}
 }

@@ -54,9 +54,19 @@ func Open(ctx context.Context, opts Options) (_ *Sides, err error) {
 	s.Old.Dir = cmp.Or(opts.From, s.New.Dir)
 	if rev, ok := strings.CutPrefix(opts.From, "git:"); ok {
 		others := slices.Concat(s.New.Workloads, opts.Files, []string{s.New.Catalog, s.New.ClusterChart, s.New.Facts})
-		s.checkout, err = revision.Open(ctx, rev, s.New.Dir, slices.DeleteFunc(others, func(path string) bool { return path == "" })...)
-		if err != nil {
+		others = slices.DeleteFunc(others, func(path string) bool { return path == "" })
+		if s.checkout, err = revision.Open(ctx, rev, s.New.Dir, others...); err != nil {
 			return nil, err
+		}
+		if moved := s.movedWorkloads(); len(moved) > 0 {
+			// Only what was asked for is laid out.
+			s.checkout.Close()
+			if s.checkout, err = revision.Open(ctx, rev, s.New.Dir, slices.Concat(others, moved)...); err != nil {
+				return nil, err
+			}
+			for _, dir := range moved {
+				s.Old.Workloads = append(s.Old.Workloads, s.checkout.Path(dir))
+			}
 		}
 		s.Old.Dir = s.checkout.Path(s.New.Dir)
 	} else {

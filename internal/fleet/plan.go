@@ -17,10 +17,10 @@ import (
 	"coppice.dev/coppice/internal/fleet/mends"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/rollout"
-	"coppice.dev/coppice/internal/settings"
 	"coppice.dev/coppice/internal/site"
 )
 
@@ -86,7 +86,12 @@ func Live(ctx context.Context, api client.Client, opts Options) (*Result, error)
 		return nil, err
 	}
 	from := liveSource{api: api}
-	if origin := opts.Site.Origin(); opts.OwnRegistry && opts.Site.Settings.Registry != (settings.Registry{}) {
+	if named := opts.Site.Settings.Registry; opts.OwnRegistry && named.Push+named.Git.URL != "" {
+		own, err := registry.New(named)
+		if err != nil {
+			return nil, err
+		}
+		origin := own.Origin()
 		from.origin = &origin
 	}
 	return compute(ctx, from, opts, time.Now())
@@ -169,6 +174,7 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 	locks, planning := locksOf(site, records), opts.planner(now)
 	planning.Address, planning.Locked = images.address, locks.all()
 	var fleet *plan.Fleet
+	var management plan.Pair
 	holdings := holdingsOf(site)
 	all, newKinds := make([]planned, len(site.Clusters)), false
 	one := func(ctx context.Context, i int) (err error) {
@@ -200,11 +206,14 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 			p.edits = plan.EditsOf(pair.Before.History, c.Values, c.Release.Salt)
 		}
 		if i == 0 {
-			fleet = plan.NewFleet(pair, planning)
+			fleet, management = plan.NewFleet(pair, planning), pair
 		}
 		p.applied = fleet.Cluster(pair)
 		if pair.Before != nil {
 			p.applied.Secrets = plan.SecretChanges(pair.Before.History, c.Values)
+		}
+		if isNew := pair.Before == nil || len(pair.Before.Machines) == 0; i > 0 && isNew && opts.includes(c) && !opts.includes(site.Management()) {
+			p.applied.Blockers = append(p.applied.Blockers, behindProxy(management, c)...)
 		}
 		images.judge(c.Release, pair.Before, &p.applied)
 		p.applied.Blockers = slices.Insert(p.applied.Blockers, 0, p.binding...)

@@ -77,6 +77,9 @@ func (p *preflight) checkPlan(ctx context.Context, site *render.Site, planned *p
 		p.checkGlance(ctx, r, func(name string) bool {
 			return slices.ContainsFunc(changes.Pools, func(pool plan.Pool) bool { return pool.Name == name && pool.Create+pool.Replace+pool.Unknown > 0 })
 		})
+		if slices.ContainsFunc(changes.Pools, func(pool plan.Pool) bool { return pool.Create+pool.Replace > 0 }) {
+			p.faults = append(p.faults, rendered.Unbootable)
+		}
 		if changes.MovesMachines() {
 			p.checkLimits(rendered)
 		}

@@ -8,8 +8,12 @@ import (
 // workloadAddresses returns those of the workload clusters' APIs. Each cluster's own rendering reports its mistakes.
 func (s *Site) workloadAddresses() (addresses []string) {
 	for _, input := range s.workloads {
-		c := s.newCluster(input, true)
-		addresses = append(addresses, catalog.APIAddresses(c.catalogInput(c.Values, &values.Problems{}))...)
+		addresses = append(addresses, s.newCluster(input, true).APIAddresses()...)
 	}
 	return addresses
+}
+
+// APIAddresses returns those at which the cluster's API will answer, as far as the values say.
+func (c *Cluster) APIAddresses() []string {
+	return catalog.APIAddresses(c.catalogInput(c.Values, &values.Problems{}))
 }

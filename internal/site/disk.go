@@ -160,7 +160,7 @@ func (r *reader) checkFilesOf(entry *values.Node) {
 		}
 		for _, file := range append([]*values.Node{n}, n.Items...) {
 			place := file.Text
-			if _, after, named := strings.Cut(place, "="); named && key == "files" {
+			if _, after, named := strings.Cut(place, "="); named && key == "files" && !remote.MatchString(place) {
 				place = after
 			}
 			r.checkPlace(file, place)

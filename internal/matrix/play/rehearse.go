@@ -58,6 +58,8 @@ func rehearseStep(ctx context.Context, step matrix.Step, s *site, applied *rende
 		text += warning.Error() + "\n"
 	}
 	target := next.cluster(step.Cluster)
+	// No step edits coppice.yaml.
+	applied.Settings.Registry = next.Settings.Registry
 	result, err := fleet.Offline(ctx, applied, fleet.Options{Site: next.only(len(applied.Clusters) > 1 || step.Cluster == matrix.Workload), Basis: true})
 	if err != nil {
 		return text, err

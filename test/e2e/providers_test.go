@@ -78,11 +78,10 @@ func TestProviders(t *testing.T) {
 				case "capo":
 					args = l.requireFailingChartStops(t, args)
 					args = l.requireUnitsAroundRoll(t, args)
-					l.requireBrokenMachinesReplaced(t, args)
 				default:
 					l.requireRollAsPlanned(t, args)
-					l.requireBrokenMachinesReplaced(t, args)
 				}
+				l.requireBrokenMachinesReplaced(t, infra, args)
 			})
 		}
 	}

@@ -19,17 +19,22 @@ func requireCalmProgress(t *testing.T, output string) {
 }
 
 // requireBrokenMachinesReplaced applies values with which no machine joins, and then mends them without taking the edit back.
-func (l *lab) requireBrokenMachinesReplaced(t *testing.T, args []string) {
+func (l *lab) requireBrokenMachinesReplaced(t *testing.T, infra string, args []string) {
 	t.Helper()
-	const broken = "cluster: {additional_commands: {pre_bootstrap_commands: [exit 1]}}"
-	args = append(slices.Clip(args), "-f", valuesFile(t,
-		"cluster: {machine_deployments: {md0: {machine_deployment_spec: {strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}}}}}"))
+	broken, successors := "cluster: {additional_commands: {pre_bootstrap_commands: [exit 1]}}", 2
+	if infra == "capm3" {
+		// A host that has just booted may be joining etcd, so apply would wait: with this, it never boots. The workers have no spare host.
+		broken, successors = "cluster: {additional_files: {/etc/motd: {content_k8s_secret: {name: absent, key: motd}}}}", 1
+	} else {
+		args = append(slices.Clip(args), "-f", valuesFile(t,
+			"cluster: {machine_deployments: {md0: {machine_deployment_spec: {strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}}}}}"))
+	}
 	with := func(values string) []string { return slices.Concat(args, []string{"-f", valuesFile(t, "%s", values)}) }
 	management := l.api(t, clusterName)
 	before, plane := management.names(machines), management.poolMachines("control-plane")
 
 	stuck := l.start(t, "apply", append(with(broken), "--allow-replace")...)
-	stuck.until(t, "each pool has a machine that cannot join", func() bool { return len(less(management.names(machines), before)) == 2 })
+	stuck.until(t, "there are machines that cannot join", func() bool { return len(less(management.names(machines), before)) == successors })
 	stuck.kill()
 	check(t, client.IgnoreNotFound(management.Delete(t.Context(), kind("Lease.v1.coordination.k8s.io").named("coppice-apply"))))
 	before, successor := management.names(machines), less(management.poolMachines("control-plane"), plane)[0]

@@ -1,6 +1,7 @@
 # The proxy is never contacted. It is there because no_proxy is what a pivot once changed.
 proxies:
   https_proxy: http://proxy.example.net:3128
+  no_proxy: 192.0.2.0/24
 
 units:
   monitoring: {enabled: true}

@@ -1,8 +1,8 @@
 package baseline
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,10 +16,7 @@ import (
 type candidate struct {
 	name     string
 	old, new *site.Neighbour
-}
-
-func (c candidate) edited() bool {
-	return c.old == nil || c.new == nil || !sameTree(c.old.Dir, c.new.Dir)
+	edit     edit
 }
 
 // Search says how to look for workload clusters.
@@ -34,41 +31,85 @@ type Search struct {
 
 // FindWorkloads gives both sides the workload clusters that Sylva's layout keeps beside an environment.
 func (s *Sides) FindWorkloads(ctx context.Context, search Search) error {
-	candidates, chosen, err := s.candidates(ctx)
-	if err != nil {
+	candidates, err := s.candidates()
+	if err != nil || len(candidates) == 0 {
 		return err
 	}
-	var doubtful []candidate
-	var examples []string
+	patterns := site.ChosenNeighbours(ctx, s.New.Dir)
+	chosen, given := patterns != nil, *s
+	chartEdited := s.New.Catalog != "" && !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog))
+	var doubtful, examples, bases, others []candidate
 	for _, c := range candidates {
-		switch n := c.new; {
-		case n == nil && (c.old.Example || c.old.Shared) && !chosen:
-		case n != nil && n.Example && !chosen && !belongsTo(*n, s.New.Dir) && !c.edited():
-			examples = append(examples, c.name)
+		n := cmp.Or(c.new, c.old)
+		if c.edit = s.editOf(c); chartEdited && !n.Base {
+			c.edit = max(c.edit, inSylvasBase)
+		}
+		switch {
+		case c.new == nil && given.Old.hasNamed(c.name):
+		case c.new != nil && given.New.hasNamed(c.name):
+			s.limit(c.edit != unedited, "workload-left-out", "%s is left out, since another directory of that name is planned", shown(n.Dir))
+			if !given.Old.hasNamed(c.name) {
+				s.Old = s.Old.with(c.old)
+			}
+		case n.Base && !slices.Contains(patterns, c.name):
+			bases = append(bases, c)
+		case chosen && !matches(patterns, c.name):
+			others = append(others, c)
+		case c.new == nil && (n.Example || n.Shared) && !chosen:
+		case n.Example && !chosen && !belongsTo(*n, s.New.Dir) && c.edit != inOwnFiles:
+			examples = append(examples, c)
 		case search.Saved:
-			s.limit(c.edited(), "workload-left-out", "the workload cluster %s is left out, as apply would leave it. Name it with --workload", c.name)
-		case search.Lenient || n != nil && (n.Example || n.Shared) && !chosen:
+			s.limit(c.edit != unedited, "workload-left-out", "the workload cluster %s is left out, as apply would leave it. Name it with --workload", c.name)
+		case search.Lenient || (n.Example || n.Shared || n.Aside) && !chosen:
 			doubtful = append(doubtful, c)
 		default:
 			s.Old, s.New = s.Old.with(c.old), s.New.with(c.new)
 		}
 	}
-	s.limits = append(s.limits, examplesLeftOut(examples)...)
+	s.leaveOut(examples, "examples-left-out", "these have the names of Sylva's examples, and are left out: %s. If one is yours, list your clusters under workload_clusters in coppice.yaml")
+	s.leaveOut(bases, "workload-left-out", "these are taken for bases of other clusters, and are not planned themselves: %s. If one is a cluster too, list it by name under workload_clusters in coppice.yaml")
 	s.addThoseThatLoad(ctx, doubtful, search)
-	return nil
+	return s.leaveOutUnclaimed(ctx, others)
+}
+
+// leaveOut names directories that are not planned. The plan is incomplete if one of them is edited.
+func (s *Sides) leaveOut(candidates []candidate, code, format string) {
+	names := map[bool][]string{}
+	for _, c := range candidates {
+		names[c.edit != unedited] = append(names[c.edit != unedited], c.name)
+	}
+	for _, edited := range []bool{true, false} {
+		if len(names[edited]) > 0 {
+			s.limit(edited, code, format, plan.Names(names[edited]))
+		}
+	}
+}
+
+// leaveOutUnclaimed names the directories that this environment does not list, unless another does.
+func (s *Sides) leaveOutUnclaimed(ctx context.Context, candidates []candidate) error {
+	if len(candidates) == 0 {
+		return nil
+	}
+	claimed, err := site.ClaimedNeighbours(ctx, s.New.Dir)
+	s.leaveOut(slices.DeleteFunc(candidates, func(c candidate) bool {
+		return matches(claimed, c.name) || cmp.Or(c.new, c.old).Example && c.edit != inOwnFiles
+	}), "workload-left-out", "no environment lists these under workload_clusters in its coppice.yaml, so they are left out: %s")
+	return err
+}
+
+func matches(patterns []string, name string) bool {
+	return len(patterns) > 0 && site.Selection(patterns).Has(name, name)
+}
+
+// hasNamed reports whether a side reads a workload cluster whose directory has this name.
+func (side Side) hasNamed(name string) bool {
+	return exists(filepath.Join(side.Dir, "workload-clusters", name)) ||
+		slices.ContainsFunc(side.Workloads, func(dir string) bool { return filepath.Base(absolute(dir)) == name })
 }
 
 // belongsTo reports whether one of Sylva's examples is that of an environment, which has its name.
 func belongsTo(example site.Neighbour, dir string) bool {
 	return filepath.Base(example.Dir) == filepath.Base(revision.Real(dir))
-}
-
-func examplesLeftOut(names []string) []plan.Limit {
-	if len(names) == 0 {
-		return nil
-	}
-	return []plan.Limit{{Code: "examples-left-out", Message: fmt.Sprintf(
-		"these have the names of Sylva's examples, and are left out: %s. If one is yours, list your clusters under workload_clusters in coppice.yaml", plan.Names(names))}}
 }
 
 func (side Side) with(n *site.Neighbour) Side {
@@ -99,20 +140,20 @@ func (s *Sides) addThoseThatLoad(ctx context.Context, candidates []candidate, se
 		case c.new == nil:
 		default:
 			// An edit of a base shows in the clusters that are based on it.
-			s.limit(c.edited() && !c.new.Shared, "workload-left-out", "%s does not render as a workload cluster of this environment, and is left out. --workload %s would say why", c.name, shown(c.new.Dir))
+			s.limit(c.edit != unedited && !c.new.Shared, "workload-left-out", "%s does not render as a workload cluster of this environment, and is left out. --workload %s would say why", c.name, shown(c.new.Dir))
 		}
 	}
 }
 
-// candidates pairs the neighbours of both sides by name. chosen is set if coppice.yaml has said which count.
-func (s *Sides) candidates(ctx context.Context) (candidates []candidate, chosen bool, err error) {
-	now, chosen, err := neighbours(ctx, s.New.Dir, s.New)
+// candidates pairs the neighbours of both sides by name.
+func (s *Sides) candidates() (candidates []candidate, err error) {
+	now, err := neighbours(s.New)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	then, _, err := neighbours(ctx, s.New.Dir, s.Old)
+	then, err := neighbours(s.Old)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if s.checkout == nil && !slices.ContainsFunc(site.NeighbourDirs(s.Old.Dir), exists) {
 		// The old side is a copy of the environment alone.
@@ -134,23 +175,18 @@ func (s *Sides) candidates(ctx context.Context) (candidates []candidate, chosen 
 	for _, n := range then {
 		candidates = append(candidates, candidate{name: filepath.Base(n.Dir), old: &n})
 	}
-	return candidates, chosen, nil
+	return candidates, nil
 }
 
 // neighbours returns what a side has beside its environment, and does not read already.
-// chosen is set if the coppice.yaml in settingsDir has said which count.
-func neighbours(ctx context.Context, settingsDir string, side Side) (found []site.Neighbour, chosen bool, err error) {
-	found, err = site.Neighbours(side.Dir)
-	if len(found) == 0 {
-		return nil, false, err
-	}
-	patterns := site.ChosenNeighbours(ctx, settingsDir)
+func neighbours(side Side) ([]site.Neighbour, error) {
+	found, err := site.Neighbours(side.Dir)
 	return slices.DeleteFunc(found, func(n site.Neighbour) bool {
 		name := filepath.Base(n.Dir)
-		isRead := exists(filepath.Join(side.Dir, "workload-clusters", name)) ||
-			slices.ContainsFunc(side.Workloads, func(dir string) bool { return filepath.Base(absolute(dir)) == name })
-		return isRead || patterns != nil && (len(patterns) == 0 || !site.Selection(patterns).Has(name, name))
-	}), patterns != nil, err
+		return slices.ContainsFunc(append([]string{filepath.Join(side.Dir, "workload-clusters", name)}, side.Workloads...), func(dir string) bool {
+			return filepath.Base(absolute(dir)) == name && same(dir, n.Dir)
+		})
+	}), err
 }
 
 // shown returns a path as the user would type it.
@@ -168,11 +204,19 @@ func (s *Sides) FoundWorkloads() bool { return len(s.New.Workloads) > len(s.opts
 // Installed returns the workload clusters beside an environment, for a plan against its cluster. One that
 // may be an example or a base only counts if that has its namespace.
 func Installed(ctx context.Context, side Side, has func(namespace string) (bool, error)) (dirs []string, err error) {
-	found, chosen, err := neighbours(ctx, side.Dir, side)
+	found, err := neighbours(side)
+	if len(found) == 0 {
+		return nil, err
+	}
+	patterns := site.ChosenNeighbours(ctx, side.Dir)
 	for _, n := range found {
-		counts := chosen || !n.Example && !n.Shared
+		name := filepath.Base(n.Dir)
+		if side.hasNamed(name) || patterns != nil && !matches(patterns, name) {
+			continue
+		}
+		counts := !n.Base && (patterns != nil || !n.Example && !n.Shared && !n.Aside)
 		if !counts {
-			if counts, err = has(filepath.Base(n.Dir)); err != nil {
+			if counts, err = has(name); err != nil {
 				return nil, err
 			}
 		}

@@ -2,6 +2,8 @@ package site
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,13 +25,13 @@ type Neighbour struct {
 	Example bool
 	// Shared is set if another is based on it, so that it may be no cluster itself.
 	Shared bool
+	// Base is set if it is Shared, has a base's name, and gives no cluster a name.
+	Base bool
+	// Aside is set if it is inside another kustomization, or outside workload-clusters, where much is no cluster.
+	Aside bool
 }
 
-const (
-	environmentsDir = "environment-values"
-	// maxNesting is how many directories, such as regions, may lie between workload-clusters and a cluster.
-	maxNesting = 4
-)
+const environmentsDir = "environment-values"
 
 var (
 	exampleName = regexp.MustCompile(`^(kubeadm|rke2|ck8s|okd)-cap(d|o|v|m3)(-virt|-capm3)?$`)
@@ -53,21 +55,32 @@ func NeighbourDirs(dir string) []string {
 	return dirs
 }
 
-// Neighbours lists the kustomizations in an environment's NeighbourDirs, without components and plain bases.
+// IsSylvasBase reports whether a directory has the name of one of Sylva's own bases.
+func IsSylvasBase(name string) bool { return name == "base" || name == "base-capm3-virt" }
+
+// Neighbours lists the kustomizations in an environment's NeighbourDirs, without components and
+// Sylva's bases, and those elsewhere in its environment-values that describe a workload cluster.
 func Neighbours(dir string) ([]Neighbour, error) {
-	search := neighbourSearch{bases: map[string]bool{}}
+	search := neighbourSearch{bases: map[string]bool{}, aside: map[string]bool{}}
 	for _, parent := range NeighbourDirs(dir) {
-		if err := search.below(parent, 0); err != nil {
+		if err := walkDirs(parent, nil, search.inLayout); err != nil {
 			return nil, err
+		}
+		if top := filepath.Dir(parent); filepath.Base(top) == environmentsDir {
+			if err := walkDirs(top, nil, search.elsewhere); err != nil {
+				return nil, err
+			}
 		}
 	}
 	var found []Neighbour
 	for _, dir := range search.dirs {
 		resolved, _ := filepath.EvalSymlinks(dir) // it was just read
 		name := filepath.Base(dir)
-		n := Neighbour{Dir: dir, Example: exampleName.MatchString(name), Shared: search.bases[resolved]}
-		isBase := name == "base" || name == "base-capm3-virt" || n.Shared && baseName.MatchString(name)
-		if !isBase {
+		n := Neighbour{Dir: dir, Example: exampleName.MatchString(name), Shared: search.bases[resolved], Aside: search.aside[dir]}
+		n.Base = n.Shared && baseName.MatchString(name) && readQuietly(filepath.Join(dir, valuesFile)).At("cluster", "name").AsText() == ""
+		// A part of a cluster, such as a folder for its secrets, counts with that cluster.
+		isPart := n.Aside && n.Shared && !takesWorkloadValues(dir)
+		if !IsSylvasBase(name) && !isPart {
 			found = append(found, n)
 		}
 	}
@@ -78,20 +91,52 @@ type neighbourSearch struct {
 	dirs []string
 	// bases has what the kustomizations are based on, without links.
 	bases map[string]bool
+	aside map[string]bool
 }
 
-func (s *neighbourSearch) below(parent string, depth int) error {
-	dirs, err := workloadDirs(parent)
-	for _, dir := range dirs {
-		if file, ok := kustomizationFile(dir); ok {
-			s.add(dir, file)
-		} else if depth < maxNesting {
-			if err := s.below(dir, depth+1); err != nil {
-				return err
-			}
+// walkDirs visits the directories below one, and enters those for which visit says so. above ends a loop of links.
+func walkDirs(parent string, above []string, visit func(dir string) (enter bool)) error {
+	resolved, _ := filepath.EvalSymlinks(parent) // reading it says what is wrong
+	entries, err := os.ReadDir(parent)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	above = append(slices.Clip(above), resolved)
+	for _, e := range entries {
+		dir := filepath.Join(parent, e.Name())
+		target, linkErr := filepath.EvalSymlinks(dir)
+		// A link that leads nowhere may be meant as a cluster, unless it is among the files of a kustomization.
+		if _, isKustomization := kustomizationFile(parent); linkErr != nil && !isKustomization && filepath.Ext(dir) == "" && !strings.HasPrefix(e.Name(), ".") {
+			return linkErr
+		}
+		if strings.HasPrefix(e.Name(), ".") || !isDir(dir) || slices.Contains(above, target) || !visit(dir) {
+			continue
+		}
+		if err := walkDirs(dir, above, visit); err != nil {
+			return err
 		}
 	}
 	return err
+}
+
+func (s *neighbourSearch) inLayout(dir string) bool {
+	_, inside := kustomizationFile(filepath.Dir(dir))
+	s.aside[dir] = inside || s.aside[filepath.Dir(dir)]
+	if file, ok := kustomizationFile(dir); ok {
+		s.add(dir, file)
+	}
+	return true
+}
+
+func (s *neighbourSearch) elsewhere(dir string) bool {
+	if filepath.Base(dir) == workloadsDir {
+		return false
+	}
+	if file, ok := kustomizationFile(dir); ok && takesWorkloadValues(dir) {
+		s.aside[dir] = true
+		s.add(dir, file)
+	}
+	return true
 }
 
 func (s *neighbourSearch) add(dir, file string) {
@@ -116,4 +161,18 @@ func (s *neighbourSearch) add(dir, file string) {
 func ChosenNeighbours(ctx context.Context, dir string) []string {
 	r := &reader{ctx: ctx, root: dir, problems: &values.Problems{}}
 	return r.settings().WorkloadClusters
+}
+
+// ClaimedNeighbours returns workload_clusters of all the environments that may share an environment's neighbours.
+func ClaimedNeighbours(ctx context.Context, dir string) (patterns []string, err error) {
+	for _, parent := range NeighbourDirs(dir) {
+		top := filepath.Dir(parent)
+		err = errors.Join(err, walkDirs(top, nil, func(other string) bool {
+			if exists(filepath.Join(other, settingsFile)) {
+				patterns = append(patterns, ChosenNeighbours(ctx, other)...)
+			}
+			return filepath.Base(top) == environmentsDir && filepath.Base(other) != workloadsDir
+		}))
+	}
+	return patterns, err
 }

@@ -1,0 +1,67 @@
+package baseline
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/revision"
+	"coppice.dev/coppice/internal/site"
+)
+
+// edit says where a directory that may be a workload cluster is edited.
+type edit int
+
+const (
+	unedited edit = iota
+	// inSylvasBase is an edit of what Sylva gives every cluster, which does not tell an example from a real one.
+	inSylvasBase
+	// inOwnFiles is an edit of its directory, or of any other file that it reads.
+	inOwnFiles
+)
+
+func (s *Sides) editOf(c candidate) edit {
+	if c.old == nil || c.new == nil || !sameTree(c.old.Dir, c.new.Dir) {
+		return inOwnFiles
+	}
+	found := unedited
+	for _, file := range site.References(c.new.Dir) {
+		switch {
+		case same(c.old.Dir, c.new.Dir) || sameTree(s.then(file), file):
+		case isSylvasBase(file):
+			found = inSylvasBase
+		default:
+			return inOwnFiles
+		}
+	}
+	return found
+}
+
+func isSylvasBase(file string) bool {
+	dirs := strings.Split(filepath.ToSlash(filepath.Dir(file)), "/")
+	dirs = dirs[slices.Index(dirs, "environment-values")+1:]
+	return slices.ContainsFunc(dirs, func(dir string) bool { return dir == "components" || site.IsSylvasBase(dir) })
+}
+
+// checkBases finds the bases that differ in --from-catalog, where no --from gives the old side its own.
+func (s *Sides) checkBases() {
+	if s.opts.From != "" || s.opts.FromCatalog == "" {
+		return
+	}
+	top := func(catalog string) string { return filepath.Join(revision.Real(chartOf(catalog)), "..", "..") }
+	dirs := append([]string{s.New.Dir}, s.New.Workloads...)
+	var edited []string
+	for _, dir := range dirs {
+		for _, file := range site.References(absolute(dir)) {
+			relative, err := filepath.Rel(top(s.New.Catalog), file)
+			isOwn := slices.ContainsFunc(dirs, func(dir string) bool { return revision.Within(file, revision.Real(dir)) })
+			if then := filepath.Join(top(s.opts.FromCatalog), relative); err == nil && filepath.IsLocal(relative) && !isOwn && exists(then) && !sameTree(then, file) {
+				edited = append(edited, shown(file))
+			}
+		}
+	}
+	if len(edited) > 0 {
+		s.hide("new-side-only", "these files differ in %s, and without --from both sides are based on them as they are now: %s", s.opts.FromCatalog, plan.Names(sorted(edited)))
+	}
+}

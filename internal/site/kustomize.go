@@ -106,13 +106,17 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		}
 	}
 	r.unread(filepath.Dir(file), disk)
-	for _, from := range release.Spec.ValuesFrom {
+	for i, from := range release.Spec.ValuesFrom {
 		if from.ValuesKey == "" {
 			from.ValuesKey = "values.yaml"
 		}
 		if content, ok := find(from.Kind, from.Name).key(from.ValuesKey); ok {
 			c.add(r.referenced(from, content, disk, c))
-		} else if !from.Optional && !slices.Contains(inheritedValues, from.Name) {
+		} else if slices.Contains(inheritedValues, from.Name) {
+			continue
+		} else if from.Optional {
+			c.UnreadValues = append(c.UnreadValues, i)
+		} else {
 			fail("Generate it, or mark it optional.", "valuesFrom names the key %s of %s %s, which it does not build", from.ValuesKey, from.Kind, from.Name)
 		}
 	}

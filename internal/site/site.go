@@ -48,6 +48,8 @@ type Cluster struct {
 	ChartFiles []string
 	// Objects are what an environment builds, less those that hold its values. They may hold secrets.
 	Objects []map[string]any
+	// UnreadValues has the places in an environment's valuesFrom of the optional entries that it does not build.
+	UnreadValues []int
 	// Layers are lowest first.
 	Layers []*values.Node
 	// Home is the file in which to ask for a value that is missing.

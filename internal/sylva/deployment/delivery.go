@@ -17,12 +17,18 @@ type Delivery struct {
 	Revision string
 	// PostRenderers identifies those that change what the chart makes, if there are any.
 	PostRenderers string
+	// Target says where the chart is installed, and as which release. It is nil if a plain site does not say.
+	Target map[string]string
+	// ValuesFrom has the HelmRelease's entries, lowest first.
+	ValuesFrom []string
+	// Unread are those of them that the environment does not build.
+	Unread []string
 	// Others identifies each other object of the environment, by kind and name.
 	Others map[string]string
 }
 
-// deliveryOf reads an environment's objects.
-func deliveryOf(objects []map[string]any) Delivery {
+// deliveryOf reads an environment's objects. unread has the places in valuesFrom of what it does not build.
+func deliveryOf(objects []map[string]any, unread []int) Delivery {
 	d, byName := Delivery{Others: map[string]string{}}, map[string]map[string]any{}
 	for _, o := range objects {
 		byName[release.Text(o, "kind")+" "+release.Text(o, "metadata", "name")] = o
@@ -33,16 +39,17 @@ func deliveryOf(objects []map[string]any) Delivery {
 	}
 	sourceName := nameOf(chartSource(helmRelease))
 	d.describe(helmRelease, byName[sourceName])
-	delete(byName, sourceName)
+	for _, i := range unread {
+		d.Unread = append(d.Unread, d.ValuesFrom[i])
+	}
 	for name, o := range byName {
-		content := maps.Clone(o)
-		delete(content, "metadata")
-		if name == "HelmRelease "+releaseName {
-			spec := maps.Clone(release.Map(o, "spec"))
-			for _, key := range []string{"chart", "chartRef", "postRenderers", "values", "valuesFrom"} {
+		content, spec := maps.Clone(o), maps.Clone(release.Map(o, "spec"))
+		if name == sourceName || name == "HelmRelease "+releaseName {
+			// These are judged one by one.
+			for _, key := range []string{"url", "ref", "chart", "chartRef", "postRenderers", "values", "valuesFrom"} {
 				delete(spec, key)
 			}
-			content = spec
+			content = map[string]any{"metadata": o["metadata"], "spec": spec, "strategy": release.At(o, "spec", "chart", "spec", "reconcileStrategy")}
 		}
 		d.Others[name] = release.Hash(content)
 	}
@@ -69,6 +76,23 @@ func (d *Delivery) describe(helmRelease, source map[string]any) {
 	d.Chart = codec.ToJSON([]any{chart["chart"], version, d.Revision, nameOf(chartSource(helmRelease)), release.At(source, "spec", "url")})
 	if strings.Contains(d.Revision, commitPlaceholder) {
 		d.Revision = ""
+	}
+	spec := release.Map(helmRelease, "spec")
+	d.Target = map[string]string{"kubeConfig": codec.ToJSON(spec["kubeConfig"]), "releaseName": release.Text(spec, "releaseName")}
+	for _, key := range []string{"targetNamespace", "storageNamespace"} {
+		d.Target[key] = release.Text(spec, key)
+	}
+	if d.Target["releaseName"] == releaseName && d.Target["targetNamespace"] == "" {
+		d.Target["releaseName"] = "" // the default
+	}
+	entries, _ := spec["valuesFrom"].([]any)
+	for _, entry := range entries {
+		ref, _ := entry.(map[string]any)
+		text := "the key " + cmp.Or(release.Text(ref, "valuesKey"), defaultsFile) + " of " + nameOf(ref)
+		if target := release.Text(ref, "targetPath"); target != "" {
+			text += " as " + target
+		}
+		d.ValuesFrom = append(d.ValuesFrom, text)
 	}
 	if renderers := release.Maps(helmRelease, "spec", "postRenderers"); len(renderers) > 0 {
 		d.PostRenderers = release.Hash(renderers)

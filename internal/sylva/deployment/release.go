@@ -54,6 +54,8 @@ type Release struct {
 	// CatalogAssumed is set when nothing says that an installed release is from Catalog.
 	CatalogAssumed bool
 	Delivery       Delivery
+	// Unanswered are the chart's lookups that found nothing.
+	Unanswered []Question
 	// again renders the release with other values. It is nil for an installed one.
 	again func(*values.Node) (*Release, error)
 	// management is set for a workload cluster.
@@ -81,7 +83,7 @@ type Variation struct {
 func (c *Cluster) Render(v Variation) (*Release, error) {
 	catalog := c.site.Catalog
 	r := &Release{Namespace: c.Namespace, Given: cmp.Or(v.Values, c.Values), Catalog: catalog, facts: c.site.Facts}
-	r.Delivery = deliveryOf(c.input.Objects)
+	r.Delivery = deliveryOf(c.input.Objects, c.input.UnreadValues)
 	r.again = func(tree *values.Node) (*Release, error) {
 		return c.Render(Variation{Values: tree, Management: v.Management, Bootstrap: v.Bootstrap, OtherPin: v.OtherPin})
 	}
@@ -100,6 +102,7 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	} else if err := continueInstalled(&req); err != nil {
 		return nil, err
 	}
+	req.Engine.Lookup = r.notingMisses(req.Engine.Lookup)
 	req.Engine.Missed, req.Engine.Pin = v.missed, 1
 	if v.OtherPin {
 		req.Engine.Pin = 2

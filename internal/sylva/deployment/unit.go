@@ -62,10 +62,10 @@ func (r *Release) ByUnit() map[string][]*unstructured.Unstructured {
 	return objects
 }
 
-// Secret values reach a HelmRelease in a Secret of this prefix, through this variable.
+// Secret values reach a HelmRelease in a Secret of this prefix, through HelmSecretVariable.
 const (
 	helmSecretPrefix   = "helm-unit-values-"
-	helmSecretVariable = "VALUES_B64"
+	HelmSecretVariable = "VALUES_B64"
 )
 
 func (r *Release) unit(name string, kustomization *unstructured.Unstructured) (*Unit, error) {

@@ -78,7 +78,7 @@ func (c *comparison) pair() (pair plan.Pair, err error) {
 		pair.Before.Pruned = plan.EssentialUnits(before, after)
 	}
 	if err == nil && !c.pivot {
-		err = cmp.Or(c.addReinstalls(pair.Before), c.addEdits(pair.Before))
+		err = cmp.Or(c.addReinstalls(pair.Before), c.addLosses(pair.Before), c.addEdits(pair.Before))
 	}
 	return pair, err
 }

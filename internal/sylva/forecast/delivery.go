@@ -2,6 +2,8 @@ package forecast
 
 import (
 	"cmp"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +16,7 @@ func (c *comparison) doubtSource() error {
 		return nil
 	}
 	management := c.Site.Management()
-	for _, sides := range [][2]*deployment.Release{{c.old, c.new}, {c.forecast.old[management.Namespace], management.Release}} {
+	for _, sides := range slices.Compact([][2]*deployment.Release{{c.old, c.new}, {c.forecast.old[management.Namespace], management.Release}}) {
 		was, will := sides[0], sides[1]
 		from, fromURL, err := was.CoreRevision()
 		if err != nil {
@@ -35,6 +37,7 @@ func (c *comparison) doubtSource() error {
 			c.otherSylva("the HelmRelease sylva-units of " + will.Name() + " gets " + otherChart(was.Delivery, will.Delivery))
 		}
 		c.doubtCheckout(was)
+		c.doubtRelease(was, will)
 	}
 	return nil
 }
@@ -74,6 +77,38 @@ func (c *comparison) doubtCheckout(installed *deployment.Release) {
 	default:
 		c.unseen("revision-unknown", "%s does not say which revision of sylva-core it runs, so a change in a unit's folder, such as a new provider, is not seen. Give --from-catalog", installed.Name())
 	}
+}
+
+// doubtRelease judges what the HelmRelease sylva-units is installed as, and the values that it takes from elsewhere.
+func (c *comparison) doubtRelease(old, next *deployment.Release) {
+	was, will := old.Delivery, next.Delivery
+	if old.Installed && (was.Target == nil || will.Target == nil) {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(will.Target)) {
+		if was.Target != nil && was.Target[key] != will.Target[key] {
+			c.doubt("the HelmRelease sylva-units of %s gets another %s. Helm then uninstalls its release, which may delete every machine", next.Name(), key)
+		}
+	}
+	for _, entry := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(was.Unread, will.Unread)))) {
+		// A plain site does not say what Sylva's base has.
+		isSylvas := sylvasOwnValues.MatchString(entry)
+		moved := !slices.Equal(below(entry, was, will), below(entry, will, was)) || !old.Installed && slices.Contains(was.Unread, entry) != slices.Contains(will.Unread, entry)
+		if moved && (!isSylvas || was.Target != nil && will.Target != nil) {
+			c.doubt("the HelmRelease sylva-units of %s gains, loses or moves %s in valuesFrom. That is not at hand, and may set any value", next.Name(), entry)
+		} else if !isSylvas && next == c.new {
+			c.limit("values-unread", "its HelmRelease sylva-units takes %s, which the environment does not build. This is a plan without those values", entry)
+		}
+	}
+}
+
+// sylvasOwnValues matches the entries of valuesFrom in Sylva's base, which its jobs fill with an address.
+var sylvasOwnValues = regexp.MustCompile(` of ConfigMap (capo-cluster-resources|cluster-public-endpoint) as `)
+
+// below returns an entry of a's valuesFrom with those before it that b has too. It is nil if a lacks the entry.
+func below(entry string, a, b deployment.Delivery) []string {
+	upTo := slices.Clone(a.ValuesFrom[:slices.Index(a.ValuesFrom, entry)+1])
+	return slices.Sorted(slices.Values(slices.DeleteFunc(upTo, func(other string) bool { return other != entry && !slices.Contains(b.ValuesFrom, other) })))
 }
 
 // doubtEnvironment judges what an environment has beside values, which coppice does not apply to the chart's objects.

@@ -65,6 +65,9 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	if management := c.Site.Management(); management.Refusal != nil && c.cluster != management {
 		c.unseen("chart-refuses", "the chart refuses the management cluster's change, so its effect on this cluster is not planned")
 	}
+	if c.old != nil && !c.old.Installed && !c.pivot {
+		c.limitLookups(planned.Changes())
+	}
 	if c.old == nil || c.pivot || !planned.Changes() {
 		return
 	}
@@ -75,6 +78,22 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	}
 	if slices.ContainsFunc(planned.Units, func(u plan.Unit) bool { return isForeign(c.new, u.Name) }) {
 		c.limit("foreign-content", "what is in the chart or the third party's source of a unit that changes is not read")
+	}
+}
+
+// limitLookups names what the chart asks a cluster in vain. A question that the old side does not ask is a part of the change.
+func (c *comparison) limitLookups(changes bool) {
+	kinds := map[bool][]string{}
+	for _, q := range c.new.Unanswered {
+		isNew := !slices.Contains(c.old.Unanswered, q)
+		kinds[isNew] = append(kinds[isNew], q.Kind)
+	}
+	names := func(kinds []string) string { return plan.Names(slices.Compact(slices.Sorted(slices.Values(kinds)))) }
+	if len(kinds[true]) > 0 {
+		c.unseen("lookup-unanswered", "the change makes the chart look for objects of the kind %s, and none is at hand. It may do more if it finds one: give --facts or --kubeconfig", names(kinds[true]))
+	}
+	if len(kinds[false]) > 0 && changes {
+		c.limit("lookup-unanswered", "on both sides, the chart looks for objects of the kind %s, and is taken to find none. --facts or --kubeconfig would tell", names(kinds[false]))
 	}
 }
 

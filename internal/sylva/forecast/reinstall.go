@@ -1,10 +1,15 @@
 package forecast
 
 import (
+	"path"
+	"strings"
+
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
@@ -25,12 +30,24 @@ func (c *comparison) addReinstalls(before *plan.Before) error {
 		if will == nil || will.HelmRelease == nil {
 			continue
 		}
-		for _, o := range plan.Reinstalled(helmReleaseOf(was), helmReleaseOf(will)) {
+		for _, o := range plan.Reinstalled(withChartName(was), withChartName(will)) {
 			o.Loss = c.secrets().Hide(o.Loss)
 			before.Pruned[was.Name] = append(before.Pruned[was.Name], o)
 		}
 	}
 	return nil
+}
+
+// withChartName returns a unit's HelmRelease. A chart at the top of a repository has no folder to be known by, and takes the repository's name.
+func withChartName(u *deployment.Unit) *unstructured.Unstructured {
+	o, chart := helmReleaseOf(u), release.Map(u.HelmRelease, "chart", "spec")
+	for _, source := range u.Inputs {
+		if path.Clean(release.Text(chart, "chart")) == "." && source.GetKind() == "GitRepository" && source.GetName() == release.Text(chart, "sourceRef", "name") {
+			name := strings.TrimSuffix(path.Base(release.Text(source.Object, "spec", "url")), ".git")
+			o.Object["spec"] = helm.Merge(u.HelmRelease, map[string]any{"chart": map[string]any{"spec": map[string]any{"chart": name}}})
+		}
+	}
+	return o
 }
 
 // helmReleaseOf returns the HelmRelease that a unit's patches make.

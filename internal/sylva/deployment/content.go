@@ -1,0 +1,158 @@
+package deployment
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/textfile"
+)
+
+// Content is what Flux applies for a unit.
+type Content struct {
+	Objects []*unstructured.Unstructured
+	// Foreign is set when some or all of it is in a third party's source, which is not fetched.
+	Foreign bool
+	// Failed is set when the rest cannot be built. kustomize's message may quote a secret, and is not kept.
+	Failed bool
+}
+
+// Content builds a unit from the checkout, as Flux would.
+func (r *Release) Content(u *Unit) Content {
+	spec := release.Map(u.Kustomization.Object, "spec")
+	if release.Text(spec, "sourceRef", "name") != coreSource {
+		return Content{Foreign: true}
+	}
+	dir, components := path.Clean(release.Text(spec, "path")), u.Effect().Components
+	content := cached(r.Catalog, fmt.Sprint("content ", dir, components), func() Content { return r.Catalog.build(dir, components) })
+	own := release.Unit{Name: u.Name, Objects: content.Objects}
+	err := yaml.Unmarshal([]byte(codec.ToJSON(spec)), &own.Spec)
+	if err == nil {
+		content.Objects, err = own.Build(u.Variables)
+	}
+	content.Failed = content.Failed || err != nil
+	return content
+}
+
+// build runs kustomize on a folder. One that the checkout lacks has nothing that Flux could apply.
+func (c *Catalog) build(dir string, components []any) (content Content) {
+	disk := &localFS{FileSystem: filesys.MakeFsOnDisk(), components: components}
+	top, _, err := disk.CleanedAbs(filepath.Join(c.root, dir))
+	if err != nil {
+		return Content{Failed: disk.Exists(filepath.Join(c.root, dir))}
+	}
+	// kustomize panics on some patches that it cannot apply.
+	defer func() { content.Failed = recover() != nil || content.Failed }()
+	disk.top = top.String()
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	resources, err := krusty.MakeKustomizer(options).Run(disk, disk.top)
+	if content.Foreign = disk.foreign; err != nil {
+		content.Failed = true
+		return content
+	}
+	for _, resource := range resources.Resources() {
+		fields, err := resource.Map()
+		content.Failed = content.Failed || err != nil
+		content.Objects = append(content.Objects, &unstructured.Unstructured{Object: codec.FromYAML(codec.ToJSON(fields))})
+	}
+	return content
+}
+
+// localFS shows kustomize a folder as Flux prepares it, less all that would be fetched.
+type localFS struct {
+	filesys.FileSystem
+	top        string
+	components []any
+	foreign    bool
+}
+
+func (d *localFS) ReadFile(name string) ([]byte, error) {
+	text, err := textfile.ReadRegularBytes(name, textfile.MaxSize)
+	if !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(name)) {
+		return text, err
+	}
+	k, isTop := map[string]any{}, filepath.Dir(name) == d.top
+	if isTop && filepath.Base(name) == konfig.DefaultKustomizationFileName() && !d.hasKustomization(d.top) {
+		k["resources"], err = d.manifests()
+	} else if err == nil {
+		k, err = codec.ReadYAML(string(text))
+	}
+	if err != nil || k == nil {
+		return text, err
+	}
+	if own, _ := k["components"].([]any); isTop && len(d.components) > 0 {
+		k["components"] = slices.Concat(own, d.components)
+	}
+	// kustomize refuses a kustomization with nothing in it.
+	k["buildMetadata"] = []any{types.OriginAnnotations}
+	return yaml.Marshal(d.local(k))
+}
+
+func (d *localFS) hasKustomization(dir string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return d.Exists(filepath.Join(dir, name)) })
+}
+
+// manifests lists what Flux takes from a folder that has no kustomization.
+func (d *localFS) manifests() (found []any, err error) {
+	err = filepath.WalkDir(d.top, func(name string, entry fs.DirEntry, err error) error {
+		relative, relErr := filepath.Rel(d.top, name)
+		switch ext := filepath.Ext(name); {
+		case err != nil || relErr != nil:
+			return errors.Join(err, relErr)
+		case entry.IsDir() && d.hasKustomization(name):
+			found = append(found, relative)
+			return filepath.SkipDir
+		case !entry.IsDir() && (ext == ".yaml" || ext == ".yml"):
+			found = append(found, relative)
+		}
+		return nil
+	})
+	return found, err
+}
+
+// fetched matches an entry of a kustomization that names a URL or a repository.
+var fetched = regexp.MustCompile(`(?i)^([\w.-]+=)?(git::|[a-z]+://|[\w-]+@[\w.-]+:|github\.com[/:])`)
+
+// local returns a part of a kustomization without the entries that would be fetched.
+func (d *localFS) local(v any) any {
+	isFetched := func(item any) bool {
+		text, _ := item.(string)
+		if fields, ok := item.(map[string]any); ok {
+			text = release.Text(fields, "path")
+		}
+		found := fetched.MatchString(text)
+		d.foreign = d.foreign || found
+		return found
+	}
+	switch v := v.(type) {
+	case map[string]any:
+		for key, field := range v {
+			if isFetched(map[string]any{"path": release.At(v, key, "path")}) {
+				delete(v, key)
+			} else if key != "literals" {
+				v[key] = d.local(field)
+			}
+		}
+	case []any:
+		items := slices.DeleteFunc(slices.Clone(v), isFetched)
+		for i, item := range items {
+			items[i] = d.local(item)
+		}
+		return items
+	}
+	return v
+}

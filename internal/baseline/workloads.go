@@ -133,10 +133,9 @@ func (s *Sides) addThoseThatLoad(ctx context.Context, candidates []candidate, se
 	}
 	for _, c := range candidates {
 		switch {
-		case loads(c.old, true):
+		case loads(c.old, true), loads(c.new, false):
+			// An old side that does not render fails the plan too: its cluster may exist all the same.
 			s.Old, s.New = s.Old.with(c.old), s.New.with(c.new)
-		case loads(c.new, false):
-			s.New = s.New.with(c.new)
 		case c.new == nil:
 		default:
 			// An edit of a base shows in the clusters that are based on it.

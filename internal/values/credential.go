@@ -9,8 +9,8 @@ import (
 var (
 	// credentialKey matches the name of a password, a private key or a token. Not secretKey or passwordSecret: they refer to one.
 	credentialKey = regexp.MustCompile(`(?i)^[\w.-]*(passw(or)?d([_-]?hash)?|passphrase|private[_-]?key|secret_key|secret[_-]?access[_-]?key|(client|credential)[_-]?secret|api[_-]?key|token)$`)
-	// reference matches a variable that Flux or Kubernetes replaces with the credential.
-	reference = regexp.MustCompile(`^\$(\{\w+\}|\(\w+\))$`)
+	// reference matches a variable that Flux or Kubernetes replaces with the credential, as the value or in it.
+	reference = regexp.MustCompile(`^\$(\{\w+\}|\(\w+\))$|\$\{[A-Z][A-Z0-9_]+\}`)
 	// passwordSetting matches a line of a file that gives a password, and not a switch or a variable.
 	passwordSetting = regexp.MustCompile(`(?im)^[^#\n]*(?:password|passphrase)["']?[ \t]*[:=][ \t]*["']?([^\s"'${]+)`)
 	// peerPassword matches a peer of kube-vip that has one: ADDRESS:AS:PASSWORD:MULTIHOP.

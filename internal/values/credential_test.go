@@ -14,6 +14,7 @@ const (
 
 func TestACredentialIsASecretInAnyFile(t *testing.T) {
 	for text, want := range map[string]bool{
+		"password: a${b}c":                                             true,
 		"passwd: anything":                                             true,
 		"adminPassword: 1234":                                          true,
 		"vault_token: abc":                                             true,
@@ -31,6 +32,7 @@ func TestACredentialIsASecretInAnyFile(t *testing.T) {
 		"usePassword: yes":                                    false,
 		"passwordSecret: bgp":                                 false,
 		"secretKey: password":                                 false,
+		"token: Bearer ${API_TOKEN}":                          false,
 		"password: ${DB_PASSWORD}":                            false,
 		"password: {(raw): shown}":                            false,
 		"password: ''":                                        false,

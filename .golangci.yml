@@ -144,7 +144,9 @@ linters:
             - coppice.dev/coppice/internal/settings
             - coppice.dev/coppice/internal/site
             - coppice.dev/coppice/internal/sylva
+            - coppice.dev/coppice/internal/textfile
             - coppice.dev/coppice/internal/values
+            - coppice.dev/coppice/internal/yamltext
           deny: *pure
         clusters:
           list-mode: lax

@@ -19,6 +19,7 @@ import (
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/textfile"
+	"coppice.dev/coppice/internal/yamltext"
 )
 
 // Content is what Flux applies for a unit.
@@ -99,7 +100,7 @@ func (d *localFS) ReadFile(name string) ([]byte, error) {
 	}
 	// kustomize refuses a kustomization with nothing in it.
 	k["buildMetadata"] = []any{types.OriginAnnotations}
-	return yaml.Marshal(d.local(k))
+	return yamltext.Marshal(d.local(k))
 }
 
 func (d *localFS) hasKustomization(dir string) bool {

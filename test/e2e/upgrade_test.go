@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy"
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/progress"
@@ -73,13 +74,24 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	contains(t, l.disk(t, worker), replica)
 }
 
+// recordedRelease is a release as the first coppice had it, whose salt was a text.
+type recordedRelease struct {
+	release.Release
+	Salt string
+}
+
+func (r recordedRelease) today() *release.Release {
+	r.Release.Salt = release.Salt{Key: r.Salt, Own: true}
+	return &r.Release
+}
+
 // bootstrapRecording bootstraps with the releases and values of an earlier coppice. Today's code delivers them.
 func (l *lab) bootstrapRecording(t *testing.T, path string) {
 	t.Helper()
 	content, err := os.ReadFile(path)
 	check(t, err)
 	var recorded struct {
-		Bootstrap, Management *release.Release
+		Bootstrap, Management recordedRelease
 		Values                *values.Stored
 	}
 	check(t, json.Unmarshal(content, &recorded))
@@ -87,7 +99,7 @@ func (l *lab) bootstrapRecording(t *testing.T, path string) {
 	check(t, err)
 	var output transcript
 	err = deploy.Bootstrap(t.Context(), deploy.BootstrapOptions{
-		Host: l.box.Host(), Site: l.site, Bootstrap: recorded.Bootstrap, Management: recorded.Management,
+		Host: l.box.Host(), Site: l.site, Bootstrap: recorded.Bootstrap.today(), Management: recorded.Management.today(),
 		KubeconfigPath: l.box.ManagementKubeconfigPath(), Timeout: patience, Progress: progress.New(&output),
 		Gate: func(context.Context, client.Client, *release.Release) (deploy.Approval, error) {
 			return deploy.Approval{}, nil
@@ -96,8 +108,12 @@ func (l *lab) bootstrapRecording(t *testing.T, path string) {
 	t.Logf("the recorded bootstrap:\n%s", &output)
 	check(t, err)
 	management := l.api(t, clusterName)
-	check(t, live.Remember(t.Context(), management, namespace, []plan.Applied{{Values: tree}}))
-	// The first release had no guard.
+	check(t, live.Remember(t.Context(), client.WithFieldOwner(management, kube.FieldManager), namespace, []plan.Applied{{Values: tree}}))
+	// The first release left cleaning on, and had no guard.
+	for _, name := range management.names(hosts) {
+		nothing := client.ApplyConfigurationFromUnstructured(hosts.named(name))
+		check(t, management.Apply(t.Context(), nothing, client.FieldOwner("coppice-disks")))
+	}
 	check(t, management.DeleteAllOf(t.Context(), &admissionv1.ValidatingAdmissionPolicyBinding{}))
 	check(t, management.DeleteAllOf(t.Context(), &admissionv1.ValidatingAdmissionPolicy{}))
 }

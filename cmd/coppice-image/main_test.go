@@ -25,7 +25,7 @@ func TestTheImageHoldsTheProgramAndTheRoots(t *testing.T) {
 	compile := func(_ context.Context, arch string) ([]byte, error) { return []byte("program for " + arch), nil }
 	pushed, err := run(t.Context(), opts, compile)
 	imagetest.Check(t, err)
-	if again, err := run(t.Context(), opts, compile); err != nil || again != pushed || !strings.HasPrefix(pushed, registry.Host+"/site/coppice:server-1@") {
+	if again, err := run(t.Context(), opts, compile); err != nil || again != pushed || !strings.HasPrefix(pushed, registry.Host+"/site/coppice:server-2@") {
 		t.Fatalf("pushed %s, then %s, %v", pushed, again, err)
 	}
 

@@ -9,6 +9,7 @@ import (
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
+	"coppice.dev/coppice/internal/sylva/machines"
 )
 
 // hostsUnit has the bare-metal hosts, from the same values as the unit cluster.
@@ -22,7 +23,7 @@ func (c *comparison) doubt(format string, args ...any) {
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtHosts}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtHosts, c.doubtHostNames}
 	if c.cluster == nil {
 		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtInheritance}
 	}
@@ -49,6 +50,9 @@ func (c *comparison) doubtDelivery() error {
 	was, will := c.oldFeed, c.newFeed
 	if was.Chart != will.Chart && (!c.exact || c.OldClusterChart == nil) {
 		c.doubt("sylva-capi-cluster goes from %s to %s. --from-cluster-chart and --cluster-chart would tell what that does", was.Chart, will.Chart)
+	}
+	if !c.exact && c.OldClusterChart != nil {
+		c.doubt("the cluster chart changes, and cannot be rendered until its OS images are locked")
 	}
 	for _, what := range slices.Sorted(maps.Keys(will.Delivery)) {
 		if was.Delivery[what] != will.Delivery[what] {
@@ -111,6 +115,31 @@ func (c *comparison) doubtHosts() error {
 			return (name == key || name == c.old.Name()+"-"+key) && release.At(host, "spec", "consumerRef") == nil
 		}) {
 			c.doubt("the host %s is removed, which wipes it, and no fact says that it is free", key)
+		}
+	}
+	return nil
+}
+
+// doubtHostNames judges the hosts that stay in the values, and that the cluster chart no longer makes under their names.
+func (c *comparison) doubtHostNames() error {
+	same := c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values)
+	if !c.exact || same || len(release.Map(c.oldFeed.Values, "baremetal_hosts")) == 0 {
+		return nil
+	}
+	was, oldErr := machines.Hosts(c.oldChart(), c.oldFeed)
+	will, newErr := machines.Hosts(c.ClusterChart, c.newFeed)
+	if oldErr != nil || newErr != nil {
+		c.doubt("the cluster chart does not render the hosts, so it is not known whether they stay")
+		return nil
+	}
+	removed := map[string]bool{}
+	for key := range release.Map(c.oldFeed.Values, "baremetal_hosts") {
+		gone := release.At(c.newFeed.Values, "baremetal_hosts", key) == nil
+		removed[key], removed[c.old.Name()+"-"+key] = gone, gone
+	}
+	for _, name := range was {
+		if !removed[name] && !slices.Contains(will, name) {
+			c.doubt("the cluster chart no longer makes the host %s, so Helm deletes it, which wipes it", name)
 		}
 	}
 	return nil

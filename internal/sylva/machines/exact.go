@@ -36,6 +36,19 @@ func Installed(chart *helm.Chart, r *deployment.Release) ([]*unstructured.Unstru
 	return objects, nil
 }
 
+// Hosts names the bare-metal hosts that the chart makes when the unit cluster-bmh installs it, with the same values.
+func Hosts(chart *helm.Chart, feed *deployment.Feed) (names []string, err error) {
+	hosts := *feed
+	hosts.Values, hosts.PostRenderers = helm.Merge(feed.Values, map[string]any{"resource_groups": []any{"baremetal-hosts"}}), nil
+	objects, err := install(chart, &hosts)
+	for _, o := range objects {
+		if o.GetKind() == "BareMetalHost" {
+			names = append(names, o.GetName())
+		}
+	}
+	return names, err
+}
+
 // install renders the chart, and runs the post-renderers.
 func install(chart *helm.Chart, feed *deployment.Feed) (objects []*unstructured.Unstructured, err error) {
 	result, err := chart.Render(helm.Request{

@@ -94,7 +94,7 @@ func runPlan(ctx context.Context, streams Streams, opts planOptions) error {
 		fmt.Fprintf(streams.Err, "\nSaved. To carry it out: %s\n", opts.applyCommand())
 	}
 	switch {
-	case opts.detailed && result.NeedsConsent():
+	case opts.detailed && (result.NeedsConsent() || result.HasUnjudgedEdit()):
 		return exitConsent
 	case opts.detailed && (result.Changes() || result.Incomplete()):
 		return exitChanges

@@ -21,12 +21,20 @@ func (p *Plan) AddLimits(limits ...Limit) {
 func (c *Cluster) AddLimits(limits ...Limit) { c.Limits = appendLimits(c.Limits, limits) }
 
 // Incomplete reports whether there may be a change that the plan does not show.
-func (p *Plan) Incomplete() bool {
-	return mayHideChange(p.Limits) || slices.ContainsFunc(p.Clusters, func(c Cluster) bool { return mayHideChange(c.Limits) })
+func (p *Plan) Incomplete() bool { return p.hasLimit(mayHideChange) }
+
+func mayHideChange(l Limit) bool { return l.MayHideChange }
+
+// unjudgedEdits are the codes of the limits that stand for an edit of a cluster's values or directory.
+var unjudgedEdits = []string{"workload-left-out", "new-side-only", "cluster-removed"}
+
+// HasUnjudgedEdit reports whether the plan sees that a cluster is edited, and cannot tell what becomes of its machines.
+func (p *Plan) HasUnjudgedEdit() bool {
+	return p.hasLimit(func(l Limit) bool { return l.MayHideChange && slices.Contains(unjudgedEdits, l.Code) })
 }
 
-func mayHideChange(limits []Limit) bool {
-	return slices.ContainsFunc(limits, func(l Limit) bool { return l.MayHideChange })
+func (p *Plan) hasLimit(matches func(Limit) bool) bool {
+	return slices.ContainsFunc(p.Limits, matches) || slices.ContainsFunc(p.Clusters, func(c Cluster) bool { return slices.ContainsFunc(c.Limits, matches) })
 }
 
 func appendLimits(known, more []Limit) []Limit {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -19,7 +20,7 @@ func LeftOut(others []Cluster) (limits []Limit) {
 		case loses:
 		case len(c.Blockers) > 0:
 			blocked = append(blocked, c.Name)
-		case mayHideChange(c.Limits):
+		case slices.ContainsFunc(c.Limits, mayHideChange):
 			unseen = append(unseen, c.Name)
 		case c.Changes():
 			changed = append(changed, c.Name)

@@ -88,6 +88,8 @@ func verdict(p *plan.Plan) []string {
 	switch {
 	case p.Incomplete() && p.Disrupts():
 		lines = append(lines, "There may be more: this plan could not see everything.")
+	case p.HasUnjudgedEdit():
+		lines = append(lines, "Incomplete: machines may be replaced or deleted, by an edit that this plan could not judge.")
 	case p.Incomplete():
 		lines = append(lines, "Incomplete: this plan shows no replacement, but it could not see everything.")
 	case !p.Changes() && p.Summary.Blockers == 0:

@@ -20,6 +20,8 @@ type Feed struct {
 	Workload  bool
 	// Values are those that the chart gets.
 	Values map[string]any
+	// SecretValues is the part of them that comes in a Secret, as the unit has it.
+	SecretValues string
 	// Chart says which version of it that is.
 	Chart string
 	// PostRenderers change what it makes.
@@ -48,7 +50,7 @@ func (r *Release) Feed() (*Feed, error) {
 		return nil, fmt.Errorf("the unit %s in %s makes no HelmRelease, so coppice cannot tell what its machines are", u.Name, r.Namespace)
 	}
 	effect := u.Effect()
-	f := &Feed{Namespace: r.Namespace, Workload: r.IsWorkload(), Values: map[string]any{}, Facts: r.facts}
+	f := &Feed{Namespace: r.Namespace, Workload: r.IsWorkload(), Values: map[string]any{}, Facts: r.facts, SecretValues: u.Variables[HelmSecretVariable]}
 	f.Delivery = map[string]string{
 		"set of patches": fmt.Sprint(u.Patches), "set of components": fmt.Sprint(effect.Components), "path": effect.Path,
 		"folder":               effect.Folder,

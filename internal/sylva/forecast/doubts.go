@@ -88,13 +88,26 @@ func (c *comparison) doubtUnits() error {
 		case was == nil, c.pivot:
 		case will == nil && plan.Prunes(was.Kustomization, nil):
 			c.doubt("the unit %s is pruned, and the machines rest on what it has made", name)
-		case will != nil && name == hostsUnit && behaviour(was) != behaviour(will) && codec.Equal(c.oldFeed.Values, c.newFeed.Values):
+		case will != nil && name == hostsUnit && c.hostsUnitChanges(was, will):
 			c.doubt("the unit %s changes by itself, and the machines run on the hosts that it makes", name)
 		case will != nil && name != hostsUnit && behaviour(was) != behaviour(will):
 			c.doubt("the unit %s changes, and only running it would tell the values that it gives the machines", name)
 		}
 	}
 	return nil
+}
+
+// hostsUnitChanges reports whether the unit cluster-bmh changes in more than the values that it shares with the unit cluster.
+func (c *comparison) hostsUnitChanges(was, will *deployment.Unit) bool {
+	own := func(hosts *deployment.Unit, feed *deployment.Feed) string {
+		apart := *hosts
+		apart.Variables = maps.Clone(hosts.Variables)
+		if apart.Variables[deployment.HelmSecretVariable] == feed.SecretValues {
+			delete(apart.Variables, deployment.HelmSecretVariable)
+		}
+		return behaviour(&apart)
+	}
+	return own(was, c.oldFeed) != own(will, c.newFeed)
 }
 
 // doubtHosts judges the hosts that go. Sylva deletes one whether or not it carries a machine.

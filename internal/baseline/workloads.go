@@ -35,7 +35,7 @@ func (s *Sides) FindWorkloads(ctx context.Context, search Search) error {
 	if err != nil || len(candidates) == 0 {
 		return err
 	}
-	patterns := site.ChosenNeighbours(ctx, s.New.Dir)
+	patterns, oldPatterns := site.ChosenNeighbours(ctx, s.New.Dir), site.ChosenNeighbours(ctx, s.Old.Dir)
 	chosen, given := patterns != nil, *s
 	chartEdited := s.New.Catalog != "" && !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog))
 	var doubtful, examples, bases, others []candidate
@@ -53,9 +53,11 @@ func (s *Sides) FindWorkloads(ctx context.Context, search Search) error {
 			}
 		case n.Base && !slices.Contains(patterns, c.name):
 			bases = append(bases, c)
+		case chosen && !matches(patterns, c.name) && matches(oldPatterns, c.name):
+			// It leaves this environment.
+			s.Old = s.Old.with(c.old)
 		case chosen && !matches(patterns, c.name):
 			others = append(others, c)
-		case c.new == nil && (n.Example || n.Shared) && !chosen:
 		case n.Example && !chosen && !belongsTo(*n, s.New.Dir) && c.edit != inOwnFiles:
 			examples = append(examples, c)
 		case search.Saved:

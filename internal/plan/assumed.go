@@ -41,16 +41,20 @@ func (assumed) Unfinished(*unstructured.Unstructured) bool { return false }
 
 // Refuses knows only of Kubernetes' own kinds. It takes volumes and claims to do no more than grow.
 func (a assumed) Refuses(_ context.Context, will Located) (bool, error) {
-	ref := will.Ref()
-	if ref.GroupKind() != claimKind && ref.GroupKind() != volumeKind {
-		return len(immutableEdits(a.object(ref), will.Unstructured)) > 0, nil
+	return refuses(a.object(will.Ref()), will.Unstructured), nil
+}
+
+// refuses reports whether an API server is known to refuse an edit.
+func refuses(was, will *unstructured.Unstructured) bool {
+	if kind := RefOf(will).GroupKind(); kind != claimKind && kind != volumeKind {
+		return len(immutableEdits(was, will)) > 0
 	}
-	before, after := rollout.Fields{}.Add("spec", a.object(ref).Object["spec"]), rollout.Fields{}.Add("spec", will.Object["spec"])
+	before, after := rollout.Fields{}.Add("spec", was.Object["spec"]), rollout.Fields{}.Add("spec", will.Object["spec"])
 	return slices.ContainsFunc(before.Diff(after), func(field string) bool {
 		from, _ := resource.ParseQuantity(fmt.Sprint(before[field])) // what is no quantity counts as none
 		to, _ := resource.ParseQuantity(fmt.Sprint(after[field]))
 		return !strings.HasSuffix(field, ".storage") || to.Cmp(from) < 0
-	}), nil
+	})
 }
 
 func (a assumed) Secrets(context.Context) ([]Located, error) { return a.secrets, nil }

@@ -70,6 +70,28 @@ func forced(u release.Unit, o *unstructured.Unstructured) bool {
 	return u.Spec.Force || Marked(o, "force", kustomizev1.EnabledValue)
 }
 
+// Recreates reports whether a Kustomization deletes an object under force, to make it again as it is edited.
+func Recreates(kustomization, was, will *unstructured.Unstructured) bool {
+	marked := Marked(was, "force", kustomizev1.EnabledValue) || Marked(will, "force", kustomizev1.EnabledValue)
+	return (marked || release.At(kustomization.Object, "spec", "force") == true) && refuses(was, will)
+}
+
+// ShedsClaims reports whether an edit has a StatefulSet delete the claims of some of its replicas.
+func ShedsClaims(was, will *unstructured.Unstructured) bool {
+	if !dropsClaims(will) {
+		return false
+	}
+	var from, to appsv1.StatefulSet
+	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
+	if errors.Join(convert(was.Object, &from), convert(will.Object, &to)) != nil {
+		// A variable may stand for the number.
+		return specDiffers(was, will, "replicas")
+	}
+	first, replicas := ordinalsOf(&from)
+	nextFirst, nextReplicas := ordinalsOf(&to)
+	return len(from.Spec.VolumeClaimTemplates) > 0 && replicas > 0 && (nextFirst > first || nextFirst+nextReplicas < first+replicas)
+}
+
 func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, force bool) error {
 	unit := u.Name
 	if Ignored(was.Unstructured) || Ignored(will.Unstructured) || Marked(will.Unstructured, "ssa", kustomizev1.IfNotPresentValue) {

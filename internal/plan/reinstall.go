@@ -166,6 +166,11 @@ func (r *remover) redirect(ctx context.Context, unit string, was Located, will *
 // renaming matches a patch that renames or drops an object.
 var renaming = regexp.MustCompile(`/metadata/name(space)?\b|(?m)^\$patch:\s*delete`)
 
+// PatchesRename reports whether two Kustomizations differ in a patch that renames or drops an object.
+func PatchesRename(was, will *unstructured.Unstructured) bool {
+	return len(renamedKinds(was, will))+len(renamedKinds(will, was)) > 0
+}
+
 // renamedKinds returns the kinds that a's patches rename or drop, and b's do not. An empty one stands for any.
 func renamedKinds(a, b *unstructured.Unstructured) (kinds []string) {
 	others := release.Maps(b.Object, "spec", "patches")

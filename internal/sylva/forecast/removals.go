@@ -34,7 +34,7 @@ func (c *comparison) addLosses(before *plan.Before) error {
 			will = nil
 		}
 		// The pools say what becomes of the unit cluster.
-		if was.Name == release.ClusterUnit || !mayPrune(was, will) {
+		if was.Name == release.ClusterUnit || !mayLose(was, will) {
 			continue
 		}
 		lost, known := c.losses(was, will)
@@ -57,8 +57,8 @@ func (c *comparison) addLosses(before *plan.Before) error {
 	return nil
 }
 
-// mayPrune reports whether Flux may prune something of a unit. will is nil if that goes.
-func mayPrune(was, will *deployment.Unit) bool {
+// mayLose reports whether Flux may delete something of a unit. will is nil if that goes.
+func mayLose(was, will *deployment.Unit) bool {
 	if will == nil {
 		return plan.Prunes(was.Kustomization, nil)
 	}
@@ -68,7 +68,7 @@ func mayPrune(was, will *deployment.Unit) bool {
 		delete(e.Variables, deployment.HelmSecretVariable)
 		return codec.ToJSON([]any{placement(u), e.Folder, e.Components, e.Patches, e.Variables, e.HelmRelease == nil, release.At(u.Kustomization.Object, "spec", "sourceRef", "name")})
 	}
-	return plan.Prunes(was.Kustomization, will.Kustomization) && shape(was) != shape(will)
+	return shape(was) != shape(will)
 }
 
 // placement identifies the settings that give all of a unit's objects other names.
@@ -80,22 +80,28 @@ func placement(u *deployment.Unit) [4]string {
 // losses returns what a unit loses that needs consent. known is false if there may be more.
 func (c *comparison) losses(was, will *deployment.Unit) (lost []plan.Pruned, known bool) {
 	had, has := c.old.Content(was), deployment.Content{}
+	prunes, renames := true, true
 	if will != nil {
-		has = c.new.Content(will)
+		has, prunes = c.new.Content(will), plan.Prunes(was.Kustomization, will.Kustomization)
+		renames = placement(was) != placement(will) || had.Foreign && plan.PatchesRename(was.Kustomization, will.Kustomization)
 	}
-	if (had.Foreign || had.Failed) && (will == nil || placement(was) != placement(will)) {
+	if (had.Foreign || had.Failed) && prunes && renames {
 		lost = append(lost, plan.Pruned{Ref: plan.RefOf(was.Kustomization), Grave: true, Reinstalled: will != nil, Loss: unreadLoss})
 	}
 	// A folder that patches a third party's objects never builds here. Only an edit of that folder is worth a limit.
-	known = !had.Failed || will == nil || had.Foreign && was.Folder.Digest == will.Folder.Digest
+	known = !had.Failed || !prunes || will == nil || had.Foreign && was.Folder.Digest == will.Folder.Digest
 	for _, o := range had.Objects {
 		ref := plan.RefOf(o)
-		stays := slices.ContainsFunc(has.Objects, func(other *unstructured.Unstructured) bool { return plan.RefOf(other) == ref })
-		if stays || plan.Marked(o, "prune", "disabled") || plan.Ignored(o) {
-			continue
-		}
-		switch loss := cmp.Or(plan.PrunedOf(was.Name, ref).Loss, lossWith(o)); {
-		case loss == "":
+		loss := cmp.Or(plan.PrunedOf(was.Name, ref).Loss, lossWith(o))
+		next := slices.IndexFunc(has.Objects, func(other *unstructured.Unstructured) bool { return plan.RefOf(other) == ref })
+		switch {
+		case plan.Ignored(o):
+		case next >= 0 && loss != "" && plan.Recreates(will.Kustomization, o, has.Objects[next]):
+			lost = append(lost, plan.Pruned{Ref: ref, Grave: true, Recreated: true, Loss: loss})
+		case next >= 0 && plan.ShedsClaims(o, has.Objects[next]):
+			claims := plan.Ref{Kind: "PersistentVolumeClaim", Namespace: ref.Namespace, Name: "*-" + ref.Name + "-*"}
+			lost = append(lost, plan.Pruned{Ref: claims, Grave: true, Loss: "the data of each replica that " + ref.Name + " loses goes, since it has whenScaled: Delete"})
+		case next >= 0, loss == "", !prunes, plan.Marked(o, "prune", "disabled"):
 		case has.Failed:
 			known = false
 		default:

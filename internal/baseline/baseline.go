@@ -45,6 +45,8 @@ type Sides struct {
 	checkout *revision.Checkout
 	// newRoot and oldRoot are the directories that correspond, if it is not.
 	newRoot, oldRoot string
+	// newTree and oldTree are the tops of the sides' git checkouts, with --from DIR.
+	newTree, oldTree string
 	limits           []plan.Limit
 }
 
@@ -71,6 +73,7 @@ func Open(ctx context.Context, opts Options) (_ *Sides, err error) {
 		s.Old.Dir = s.checkout.Path(s.New.Dir)
 	} else {
 		s.newRoot, s.oldRoot = roots(s.New.Dir, s.Old.Dir)
+		s.newTree, s.oldTree = revision.WorkTree(s.New.Dir), revision.WorkTree(s.Old.Dir)
 	}
 	s.New.Workloads = slices.Clone(s.New.Workloads)
 	for _, dir := range s.New.Workloads {
@@ -105,6 +108,12 @@ func (s *Sides) then(path string) string {
 	for _, form := range []func(string) string{absolute, revision.Real} {
 		if relative, err := filepath.Rel(form(s.newRoot), form(path)); err == nil && filepath.IsLocal(relative) && !revision.Within(form(path), form(s.oldRoot)) {
 			return filepath.Join(s.oldRoot, relative)
+		}
+	}
+	// A site that has another name in the old checkout shares no end with it.
+	if s.newTree != "" && s.oldTree != "" && s.newTree != s.oldTree && revision.WorkTree(path) == s.newTree {
+		if relative, err := filepath.Rel(revision.Real(s.newTree), revision.Real(path)); err == nil && exists(filepath.Join(s.oldTree, relative)) {
+			return filepath.Join(s.oldTree, relative)
 		}
 	}
 	return path

@@ -141,8 +141,19 @@ func (r *remover) redirect(ctx context.Context, unit string, was Located, will *
 	if !Prunes(was.Unstructured, will) {
 		return nil
 	}
+	if r.offline() {
+		// Another repository may be a mirror, or hold something else.
+		swapped, err := r.changesRepository(ctx, was, will)
+		if err != nil {
+			return err
+		}
+		if swapped {
+			r.markUnread(unit, was.Ref())
+		}
+	}
 	folder := func(o *unstructured.Unstructured) string { return path.Clean(release.Text(o.Object, "spec", "path")) }
-	elsewhere, moved := folder(was.Unstructured) != folder(will), specDiffers(was.Unstructured, will, "targetNamespace")
+	elsewhere := folder(was.Unstructured) != folder(will) || losesComponent(was.Unstructured, will)
+	moved := specDiffers(was.Unstructured, will, "targetNamespace")
 	renamed := specDiffers(was.Unstructured, will, "namePrefix") || specDiffers(was.Unstructured, will, "nameSuffix")
 	patched := slices.Concat(renamedKinds(was.Unstructured, will), renamedKinds(will, was.Unstructured))
 	if !elsewhere && !moved && !renamed && len(patched) == 0 {
@@ -166,9 +177,29 @@ func (r *remover) redirect(ctx context.Context, unit string, was Located, will *
 // renaming matches a patch that renames or drops an object.
 var renaming = regexp.MustCompile(`/metadata/name(space)?\b|(?m)^\$patch:\s*delete`)
 
-// PatchesRename reports whether two Kustomizations differ in a patch that renames or drops an object.
-func PatchesRename(was, will *unstructured.Unstructured) bool {
-	return len(renamedKinds(was, will))+len(renamedKinds(will, was)) > 0
+// DropsObjects reports whether a Kustomization loses a component, or changes a patch that renames or drops an object.
+func DropsObjects(was, will *unstructured.Unstructured) bool {
+	return losesComponent(was, will) || len(renamedKinds(was, will))+len(renamedKinds(will, was)) > 0
+}
+
+func losesComponent(was, will *unstructured.Unstructured) bool {
+	had, _ := release.At(was.Object, "spec", "components").([]any)
+	has, _ := release.At(will.Object, "spec", "components").([]any)
+	return slices.ContainsFunc(had, func(component any) bool { return !slices.Contains(has, component) })
+}
+
+// changesRepository reports whether a Kustomization's source gets another URL, as far as both are at hand.
+func (r *remover) changesRepository(ctx context.Context, was Located, will *unstructured.Unstructured) (bool, error) {
+	source := func(o *unstructured.Unstructured) Ref {
+		ref := release.Map(o.Object, "spec", "sourceRef")
+		return Ref{
+			Group: "source.toolkit.fluxcd.io", Kind: release.Text(ref, "kind"), Namespace: cmp.Or(release.Text(ref, "namespace"), o.GetNamespace()),
+			Name: release.Text(ref, "name"), Remote: was.Remote,
+		}
+	}
+	from, err := r.state.Find(ctx, source(was.Unstructured))
+	to := r.next.find(source(will))
+	return from != nil && to != nil && specDiffers(from, to, "url"), err
 }
 
 // renamedKinds returns the kinds that a's patches rename or drop, and b's do not. An empty one stands for any.

@@ -27,6 +27,10 @@ type Content struct {
 	Objects []*unstructured.Unstructured
 	// Foreign is set when some or all of it is in a third party's source, which is not fetched.
 	Foreign bool
+	// Fetched has the URLs that its folder takes content from, less their versions.
+	Fetched []string
+	// Naming has the settings by which its folder gives objects other names.
+	Naming []string
 	// Failed is set when the rest cannot be built. kustomize's message may quote a secret, and is not kept.
 	Failed bool
 }
@@ -61,7 +65,8 @@ func (c *Catalog) build(dir string, components []any) (content Content) {
 	options := krusty.MakeDefaultOptions()
 	options.LoadRestrictions = types.LoadRestrictionsNone
 	resources, err := krusty.MakeKustomizer(options).Run(disk, disk.top)
-	if content.Foreign = disk.foreign; err != nil {
+	content.Foreign, content.Fetched, content.Naming = len(disk.fetched) > 0, disk.fetched, disk.naming
+	if err != nil {
 		content.Failed = true
 		return content
 	}
@@ -76,9 +81,9 @@ func (c *Catalog) build(dir string, components []any) (content Content) {
 // localFS shows kustomize a folder as Flux prepares it, less all that would be fetched.
 type localFS struct {
 	filesys.FileSystem
-	top        string
-	components []any
-	foreign    bool
+	top             string
+	components      []any
+	fetched, naming []string
 }
 
 func (d *localFS) ReadFile(name string) ([]byte, error) {
@@ -97,6 +102,11 @@ func (d *localFS) ReadFile(name string) ([]byte, error) {
 	}
 	if own, _ := k["components"].([]any); isTop && len(d.components) > 0 {
 		k["components"] = slices.Concat(own, d.components)
+	}
+	for _, key := range []string{"namespace", "namePrefix", "nameSuffix"} {
+		if text := release.Text(k, key); text != "" {
+			d.naming = append(d.naming, key+": "+text)
+		}
 	}
 	// kustomize refuses a kustomization with nothing in it.
 	k["buildMetadata"] = []any{types.OriginAnnotations}
@@ -128,6 +138,8 @@ func (d *localFS) manifests() (found []any, err error) {
 // fetched matches an entry of a kustomization that names a URL or a repository.
 var fetched = regexp.MustCompile(`(?i)^([\w.-]+=)?(git::|[a-z]+://|[\w-]+@[\w.-]+:|github\.com[/:])`)
 
+var versionInURL = regexp.MustCompile(`v?\d+(\.\d+)+(-(alpha|beta|rc)[.\d]*)?|\b[0-9a-f]{40}\b`)
+
 // local returns a part of a kustomization without the entries that would be fetched.
 func (d *localFS) local(v any) any {
 	isFetched := func(item any) bool {
@@ -136,7 +148,9 @@ func (d *localFS) local(v any) any {
 			text = release.Text(fields, "path")
 		}
 		found := fetched.MatchString(text)
-		d.foreign = d.foreign || found
+		if found {
+			d.fetched = append(d.fetched, versionInURL.ReplaceAllString(text, ""))
+		}
 		return found
 	}
 	switch v := v.(type) {

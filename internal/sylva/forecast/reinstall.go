@@ -38,6 +38,20 @@ func (c *comparison) addReinstalls(before *plan.Before) error {
 	return nil
 }
 
+// reinstalledByFolder judges a HelmRelease as its unit builds it, for what the unit's own helmrelease_spec does not show.
+func reinstalledByFolder(was, will *deployment.Unit, from, to *unstructured.Unstructured) []plan.Pruned {
+	if was.HelmRelease == nil || will.HelmRelease == nil {
+		return plan.Reinstalled(from, to)
+	}
+	if len(plan.Reinstalled(withChartName(was), withChartName(will))) > 0 {
+		return nil
+	}
+	// Only the unit knows the name of a chart at the top of its repository.
+	sameChart := to.DeepCopy()
+	sameChart.Object["spec"] = helm.Merge(release.Map(to.Object, "spec"), map[string]any{"chart": release.Map(from.Object, "spec", "chart")})
+	return plan.Reinstalled(from, sameChart)
+}
+
 // withChartName returns a unit's HelmRelease. A chart at the top of a repository has no folder to be known by, and takes the repository's name.
 func withChartName(u *deployment.Unit) *unstructured.Unstructured {
 	o, chart := helmReleaseOf(u), release.Map(u.HelmRelease, "chart", "spec")

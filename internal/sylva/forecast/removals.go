@@ -66,7 +66,7 @@ func mayLose(was, will *deployment.Unit) bool {
 		e := u.Effect()
 		// A chart's values name none of the unit's own objects.
 		delete(e.Variables, deployment.HelmSecretVariable)
-		return codec.ToJSON([]any{placement(u), e.Folder, e.Components, e.Patches, e.Variables, e.HelmRelease == nil, release.At(u.Kustomization.Object, "spec", "sourceRef", "name")})
+		return codec.ToJSON([]any{placement(u), e.Folder, e.Components, e.Patches, e.Variables, e.HelmRelease == nil, release.At(u.Kustomization.Object, "spec", "force"), sourceOf(u)})
 	}
 	return shape(was) != shape(will)
 }
@@ -83,13 +83,17 @@ func (c *comparison) losses(was, will *deployment.Unit) (lost []plan.Pruned, kno
 	prunes, renames := true, true
 	if will != nil {
 		has, prunes = c.new.Content(will), plan.Prunes(was.Kustomization, will.Kustomization)
-		renames = placement(was) != placement(will) || had.Foreign && plan.PatchesRename(was.Kustomization, will.Kustomization)
+		renames = placement(was) != placement(will) || had.Foreign && dropsForeign(was, will, had, has)
 	}
 	if (had.Foreign || had.Failed) && prunes && renames {
 		lost = append(lost, plan.Pruned{Ref: plan.RefOf(was.Kustomization), Grave: true, Reinstalled: will != nil, Loss: unreadLoss})
 	}
 	// A folder that patches a third party's objects never builds here. Only an edit of that folder is worth a limit.
 	known = !had.Failed || !prunes || will == nil || had.Foreign && was.Folder.Digest == will.Folder.Digest
+	if will != nil && prunes && had.Foreign && sourceOf(was) != sourceOf(will) {
+		// Another repository may be a mirror, or hold something else.
+		known = false
+	}
 	for _, o := range had.Objects {
 		ref := plan.RefOf(o)
 		loss := cmp.Or(plan.PrunedOf(was.Name, ref).Loss, lossWith(o))
@@ -98,6 +102,8 @@ func (c *comparison) losses(was, will *deployment.Unit) (lost []plan.Pruned, kno
 		case plan.Ignored(o):
 		case next >= 0 && loss != "" && plan.Recreates(will.Kustomization, o, has.Objects[next]):
 			lost = append(lost, plan.Pruned{Ref: ref, Grave: true, Recreated: true, Loss: loss})
+		case next >= 0 && o.GetKind() == "HelmRelease":
+			lost = append(lost, reinstalledByFolder(was, will, o, has.Objects[next])...)
 		case next >= 0 && plan.ShedsClaims(o, has.Objects[next]):
 			claims := plan.Ref{Kind: "PersistentVolumeClaim", Namespace: ref.Namespace, Name: "*-" + ref.Name + "-*"}
 			lost = append(lost, plan.Pruned{Ref: claims, Grave: true, Loss: "the data of each replica that " + ref.Name + " loses goes, since it has whenScaled: Delete"})
@@ -109,6 +115,17 @@ func (c *comparison) losses(was, will *deployment.Unit) (lost []plan.Pruned, kno
 		}
 	}
 	return lost, known
+}
+
+func sourceOf(u *deployment.Unit) string {
+	return release.Text(u.Kustomization.Object, "spec", "sourceRef", "name")
+}
+
+// dropsForeign reports whether an edit of a unit drops or renames objects that are not in the checkout.
+func dropsForeign(was, will *deployment.Unit, had, has deployment.Content) bool {
+	lostURL := slices.ContainsFunc(had.Fetched, func(url string) bool { return !slices.Contains(has.Fetched, url) })
+	// A folder that does not build may not have been read to its end.
+	return plan.DropsObjects(was.Kustomization, will.Kustomization) || had.Failed == has.Failed && (lostURL || !slices.Equal(had.Naming, has.Naming))
 }
 
 // asksForVolumes matches the fields by which an operator's object, or a StatefulSet, asks for volumes.

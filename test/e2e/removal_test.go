@@ -254,20 +254,23 @@ func testForced(t *testing.T, l *removalLab) {
 	l.judge.last = l.judge.everything(t)
 
 	l.set(t, shopValues, "forced", holding("", fmt.Sprintf(set, "other"), claim("classed", ""), claim("same", ""), claim("adopted", "volumeMode: Block, "))+force)
-	l.set(t, shopValues, "gentle", holding("", claim("marked", "volumeMode: Block, "))+", kustomization_spec: {wait: false}")
+	l.set(t, shopValues, "gentle", holding("", claim("marked", "volumeMode: Block, storageClassName: fast, "))+", kustomization_spec: {wait: false}")
 	equal(t, "what needs consent", graveOf(l.carryOut(t, 3)), []string{
 		"PersistentVolumeClaim default/adopted", "PersistentVolumeClaim default/classed", "PersistentVolumeClaim default/marked", "PersistentVolumeClaim default/owned",
 	})
 
-	// An edit that Flux could not make is made once the unit has force.
-	l.set(t, shopValues, "gentle", holding("", claim("marked", ""))+", kustomization_spec: {wait: false}")
+	l.set(t, shopValues, "gentle", holding("", claim("marked", "storageClassName: fast, "))+", kustomization_spec: {wait: false}")
+	contains(t, l.fail(t, "apply", "--cluster", shop), "spec.volumeMode of PersistentVolumeClaim default/marked cannot change")
+
+	// An edit that only Flux finds refused, as of a dropped class, is made once the unit has force.
+	l.set(t, shopValues, "gentle", holding("", claim("marked", "volumeMode: Block, "))+", kustomization_spec: {wait: false}")
 	apply := l.start(t, "apply", "--cluster", shop)
 	apply.until(t, "Flux has failed", func() bool {
 		unit := kustomizations.named("gentle")
 		return l.judge.management.Get(t.Context(), client.ObjectKey{Namespace: shop, Name: "gentle"}, unit) == nil && strings.Contains(fmt.Sprint(field(unit, "status.conditions")), "immutable")
 	})
 	apply.kill()
-	l.set(t, shopValues, "gentle", holding("", claim("marked", ""))+force)
+	l.set(t, shopValues, "gentle", holding("", claim("marked", "volumeMode: Block, "))+force)
 	equal(t, "what needs consent", graveOf(l.carryOut(t, 3)), []string{"PersistentVolumeClaim default/marked"})
 }
 

@@ -60,9 +60,8 @@ func TestAServerOfAnotherClusterIsABlockerHoweverItIsSpelt(t *testing.T) {
 	}
 }
 
-func TestARenamedOrCopiedDirectoryIsABlockerWithEveryProvider(t *testing.T) {
-	const cloud = `
-cluster_virtual_ip: 192.0.2.%d
+// onOpenStack is a cluster that lacks only its address.
+const onOpenStack = `
 cluster:
   k8s_version: v1.34.3
   capi_providers: {infra_provider: capo}
@@ -72,6 +71,9 @@ cluster:
     network_id: 00000000-0000-4000-8000-000000000001
     clouds_yaml: {clouds: {capo_cloud: {auth: {auth_url: "https://cloud.example.net/v3", application_credential_id: id, application_credential_secret: made-up}}}}
 `
+
+func TestARenamedOrCopiedDirectoryIsABlockerWithEveryProvider(t *testing.T) {
+	const cloud = "\ncluster_virtual_ip: 192.0.2.%d" + onOpenStack
 	const named = "  name: brest\n"
 	hostless, _, _ := strings.Cut(metalEdge(1), "  baremetal_hosts:")
 	for _, tc := range []struct{ name, management, edge, renamed, copied string }{

@@ -7,18 +7,7 @@ import (
 )
 
 func TestANewClusterBehindTheProxyNeedsTheManagementClusterApplied(t *testing.T) {
-	cloud := func(address string) string {
-		return "cluster_virtual_ip: " + address + `
-cluster:
-  k8s_version: v1.34.3
-  capi_providers: {infra_provider: capo}
-  capo:
-    image_name: disk
-    ssh_key_name: operators
-    network_id: 00000000-0000-4000-8000-000000000001
-    clouds_yaml: {clouds: {capo_cloud: {auth: {auth_url: "https://cloud.example.net/v3", application_credential_id: id, application_credential_secret: made-up}}}}
-`
-	}
+	cloud := func(address string) string { return "cluster_virtual_ip: " + address + onOpenStack }
 	const proxy = `proxies: {https_proxy: "http://proxy.example.net:3128", no_proxy: .example.net}`
 	for _, c := range []struct {
 		name, secrets, values, address, selected, want string

@@ -173,9 +173,7 @@ func (c *Catalog) checkValues(resolved *values.Node) {
 	if at := resolved.At("release_source"); !at.Absent() && !slices.Contains([]string{"oci", "git"}, c.Values.ReleaseSource) {
 		c.in.Problems.Reject(at, "Choose from git and oci.", "release_source cannot be %s", at.Describe())
 	}
-	if salt := c.Values.SecretSalt; salt.Value != "" && (!salt.Secret || len(salt.Value) < 16) {
-		c.in.Problems.Warnf(resolved.Where("secret_salt"), "Keep 16 or more random characters in secrets.yaml.", "secret_salt is short or no secret, so it protects nothing")
-	}
+	c.checkSalt()
 	for _, key := range []string{"bootstrap_ip", "external_bootstrap_ip"} {
 		if at := resolved.At("metal3", key); at.AsText() != "" && !cluster.IsAddress(at.Text) {
 			c.in.Problems.Reject(at, "Write an address such as 192.0.2.9.", "metal3.%s is no IP address", key)

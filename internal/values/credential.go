@@ -28,7 +28,12 @@ func (n *Node) markCredentials() *Node {
 					entry.markSecret()
 				}
 			}
+		case key == "secret_salt" && f.At(RawKey) != nil:
+			f.At(RawKey).markSecret()
 		case f.Kind != Scalar:
+		// A template is no secret in itself: what it reads decides.
+		case key == "secret_salt" && f.Literal():
+			f.markSecret()
 		case namesCredential(key, f), key == "value" && namesCredential(n.At("name").AsText(), f):
 			f.markSecret()
 			f.credential = f.Secret

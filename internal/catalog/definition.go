@@ -66,6 +66,10 @@ type unit struct {
 	out             release.Unit
 	// secrets are those in out, by namespace and name.
 	secrets map[[2]string]bool
+	// writesSecret is set when a Secret is among its objects.
+	writesSecret bool
+	// spared is set when its objects must not be pruned, although the Kustomization that holds them prunes.
+	spared bool
 }
 
 // unitNames lists the units that coppice can render, and reports the others.
@@ -232,12 +236,7 @@ func (c *Catalog) define(name string, context release.Context) *unit {
 	case context == release.Bootstrap:
 		u.remote, u.scope.OnKind = placement == bootstrapRemote, placement == bootstrapLocal
 	case context == release.Workload:
-		// In Sylva, a null kubeConfig keeps a unit on the management cluster.
-		optedOut := slices.ContainsFunc([]string{"helmrelease_spec", "kustomization_spec"}, func(spec string) bool {
-			n := c.in.Values.At("units", name, spec, "kubeConfig")
-			return n != nil && n.Absent()
-		})
-		u.remote = runsOn != "management" && !optedOut
+		u.remote = runsOn != "management" && !c.optsOut(u)
 	}
 	u.node = c.merged(u.scope)
 	if !standsFor.Absent() {

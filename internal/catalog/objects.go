@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -84,7 +85,7 @@ func (c *Catalog) object(u *unit, w written) {
 	case o.GetNamespace() == "" && u.out.Spec.TargetNamespace == "" && isNamespaced(o):
 		c.reject(u, "Set its metadata.namespace.", "has no namespace, without which Flux refuses it", w.keys...)
 	case c.decoder().Public(slices.Concat(u.path, w.keys), w.node):
-		u.out.Objects = append(u.out.Objects, o)
+		u.out.Objects = append(u.out.Objects, u.marked(o))
 	}
 }
 
@@ -166,6 +167,18 @@ func (c *Catalog) secretObject(u *unit, w written, o *unstructured.Unstructured)
 	delete(o.Object, "stringData")
 	if o.GetNamespace() == "" {
 		o.SetNamespace(c.in.Namespace)
+		if target := u.out.Spec.TargetNamespace; target != "" && target != c.in.Namespace {
+			c.unworkable(n.Pos, path, "Set its metadata.namespace.", "is a Secret, which Flux never sees, so it would go to "+c.in.Namespace+" and not to kustomization_spec.targetNamespace")
+		}
 	}
-	c.addSecret(u, o, u.remote)
+	u.writesSecret = true
+	c.addSecret(u, u.marked(o), u.remote)
+}
+
+// marked returns one of the unit's objects, with Flux's mark against pruning if it needs that.
+func (u *unit) marked(o *unstructured.Unstructured) *unstructured.Unstructured {
+	if u.spared {
+		_ = unstructured.SetNestedField(o.Object, kustomizev1.DisabledValue, "metadata", "annotations", kustomizev1.GroupVersion.Group+"/prune") // checkMetadata has judged them
+	}
+	return o
 }

@@ -45,7 +45,7 @@ func (c *Catalog) render(u *unit) release.Unit {
 		c.foreignKustomization(u, spec)
 	default:
 		c.ownFolder(u, spec)
-		if u.remote {
+		if u.remote && spec.KubeConfig == nil {
 			u.out.Spec.KubeConfig = c.kubeConfig()
 		}
 	}
@@ -66,6 +66,7 @@ func (c *Catalog) render(u *unit) release.Unit {
 	for _, secret := range slices.Concat(c.secrets[u.scope], c.secrets[resolve.Scope{Unit: u.StandsFor}]) {
 		c.addSecret(u, secret, u.remote)
 	}
+	c.checkTarget(u)
 	if !c.in.Workload && (u.remote || u.scope.OnKind && u.name == release.ClusterUnit) {
 		u.out.Becomes = cmp.Or(u.StandsFor, u.name)
 	}
@@ -149,6 +150,7 @@ func (c *Catalog) foreignKustomization(u *unit, spec kustomizev1.KustomizationSp
 	}
 	c.add(u, kustomizev1.GroupVersion.String(), kustomizev1.KustomizationKind, c.in.Namespace, name, &spec)
 	u.out.Spec = kustomizev1.KustomizationSpec{Interval: spec.Interval, RetryInterval: spec.RetryInterval, Timeout: spec.Timeout, Prune: true, Wait: true}
+	u.spared = !spec.Prune
 }
 
 // kubeConfig reaches the described cluster, through the Secret that Cluster API keeps.

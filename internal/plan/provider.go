@@ -42,7 +42,8 @@ func upgrades(management Pair) []upgrade {
 	if last := len(before.History) - 1; last >= 0 {
 		applied = before.History[last].Values
 	}
-	old, next := installersOf(before.Units, applied, after), installersOf(after.Units, after.Values, after)
+	oldUnits := withNewSecretNames(before.Units, after.Units, release.Salt{Key: after.resolved(applied, values.Path{saltKey}).AsText()})
+	old, next := installersOf(oldUnits, applied, after), installersOf(after.Units, after.Values, after)
 	var found []upgrade
 	for _, name := range slices.Sorted(maps.Keys(old)) {
 		was, will := old[name], next[name]
@@ -63,7 +64,7 @@ func upgrades(management Pair) []upgrade {
 		if old[name] != nil {
 			continue
 		}
-		suspects := opaqueChanges(before.Units, after.Units, old, next)
+		suspects := opaqueChanges(oldUnits, after.Units, old, next)
 		if next[name] != nil {
 			suspects = predecessors(before.Units, after.Units, old, next[name])
 		}

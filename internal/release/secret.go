@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -82,9 +83,21 @@ func (s Salt) suffix(prefix string, encoded map[string]any, number func(*StandIn
 
 // Named reports whether a Secret's name ends as Salt.Secret makes it for its data.
 func (s Salt) Named(secret *unstructured.Unstructured) bool {
+	return secret.GetName() == s.NameOf(secret)
+}
+
+// NameOf returns the name that this salt would give a Secret that another one has named.
+func (s Salt) NameOf(secret *unstructured.Unstructured) string {
 	name := secret.GetName()
 	prefix := name[:max(0, strings.LastIndex(name, "-"))]
-	return name == prefix+"-"+s.suffix(prefix, Map(secret.Object, "data"), (*StandIns).find)
+	return prefix + "-" + s.suffix(prefix, Map(secret.Object, "data"), (*StandIns).find)
+}
+
+var hashSuffix = regexp.MustCompile(`-[0-9a-f]{10}$`)
+
+// SameButForHash reports whether two names are those that Salt.Secret makes from one prefix.
+func SameButForHash(a, b string) bool {
+	return hashSuffix.MatchString(a) && hashSuffix.MatchString(b) && hashSuffix.ReplaceAllString(a, "") == hashSuffix.ReplaceAllString(b, "")
 }
 
 // HasStandIns reports whether a Secret of the release still lacks its real name.

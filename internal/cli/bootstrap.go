@@ -86,7 +86,7 @@ func runBootstrap(ctx context.Context, streams Streams, opts bootstrapOptions) e
 	if err := fleet.CheckBootstrap(ctx, site, gate.Show); err != nil {
 		return err
 	}
-	run := deploy.BootstrapOptions{Bootstrap: cluster.Bootstrap, Management: cluster.Release, Timeout: opts.timeout}
+	run := deploy.BootstrapOptions{Bootstrap: cluster.Bootstrap, Management: cluster.Release, Exclusive: true, Timeout: opts.timeout}
 	run.Gate, run.Salted = fleet.BootstrapGate(site, gate), fleet.BootstrapSalt(site)
 	if run.Site, err = siteIdentity(opts.dir); err != nil {
 		return err

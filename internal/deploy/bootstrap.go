@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"coppice.dev/coppice/internal/deploy/guard"
+	"coppice.dev/coppice/internal/lease"
 	"coppice.dev/coppice/internal/pivot"
 	"coppice.dev/coppice/internal/progress"
 	"coppice.dev/coppice/internal/registry"
@@ -53,6 +54,8 @@ type BootstrapOptions struct {
 	KubeconfigPath string
 	Gate           Gate
 	Safeguards
+	// Exclusive takes the Leases that keep other commands away meanwhile.
+	Exclusive bool
 	// Timeout bounds the whole bootstrap. Zero means no limit.
 	Timeout  time.Duration
 	Progress *progress.Reporter
@@ -74,6 +77,9 @@ type bootstrap struct {
 	// pivoting is set when an earlier run began the pivot.
 	pivoting bool
 	record   *pivot.Record
+	// abort ends the run, and releaseSource gives up the bootstrap cluster's Lease.
+	abort         context.CancelCauseFunc
+	releaseSource func()
 }
 
 type step struct {
@@ -91,7 +97,10 @@ func Bootstrap(ctx context.Context, opts BootstrapOptions) error {
 	if err != nil {
 		return err
 	}
-	b := &bootstrap{BootstrapOptions: opts, flux: flux}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	b := &bootstrap{BootstrapOptions: opts, flux: flux, abort: abort, releaseSource: func() {}}
+	defer func() { b.releaseSource() }()
 	if err := b.observe(ctx); errors.Is(err, ErrBootstrapped) {
 		return cmp.Or(guard.Ensure(ctx, b.target, b.Progress), err)
 	} else if err != nil {
@@ -211,6 +220,11 @@ func (b *bootstrap) move(ctx context.Context) (err error) {
 
 // handOver delivers the whole management release, once the controllers have rebuilt the status that a move drops.
 func (b *bootstrap) handOver(ctx context.Context) error {
+	giveUp, err := b.takeLease(ctx, b.target, lease.Options{Key: client.ObjectKey{Namespace: b.Management.Namespace, Name: lease.Name}})
+	if err != nil {
+		return err
+	}
+	defer giveUp()
 	d, err := newDelivery(b.target, b.registry, b.Management, b.Progress)
 	if err != nil {
 		return err
@@ -275,6 +289,7 @@ func (b *bootstrap) deleteSource(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	b.releaseSource()
 	return b.Host.DeleteBootstrap(ctx)
 }
 

@@ -158,6 +158,13 @@ func (b *bootstrap) claimSource(ctx context.Context, config *rest.Config) (err e
 		return err
 	}
 	b.sourceConfig = config
+	if err := b.claim(ctx); err != nil {
+		return err
+	}
+	return b.holdSource(ctx)
+}
+
+func (b *bootstrap) claim(ctx context.Context) error {
 	cluster := clusterKey(b.Management).String()
 	return b.retry(ctx, func(ctx context.Context) error {
 		claim, err := b.readClaim(ctx)

@@ -51,7 +51,7 @@ func Pause(ctx context.Context, target Target, selection site.Selection, now boo
 		return nil, err
 	}
 	held, err := lease.Acquire(ctx, api, lease.Options{
-		Key: client.ObjectKey{Namespace: site.ManagementNamespace, Name: leaseName}, Interrupt: true, Now: now, Progress: target.Progress,
+		Key: client.ObjectKey{Namespace: site.ManagementNamespace, Name: lease.Name}, Interrupt: true, Now: now, Progress: target.Progress,
 	})
 	if err != nil {
 		return nil, err

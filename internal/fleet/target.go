@@ -20,9 +20,6 @@ import (
 	"coppice.dev/coppice/internal/watch/follow"
 )
 
-// leaseName is that of the Lease in the management cluster's namespace.
-const leaseName = "coppice-apply"
-
 // Target is a management cluster, and how to work on it.
 type Target struct {
 	Config   *rest.Config
@@ -63,6 +60,6 @@ func (t Target) hold(ctx context.Context, site *render.Site) (client.Client, *le
 	if err != nil {
 		return nil, nil, err
 	}
-	held, err := lease.Acquire(ctx, api, lease.Options{Key: client.ObjectKey{Namespace: site.Management().Namespace, Name: leaseName}, Progress: t.Progress})
+	held, err := lease.Acquire(ctx, api, lease.Options{Key: client.ObjectKey{Namespace: site.Management().Namespace, Name: lease.Name}, Progress: t.Progress})
 	return api, held, err
 }

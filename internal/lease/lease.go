@@ -24,6 +24,9 @@ import (
 	"coppice.dev/coppice/internal/watch"
 )
 
+// Name is that of the Lease in the management cluster's namespace.
+const Name = "coppice-apply"
+
 // Why a holder's context ends.
 var (
 	ErrLost           = errors.New("another command has taken the Lease, or someone has deleted it")

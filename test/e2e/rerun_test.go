@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -40,6 +41,7 @@ func TestBootstrapWithEditedValues(t *testing.T) {
 		t.Error("the namespace went without consent")
 	}
 	source := l.api(t, "bootstrap")
+	check(t, source.Get(t.Context(), client.ObjectKey{Namespace: "kube-system", Name: "coppice-bootstrap"}, &coordinationv1.Lease{}))
 	source.requireSecretsInSecretsOnly("coppice-proxy-", "-node-")
 	before, kept := source.names(machines), source.poolMachines("control-plane")
 

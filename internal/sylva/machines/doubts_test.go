@@ -1,0 +1,36 @@
+package machines
+
+import (
+	"testing"
+
+	"coppice.dev/coppice/internal/sylva/deployment"
+	"coppice.dev/coppice/internal/values"
+)
+
+func TestAVerdictFollowsAWarningsPathAndNotItsWords(t *testing.T) {
+	// The pool's own argument hides the edit, so it reaches no object.
+	feed := func(level string) *deployment.Feed {
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"name": "edge", "k8s_version": "v1.34.3", "capi_providers": map[string]any{"infra_provider": "capd", "bootstrap_provider": "cabpk"},
+			"kubelet_extra_args": map[string]any{"v": level},
+			"control_plane":      map[string]any{"kubelet_extra_args": map[string]any{"v": "5"}},
+		}}
+	}
+	e := NewEstimate(feed("1"), feed("2"))
+	edit := values.Diff(e.old, e.new)[0]
+	for _, tc := range []struct {
+		path, message string
+		judged        bool
+	}{
+		{"cluster.kubelet_extra_args.v", "cluster.kubelet_extra_args.v is ignored", false},
+		{"cluster.kubelet_extra_args.v", "this provider ignores the argument", false},
+		{"cluster.kubelet_extra_args", "all of them are ignored", false},
+		{"cluster.ntp", "cluster.kubelet_extra_args.v is fine, and NTP is ignored", true},
+	} {
+		var problems values.Problems
+		problems.Add(&values.Problem{Path: values.ParsePath(tc.path), Message: tc.message, Warning: true})
+		if got := e.judged(edit, &problems); got != tc.judged {
+			t.Errorf("%+v: got %t", tc, got)
+		}
+	}
+}

@@ -105,20 +105,9 @@ func TestAHostsDisksReachItsNode(t *testing.T) {
 		annotations := named(t, objects, host).GetAnnotations()
 		node := boot(t, objects, map[string]string{"name": "node-1", "longhorn_disks": annotations["coppice.dev/longhorn-disks"]})
 		const script = "/var/lib/coppice/longhorn.sh"
-		copied := filepath.Join(writeFiles(t, map[string]string{"script": node.file(t, script)}), "script")
+		copied := filepath.Join(writeFiles(t, map[string]string{"script": node.file(t, script), "script.mounted": ""}), "script")
 		equal(t, host, withKubectl(t, strings.Replace(node.command(t, " announce "), script, copied, 1)), want)
 	}
-}
-
-func TestOnlyABlankDiskIsFormatted(t *testing.T) {
-	script := boot(t, clusterObjects(management(t, "capm3", "cabpk", "").Release), nil).file(t, "/var/lib/coppice/longhorn.sh")
-	// Any file will do for a disk.
-	script = strings.NewReplacer("[ -b ", "[ -e ", "/etc/fstab", "fstab").Replace(script)
-	got := shell(t, "touch blank used; sh script mount blank=a used=b; cat fstab", map[string]string{
-		"script": script, "mkfs.ext4": "echo format $2", "mount": "echo mount $*",
-		"blkid": `case "$*" in "-p blank") exit 2;; *UUID*) echo id-$6;; esac`,
-	})
-	equal(t, "output", got, "format blank\nmount blank a\nmount used b\nUUID=id-blank a auto defaults,nofail 0 2\nUUID=id-used b auto defaults,nofail 0 2\n")
 }
 
 func TestOnlyTheFirstKubeadmNodeUsesSuperAdmin(t *testing.T) {

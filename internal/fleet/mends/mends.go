@@ -24,6 +24,7 @@ func All() []plan.Mend {
 		mend(lengthensLease, "has kube-vip keep the API's address for 10 seconds without the API server, where it gave it up after 3"),
 		mend(gains("config.yaml.d/node-name.yaml"), "has RKE2 name each Node after its machine, where a node's commands could address a name that it did not have"),
 		mend(gains("coppice-bonds.rules", "DEVTYPE=bond"), "has bonds monitor their links, without which they never fail over"),
+		mend(gains("so Longhorn gets none"), "formats a disk for Longhorn only once it has read it, where it took one that it could not read for a blank one"),
 		mend(renamesImage, "tells OS images apart by their whole URLs when the checksum is a URL too, where a new build could miss the machines"),
 		mend(exemptsMore, "exempts the cluster's own addresses from the nodes' proxy, where nodes reached their API through it"),
 		mend(gains("secret-proxy.env"), "lets only root read the proxy's password on a node, where every account could"),

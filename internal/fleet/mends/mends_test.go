@@ -23,6 +23,7 @@ const (
 	lease     = "kube-vip"
 	nodeName  = "name each Node"
 	bonds     = "bonds"
+	disks     = "formats a disk"
 	image     = "OS images"
 	noProxy   = "exempts"
 	proxyFile = "only root"
@@ -36,13 +37,13 @@ var upgrades = map[string]map[string][]string{
 	"capd-cabpk":       {"control-plane": {hidden, salt}, "md0": {hidden, salt}},
 	"capd-cabpr":       {"control-plane": {hidden, salt}, "md0": {hidden, salt}},
 	"capd-cabpck":      {"control-plane": {hidden, salt}, "md0": {hidden, salt}},
-	"capm3-cabpk":      {"control-plane": {lease, bonds, hidden, salt}, "md0": {bonds, hidden, salt}},
-	"capm3-cabpr":      {"control-plane": {lease, nodeName, bonds, hidden, salt}, "md0": {nodeName, bonds, hidden, salt}},
-	"capm3-cabpck":     {"control-plane": {lease, bonds, hidden, salt}, "md0": {bonds, hidden, salt}},
+	"capm3-cabpk":      {"control-plane": {lease, bonds, disks, hidden, salt}, "md0": {bonds, disks, hidden, salt}},
+	"capm3-cabpr":      {"control-plane": {lease, nodeName, bonds, disks, hidden, salt}, "md0": {nodeName, bonds, disks, hidden, salt}},
+	"capm3-cabpck":     {"control-plane": {lease, bonds, disks, hidden, salt}, "md0": {bonds, disks, hidden, salt}},
 	"capo-cabpk":       {"control-plane": {lease, noProxy, hidden, salt}, "md0": {noProxy, hidden, salt}},
 	"capo-cabpr":       {"control-plane": {lease, noProxy, hidden, salt}, "md0": {nodeName, noProxy, hidden, salt}},
 	"capo-cabpck":      {"control-plane": {lease, noProxy, hidden, salt}, "md0": {noProxy, hidden, salt}},
-	"capm3-cabpk-more": {"control-plane": {lease, bonds, image, proxyFile, hidden, written}, "md0": {bonds, proxyFile, hidden, written}},
+	"capm3-cabpk-more": {"control-plane": {lease, bonds, disks, image, proxyFile, hidden, written}, "md0": {bonds, disks, proxyFile, hidden, written}},
 	"capo-cabpr-more":  {"control-plane": {lease, noProxy, hidden, written}, "md0": {nodeName, noProxy, hidden, written}},
 	"capo-cabpck-more": {"control-plane": {lease, noProxy, proxyFile, hidden, written}, "md0": {noProxy, proxyFile, hidden, written}},
 }
@@ -117,7 +118,7 @@ func mendsOf(t *testing.T, c plan.Cluster) map[string][]string {
 	t.Helper()
 	found := map[string][]string{}
 	for _, pool := range c.Pools {
-		for _, phrase := range []string{lease, nodeName, bonds, image, noProxy, proxyFile, hidden, salt, written} {
+		for _, phrase := range []string{lease, nodeName, bonds, disks, image, noProxy, proxyFile, hidden, salt, written} {
 			if slices.ContainsFunc(pool.Reasons, func(reason string) bool { return strings.Contains(reason, phrase) }) {
 				found[pool.Name] = append(found[pool.Name], phrase)
 			}

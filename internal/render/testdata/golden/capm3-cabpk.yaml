@@ -392,18 +392,26 @@ spec:
       path: /etc/udev/rules.d/90-coppice-bonds.rules
     - content: |
         # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
-        # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
+        # announce KUBECTL NODE [DISKS]  tells Longhorn of them, if all are mounted.
+        blank() {
+          blkid -p "$1" > /dev/null
+          [ $? = 2 ] && head -c 8M "$1" > "$0.ends" && tail -c 8M "$1" >> "$0.ends" || return 1
+          blkid -p "$0.ends" > /dev/null
+          [ $? = 2 ] && [ "$(head -c 8 "$0.ends" | tr -d '\0')" != SPDKBLOB ]
+        }
         action=$1; shift
         if [ "$action" = mount ]; then
+          trap 'rm -f "$0.ends"' EXIT
           for disk; do
             device=${disk%%=*} path=${disk#*=}
             [ -b "$device" ] || { echo "no disk $device" >&2; exit 1; }
-            blkid -p "$device" > /dev/null
-            [ $? != 2 ] || mkfs.ext4 -q "$device" || exit
+            if blank "$device"; then mkfs.ext4 -q "$device" || exit; fi
             mkdir -p "$path" && mount "$device" "$path" || exit
             echo "UUID=$(blkid -p -s UUID -o value "$device") $path auto defaults,nofail 0 2" >> /etc/fstab
           done
+          touch "$0.mounted"
         elif [ -n "$3" ]; then
+          [ -e "$0.mounted" ] || { echo "not every disk is mounted, so Longhorn gets none" >&2; exit 1; }
           for try in $(seq 60); do
             $1 annotate --overwrite node "$2" "node.longhorn.io/default-disks-config=$(echo "$3" | base64 -d)" &&
               $1 label --overwrite node "$2" node.longhorn.io/create-default-disk=config && exit
@@ -628,7 +636,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-cea6cbc8e5
+  name: management-cluster-md0-3f4088a293
   namespace: sylva-system
 spec:
   template:
@@ -665,18 +673,26 @@ spec:
         path: /etc/udev/rules.d/90-coppice-bonds.rules
       - content: |
           # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
-          # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
+          # announce KUBECTL NODE [DISKS]  tells Longhorn of them, if all are mounted.
+          blank() {
+            blkid -p "$1" > /dev/null
+            [ $? = 2 ] && head -c 8M "$1" > "$0.ends" && tail -c 8M "$1" >> "$0.ends" || return 1
+            blkid -p "$0.ends" > /dev/null
+            [ $? = 2 ] && [ "$(head -c 8 "$0.ends" | tr -d '\0')" != SPDKBLOB ]
+          }
           action=$1; shift
           if [ "$action" = mount ]; then
+            trap 'rm -f "$0.ends"' EXIT
             for disk; do
               device=${disk%%=*} path=${disk#*=}
               [ -b "$device" ] || { echo "no disk $device" >&2; exit 1; }
-              blkid -p "$device" > /dev/null
-              [ $? != 2 ] || mkfs.ext4 -q "$device" || exit
+              if blank "$device"; then mkfs.ext4 -q "$device" || exit; fi
               mkdir -p "$path" && mount "$device" "$path" || exit
               echo "UUID=$(blkid -p -s UUID -o value "$device") $path auto defaults,nofail 0 2" >> /etc/fstab
             done
+            touch "$0.mounted"
           elif [ -n "$3" ]; then
+            [ -e "$0.mounted" ] || { echo "not every disk is mounted, so Longhorn gets none" >&2; exit 1; }
             for try in $(seq 60); do
               $1 annotate --overwrite node "$2" "node.longhorn.io/default-disks-config=$(echo "$3" | base64 -d)" &&
                 $1 label --overwrite node "$2" node.longhorn.io/create-default-disk=config && exit
@@ -772,7 +788,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: KubeadmConfigTemplate
-          name: management-cluster-md0-cea6cbc8e5
+          name: management-cluster-md0-3f4088a293
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -357,18 +357,26 @@ spec:
     path: /etc/udev/rules.d/90-coppice-bonds.rules
   - content: |
       # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
-      # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
+      # announce KUBECTL NODE [DISKS]  tells Longhorn of them, if all are mounted.
+      blank() {
+        blkid -p "$1" > /dev/null
+        [ $? = 2 ] && head -c 8M "$1" > "$0.ends" && tail -c 8M "$1" >> "$0.ends" || return 1
+        blkid -p "$0.ends" > /dev/null
+        [ $? = 2 ] && [ "$(head -c 8 "$0.ends" | tr -d '\0')" != SPDKBLOB ]
+      }
       action=$1; shift
       if [ "$action" = mount ]; then
+        trap 'rm -f "$0.ends"' EXIT
         for disk; do
           device=${disk%%=*} path=${disk#*=}
           [ -b "$device" ] || { echo "no disk $device" >&2; exit 1; }
-          blkid -p "$device" > /dev/null
-          [ $? != 2 ] || mkfs.ext4 -q "$device" || exit
+          if blank "$device"; then mkfs.ext4 -q "$device" || exit; fi
           mkdir -p "$path" && mount "$device" "$path" || exit
           echo "UUID=$(blkid -p -s UUID -o value "$device") $path auto defaults,nofail 0 2" >> /etc/fstab
         done
+        touch "$0.mounted"
       elif [ -n "$3" ]; then
+        [ -e "$0.mounted" ] || { echo "not every disk is mounted, so Longhorn gets none" >&2; exit 1; }
         for try in $(seq 60); do
           $1 annotate --overwrite node "$2" "node.longhorn.io/default-disks-config=$(echo "$3" | base64 -d)" &&
             $1 label --overwrite node "$2" node.longhorn.io/create-default-disk=config && exit
@@ -615,7 +623,7 @@ metadata:
   labels:
     cluster.x-k8s.io/cluster-name: management-cluster
     coppice.dev/pool: md0
-  name: management-cluster-md0-f1ca4cc490
+  name: management-cluster-md0-f18bff6604
   namespace: sylva-system
 spec:
   template:
@@ -666,18 +674,26 @@ spec:
         path: /etc/udev/rules.d/90-coppice-bonds.rules
       - content: |
           # mount DEVICE=PATH...  formats each disk that is blank, and mounts it.
-          # announce KUBECTL NODE [DISKS]  tells Longhorn of them.
+          # announce KUBECTL NODE [DISKS]  tells Longhorn of them, if all are mounted.
+          blank() {
+            blkid -p "$1" > /dev/null
+            [ $? = 2 ] && head -c 8M "$1" > "$0.ends" && tail -c 8M "$1" >> "$0.ends" || return 1
+            blkid -p "$0.ends" > /dev/null
+            [ $? = 2 ] && [ "$(head -c 8 "$0.ends" | tr -d '\0')" != SPDKBLOB ]
+          }
           action=$1; shift
           if [ "$action" = mount ]; then
+            trap 'rm -f "$0.ends"' EXIT
             for disk; do
               device=${disk%%=*} path=${disk#*=}
               [ -b "$device" ] || { echo "no disk $device" >&2; exit 1; }
-              blkid -p "$device" > /dev/null
-              [ $? != 2 ] || mkfs.ext4 -q "$device" || exit
+              if blank "$device"; then mkfs.ext4 -q "$device" || exit; fi
               mkdir -p "$path" && mount "$device" "$path" || exit
               echo "UUID=$(blkid -p -s UUID -o value "$device") $path auto defaults,nofail 0 2" >> /etc/fstab
             done
+            touch "$0.mounted"
           elif [ -n "$3" ]; then
+            [ -e "$0.mounted" ] || { echo "not every disk is mounted, so Longhorn gets none" >&2; exit 1; }
             for try in $(seq 60); do
               $1 annotate --overwrite node "$2" "node.longhorn.io/default-disks-config=$(echo "$3" | base64 -d)" &&
                 $1 label --overwrite node "$2" node.longhorn.io/create-default-disk=config && exit
@@ -757,7 +773,7 @@ spec:
         configRef:
           apiGroup: bootstrap.cluster.x-k8s.io
           kind: RKE2ConfigTemplate
-          name: management-cluster-md0-f1ca4cc490
+          name: management-cluster-md0-f18bff6604
       clusterName: management-cluster
       deletion:
         nodeDeletionTimeoutSeconds: 300

@@ -41,6 +41,9 @@ func (d *delivery) settleHosts(ctx context.Context) error {
 		switch {
 		case host.Machine != "" && host.State == watch.HostProvisioned:
 			err = keepDisks(ctx, d.api, host)
+			if err == nil {
+				err = pinRootDisk(ctx, d.api, host)
+			}
 		case release.AppliedBy(host.Unstructured, unit.Name) && isOnAndFree(host):
 			// The version keeps this from a host that a machine has claimed meanwhile.
 			err = kube.Patch(ctx, d.api, host.Unstructured, kube.Fields{

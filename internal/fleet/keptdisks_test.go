@@ -1,6 +1,12 @@
 package fleet
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"coppice.dev/coppice/internal/release"
+)
 
 func TestTheOSOfAUsedHostStaysOnItsDisk(t *testing.T) {
 	dir := files{"values.yaml": metalValues()}.write(t)
@@ -20,4 +26,32 @@ func TestTheOSOfAUsedHostStaysOnItsDisk(t *testing.T) {
 			requireBlocked(t, simulatedCluster{dir: dir, status: status}.plan(t, tc.edit), tc.code, "")
 		})
 	}
+}
+
+func TestAPlanSaysThatAUsedHostLeavesWithItsDisks(t *testing.T) {
+	dir := files{"values.yaml": metalValues()}.write(t)
+	const leaves, note = "cluster.baremetal_hosts.host5=null", "the host host5 is switched off and removed. Its disks keep their data"
+	for _, used := range []bool{true, false} {
+		cluster := simulatedCluster{dir: dir, status: map[string]string{"host5": "{provisioning: {state: available}}"}}
+		if used {
+			cluster.marks = map[string]string{release.CleanedAnnotation: "true"}
+		}
+		planned := cluster.plan(t, leaves)
+		requireBlocked(t, planned, "", "")
+		if notes := fmt.Sprint(planned.Clusters[0].Notes); strings.Contains(notes, note) != used {
+			t.Errorf("whether the host has had a machine: %t. The notes are %s", used, notes)
+		}
+	}
+}
+
+func TestTheSerialNumberThatApplyAddsHidesNoMoveOfTheOS(t *testing.T) {
+	cluster := simulatedCluster{
+		dir:     files{"values.yaml": metalValues()}.write(t),
+		applied: onHost(0, "bmh_spec.rootDeviceHints.deviceName=/dev/sda") + onHost(0, "bmh_spec.rootDeviceHints.serialNumber=S1"),
+		marks:   map[string]string{release.RootSerialAnnotation: "S1"},
+		status: map[string]string{"host0": `{hardware: {storage: [{name: /dev/sda, serialNumber: S1}, {name: /dev/sdb, serialNumber: S2}]},
+			provisioning: {state: provisioned, rootDeviceHints: {deviceName: /dev/sda}}}`},
+	}
+	requireBlocked(t, cluster.plan(t, ""), "", "")
+	requireBlocked(t, cluster.plan(t, onHost(0, "bmh_spec.rootDeviceHints.deviceName=/dev/sdb")), "root-disk-moved", "")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -27,6 +28,8 @@ type simulatedCluster struct {
 	dir, applied string
 	// status has that of the objects of the unit cluster, in YAML, by name or else by kind.
 	status map[string]string
+	// marks are the annotations that apply has set on every host.
+	marks map[string]string
 	// objects are what else its API server has, in YAML.
 	objects []string
 	down    bool
@@ -71,6 +74,9 @@ func (s simulatedCluster) plan(t *testing.T, edit string) *Result {
 			if text, has := s.status[key]; has {
 				o.Object["status"] = object(t, text).Object
 			}
+		}
+		if o.GetKind() == "BareMetalHost" {
+			o.SetAnnotations(labels.Merge(o.GetAnnotations(), s.marks))
 		}
 		if machine := consumers[o.GetName()]; machine != "" {
 			o.Object["spec"].(map[string]any)["consumerRef"] = map[string]any{"name": machine}

@@ -81,11 +81,14 @@ func (p *planner) cardBlockers(pool *rollout.Pool, host *unstructured.Unstructur
 			append(slices.Clone(own), "network_interfaces", id), []string{"cluster", "machine_deployment_default", "network_interfaces", id},
 		)
 		name, annotation := release.Text(link, "macAddress", "fromHostInterface"), release.Text(link, "macAddress", "fromAnnotation", "annotation")
-		mac := host.GetAnnotations()[annotation]
+		mac, mapped := host.GetAnnotations()[annotation], host.GetAnnotations()[release.MACAnnotation(id)]
 		switch {
 		case name != "" && !slices.Contains(byName, name):
 			p.block("no-such-card", at, "pool %s needs a card named %s, and its host %s has %s: correct the name, map it in the host's interface_mappings, or take the host out of the pool",
 				pool.Name, name, host.GetName(), has(byName))
+		case name != "" && mapped != "" && !slices.ContainsFunc(cards, func(c card) bool { return c.Name == name && strings.EqualFold(c.MAC, mapped) }):
+			p.block("no-such-card", at, "pool %s takes the card named %s for %s, and on its host %s that is not the one with the address %s. It has %s: give every host of the pool a mac_address for it",
+				pool.Name, name, id, host.GetName(), mapped, has(byAddress))
 		case annotation == "":
 		case mac == "":
 			p.block("no-such-card", at, "pool %s finds its card %s by the annotation %s, which its host %s lacks: give the host that card's MAC address there, or take it out of the pool",
@@ -201,6 +204,8 @@ func (p *planner) diskBlockers(host *unstructured.Unstructured, disks []disk) {
 			p.block("no-such-disk", at, "the host %s has no disk %s for Longhorn. It has %s: correct its longhorn_disk_config", host.GetName(), device, has)
 		case device == data.device && len(roots) == 1 && isIt(roots[0]):
 			p.block("no-such-disk", at, "the disk %s of host %s is for Longhorn, and is also the one that gets the OS: correct its longhorn_disk_config or its rootDeviceHints", device, host.GetName())
+		case device == data.device && hints != rootHints{} && slices.ContainsFunc(roots, isIt):
+			p.block("no-such-disk", at, "the disk %s of host %s is for Longhorn, and is among those that its rootDeviceHints allow for the OS: add the serialNumber or the wwn of the root disk", device, host.GetName())
 		}
 	}
 }

@@ -38,6 +38,15 @@ func (p *planner) movedSystems(candidates []candidate) {
 		if will == nil && release.Text(c.object.Object, "status", "hardwareProfile") == "unknown" {
 			will = &rootHints{Name: "/dev/sda"}
 		}
+		if marks := c.object.GetAnnotations(); will != nil {
+			// What apply has added still names the old disk, whichever the values choose.
+			if will.Serial == marks[release.RootSerialAnnotation] {
+				will.Serial = ""
+			}
+			if will.WWNWithExtension == marks[release.RootWWNAnnotation] {
+				will.WWNWithExtension = ""
+			}
+		}
 		old := slices.DeleteFunc(slices.Clone(disks), func(d disk) bool { return !was.match(d) })
 		if will == nil || len(old) == 0 || slices.ContainsFunc(old, will.match) || !slices.ContainsFunc(disks, will.match) {
 			continue

@@ -15,9 +15,16 @@ const (
 	NeverCleanAnnotation = "coppice.dev/never-clean"
 	// CleanedAnnotation is set on a host as coppice turns its cleaning off, once it has its first image.
 	CleanedAnnotation = "coppice.dev/cleaned-once"
+	// RootSerialAnnotation holds the serial number that coppice has added to a used host's rootDeviceHints.
+	RootSerialAnnotation = "coppice.dev/root-serial"
+	// RootWWNAnnotation is the same for a disk that only its WWN tells from the others.
+	RootWWNAnnotation = "coppice.dev/root-wwn"
 	// WipeAnnotation is set on a host as coppice turns cleaning on again, to delete its cluster.
 	WipeAnnotation = "coppice.dev/wipe"
 )
+
+// MACAnnotation on a host holds the MAC address of one of network_interfaces.
+func MACAnnotation(name string) string { return "mac.coppice.dev/" + name }
 
 // IgnoreHostPower has Flux write a host's online only as it creates the host.
 // The schema requires the field, and afterwards it is the Metal3 provider's.

@@ -4,10 +4,8 @@ import (
 	"cmp"
 
 	"coppice.dev/coppice/internal/cluster"
+	"coppice.dev/coppice/internal/release"
 )
-
-// macAnnotation on a host holds the MAC address of one of network_interfaces.
-func macAnnotation(name string) string { return "mac.coppice.dev/" + name }
 
 // findMACs says, for each mapped card, where the hosts of a pool have its MAC address.
 func findMACs(b *cluster.Build, p *cluster.Pool, hosts *hostGroup) map[string]macSource {
@@ -42,7 +40,7 @@ func findMAC(b *cluster.Build, hosts []string, name string) macSource {
 	}
 	switch {
 	case first == "" && byAddress != nil:
-		return macSource{Annotation: entry{Object: "baremetalhost", Annotation: macAnnotation(name)}}
+		return macSource{Annotation: entry{Object: "baremetalhost", Annotation: release.MACAnnotation(name)}}
 	case first == "":
 		return macSource{Inspected: cmp.Or(b.Spec.HostBase.Mappings[name].Name, name)}
 	}

@@ -58,7 +58,7 @@ func addHosts(b *cluster.Build) {
 				at.At("interface_mappings", iface).Warnf("Check its name.", "is ignored: no pool has it among its network_interfaces")
 			}
 			if mapping.MAC != "" {
-				annotations[macAnnotation(iface)] = strings.ToLower(mapping.MAC)
+				annotations[release.MACAnnotation(iface)] = strings.ToLower(mapping.MAC)
 			}
 		}
 		// No machine owns a spare host, so only these labels take it along at the pivot.

@@ -1,9 +1,11 @@
 package baremetal
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net"
 	"path"
 	"slices"
@@ -63,7 +65,7 @@ const diskGigabytes = 1000
 
 // buildHardware makes a server to order, so that any site can start: it has a few
 // common cards and disks, and those that its host and the cards given call for.
-func buildHardware(host *Host, cards []string) *hardware {
+func buildHardware(host *Host, cards []orderedCard) *hardware {
 	h := &hardware{}
 	h.Vendor.Manufacturer = "simulated"
 	macs := []string{strings.ToLower(host.Spec.BootMAC)}
@@ -73,15 +75,24 @@ func buildHardware(host *Host, cards []string) *hardware {
 		}
 	}
 	slices.Sort(macs[1:])
-	names := append([]string{"eno1", "eno2", "eno3", "eno4"}, cards...)
+	// A card that a pool asks for by name has the address that the host gives for the same link.
+	names, mapped := []string{"eno1", "eno2", "eno3", "eno4"}, map[string]string{}
+	for _, c := range cards {
+		names = append(names, c.name)
+		mapped[c.name] = cmp.Or(mapped[c.name], host.GetAnnotations()["mac.coppice.dev/"+c.link])
+	}
 	for i := range macs[1:] {
 		names = append(names, fmt.Sprintf("sim%d", i))
 	}
-	for i, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	macs = slices.DeleteFunc(macs, func(mac string) bool { return mac == "" || slices.Contains(slices.Collect(maps.Values(mapped)), mac) })
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		sum := sha256.Sum256([]byte(host.Spec.BMC.Address + " " + name))
 		mac := net.HardwareAddr(append([]byte{2}, sum[:5]...)).String()
-		if i < len(macs) && macs[i] != "" {
-			mac = macs[i]
+		switch {
+		case mapped[name] != "":
+			mac = mapped[name]
+		case len(macs) > 0:
+			mac, macs = macs[0], macs[1:]
 		}
 		h.Cards = append(h.Cards, card{name, mac})
 	}
@@ -110,19 +121,23 @@ func (h *hardware) addDisk(name string, d disk) {
 	h.Disks = append(h.Disks, d)
 }
 
+// orderedCard is the card that a link of a data template names.
+type orderedCard struct{ link, name string }
+
 // orderedCards returns the cards that the data templates of a namespace look for on a host.
 // Flux applies those before the hosts, since their API group comes first.
-func orderedCards(ctx context.Context, api client.Reader, namespace string) ([]string, error) {
+func orderedCards(ctx context.Context, api client.Reader, namespace string) ([]orderedCard, error) {
 	templates := simulator.List(schema.GroupVersionKind{Group: "infrastructure.cluster.x-k8s.io", Version: "v1beta2", Kind: "Metal3DataTemplate"})
 	if err := api.List(ctx, templates, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
 		return nil, err
 	}
-	var names []string
+	var cards []orderedCard
 	for i := range templates.Items {
 		var template struct {
 			Spec struct {
 				NetworkData struct {
 					Links map[string][]struct {
+						ID  string `json:"id"`
 						MAC struct {
 							Card string `json:"fromHostInterface"`
 						} `json:"macAddress"`
@@ -136,10 +151,10 @@ func orderedCards(ctx context.Context, api client.Reader, namespace string) ([]s
 		for _, links := range template.Spec.NetworkData.Links {
 			for _, link := range links {
 				if link.MAC.Card != "" {
-					names = append(names, link.MAC.Card)
+					cards = append(cards, orderedCard{link.ID, link.MAC.Card})
 				}
 			}
 		}
 	}
-	return names, nil
+	return cards, nil
 }

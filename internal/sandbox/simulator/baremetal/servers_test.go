@@ -77,7 +77,7 @@ func TestAServerKeepsTheHardwareThatItWasFirstAskedFor(t *testing.T) {
 	template := func(card string) client.Object {
 		o := simulator.Object(schema.GroupVersionKind{Group: "infrastructure.cluster.x-k8s.io", Version: "v1beta2", Kind: "Metal3DataTemplate"})
 		o.SetName("template")
-		link := simulator.Fields{"macAddress": simulator.Fields{"fromHostInterface": card}}
+		link := simulator.Fields{"id": "a", "macAddress": simulator.Fields{"fromHostInterface": card}}
 		o.Object["spec"] = simulator.Fields{"networkData": simulator.Fields{"links": simulator.Fields{"ethernets": []any{link}}}}
 		return o
 	}
@@ -87,7 +87,7 @@ func TestAServerKeepsTheHardwareThatItWasFirstAskedFor(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for part, want := range map[string]bool{"enp3s0": true, "00:00:01": true, "00:00:02": true, "/dev/disk/by-path/x": true, "/dev/sda": true, "enp9s0": false} {
+	for part, want := range map[string]bool{`"mac":"02:00:00:00:00:02","name":"enp3s0"`: true, "00:00:01": true, "00:00:02": true, "/dev/disk/by-path/x": true, "/dev/sda": true, "enp9s0": false} {
 		if strings.Contains(string(reported), part) != want {
 			t.Errorf("whether it has %s should be %t: %s", part, want, reported)
 		}

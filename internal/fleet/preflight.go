@@ -39,7 +39,7 @@ func Preflight(ctx context.Context, site *render.Site, planned *plan.Plan, repor
 		p.checkGlance(ctx, site.Management().Release, func(string) bool { return true })
 		p.checkServerImage(ctx, site.Management().Release)
 		p.checkClusterAPI(site)
-		p.checkLimits(site.Management())
+		p.checkLimits(ctx, site.Management())
 	} else if err := p.checkPlan(ctx, site, planned); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (p *preflight) checkPlan(ctx context.Context, site *render.Site, planned *p
 			p.faults = append(p.faults, rendered.Unbootable)
 		}
 		if changes.MovesMachines() {
-			p.checkLimits(rendered)
+			p.checkLimits(ctx, rendered)
 		}
 		if slices.ContainsFunc(changes.Units, func(u plan.Unit) bool { return u.Name == osimage.ServerUnit }) {
 			p.checkServerImage(ctx, r)
@@ -126,12 +126,12 @@ func (p *preflight) nodesKnowLocalRegistry() bool {
 }
 
 // checkLimits warns once, before machines that are containers are made. Only root can raise the limits.
-func (p *preflight) checkLimits(c *render.Cluster) {
+func (p *preflight) checkLimits(ctx context.Context, c *render.Cluster) {
 	if c.Providers.Infrastructure != "capd" || p.limitsChecked {
 		return
 	}
 	p.limitsChecked = true
-	if advice := kind.LowLimits(os.DirFS("/")); advice != "" {
+	for _, advice := range kind.LowLimits(os.DirFS("/"), kind.Rootless(ctx)) {
 		p.report.Note("warning: %s", advice)
 	}
 }

@@ -12,20 +12,21 @@ type fields = map[string]any
 
 func (c *Catalog) helpers() map[string]resolve.Helper {
 	return map[string]resolve.Helper{
-		"unit-enabled":            c.unitEnabled,
-		"sylva-units.no_proxy":    c.noProxyHelper,
-		"coppice.proxy-env":       c.proxyEnvHelper,
-		"coppice.proxy-env-list":  c.proxyEnvListHelper,
-		"coppice.proxy-patch":     c.proxyPatchHelper,
-		"coppice.calico":          c.calicoDefault,
-		"coppice.cloud-config":    c.cloudConfig,
-		"coppice.ironic-address":  c.ironicAddress,
-		"coppice.longhorn-disks":  c.hasLonghornDisks,
-		"coppice.metallb-objects": c.metalLBObjects,
-		"coppice.on-kind":         func(call *resolve.Call, _ []any) (string, error) { return yes(call.Scope.OnKind), nil },
-		"coppice.flux-patches":    c.fluxPatches,
-		"coppice.k8s-version":     kubernetesVersion,
-		"coppice.uses-provider":   usesProvider,
+		"unit-enabled":             c.unitEnabled,
+		"sylva-units.no_proxy":     c.noProxyHelper,
+		"coppice.proxy-env":        c.proxyEnvHelper,
+		"coppice.proxy-env-list":   c.proxyEnvListHelper,
+		"coppice.proxy-patch":      c.proxyPatchHelper,
+		"coppice.calico":           c.calicoDefault,
+		"coppice.cloud-config":     c.cloudConfig,
+		"coppice.ironic-address":   c.ironicAddress,
+		"coppice.longhorn-disks":   c.hasLonghornDisks,
+		"coppice.replicated-class": c.replicatedClassHelper,
+		"coppice.metallb-objects":  c.metalLBObjects,
+		"coppice.on-kind":          func(call *resolve.Call, _ []any) (string, error) { return yes(call.Scope.OnKind), nil },
+		"coppice.flux-patches":     c.fluxPatches,
+		"coppice.k8s-version":      kubernetesVersion,
+		"coppice.uses-provider":    usesProvider,
 	}
 }
 

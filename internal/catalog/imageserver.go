@@ -241,10 +241,8 @@ func (p serverPod) storageClass() string {
 		return ""
 	case own.StorageClass != "":
 		return own.StorageClass
-	case p.isEnabled("cinder-csi"):
-		return cmp.Or(p.Value("openstack", "storageClass", "name").AsText(), "cinder-csi")
-	case p.isEnabled("longhorn"):
-		return "longhorn"
+	case p.replicatedClass() != "":
+		return p.replicatedClass()
 	}
 	p.in.Problems.Warnf(p.in.Home, "Enable the unit longhorn, or set os_image_server.storage_class. To accept this, set os_image_server.ephemeral to true.",
 		"the image server has no replicated storage: whenever its node is replaced it downloads every image again, and one whose source is gone is lost")

@@ -29,9 +29,25 @@ units:
         spec: {chart: kube-prometheus-stack}
       targetNamespace: monitoring
       timeout: 20m
+      driftDetection:
+        # The operator's webhook adds it to each rule that is written, and is not there yet when the chart's rules are.
+        ignore:
+          - paths: [/metadata/annotations/prometheus-operator-validated]
+            target: {kind: PrometheusRule}
       values:
+        # Only a replicated class will do: a pod could not follow a volume on the disk of a node that is replaced.
+        alertmanager:
+          alertmanagerSpec:
+            storage: |
+              {{- $class := include "coppice.replicated-class" . }}
+              {{- $claim := dict "storageClassName" $class "accessModes" (list "ReadWriteOnce") "resources" (dict "requests" (dict "storage" "2Gi")) }}
+              {{- tuple (dict "volumeClaimTemplate" (dict "spec" $claim)) (ne $class "") | include "set-only-if" }}
         prometheus:
           prometheusSpec:
+            storageSpec: |
+              {{- $class := include "coppice.replicated-class" . }}
+              {{- $claim := dict "storageClassName" $class "accessModes" (list "ReadWriteOnce") "resources" (dict "requests" (dict "storage" "50Gi")) }}
+              {{- tuple (dict "volumeClaimTemplate" (dict "spec" $claim)) (ne $class "") | include "set-only-if" }}
             # Watch every unit's monitors and rules, and not only this chart's.
             serviceMonitorSelectorNilUsesHelmValues: false
             podMonitorSelectorNilUsesHelmValues: false
@@ -56,5 +72,12 @@ units:
       values:
         logging:
           enabled: true
-          # A cluster may have no storage class.
-          fluentd: {disablePvc: true}
+          # A StatefulSet cannot gain a volume otherwise.
+          enableRecreateWorkloadOnImmutableFieldChange: true
+          fluentd:
+            # It holds the logs that no output has taken yet.
+            bufferStorageVolume: |
+              {{- $class := include "coppice.replicated-class" . }}
+              {{- $claim := dict "storageClassName" $class "accessModes" (list "ReadWriteOnce") "resources" (dict "requests" (dict "storage" "20Gi")) }}
+              {{- tuple (dict "pvc" (dict "spec" $claim)) (ne $class "") | include "set-only-if" }}
+            disablePvc: '{{ not (dig "units" "logging" "helmrelease_spec" "values" "logging" "fluentd" "bufferStorageVolume" "pvc" "" .Values) | include "as-bool" }}'

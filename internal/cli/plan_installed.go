@@ -12,7 +12,7 @@ import (
 // planInstalled plans against a cluster of Sylva's. Without --from-catalog, the revision that it runs is taken from --catalog's clone.
 func (o planOptions) planInstalled(ctx context.Context, streams Streams, given *deployment.Catalog, opts forecast.Options) (*plan.Plan, error) {
 	if opts.OldCatalogGiven {
-		return forecast.Installed(func(string) (*deployment.Catalog, error) { return given, nil }, opts)
+		return forecast.Installed(ctx, func(string) (*deployment.Catalog, error) { return given, nil }, opts)
 	}
 	var checkouts []*revision.Checkout
 	defer func() {
@@ -21,7 +21,7 @@ func (o planOptions) planInstalled(ctx context.Context, streams Streams, given *
 		}
 	}()
 	root, catalogs := opts.Site.Catalog.Root(), map[string]*deployment.Catalog{"": nil}
-	return forecast.Installed(func(rev string) (_ *deployment.Catalog, err error) {
+	return forecast.Installed(ctx, func(rev string) (_ *deployment.Catalog, err error) {
 		if known, ok := catalogs[rev]; ok {
 			return known, nil
 		}

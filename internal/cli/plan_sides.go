@@ -111,7 +111,7 @@ func (o planOptions) planSylvaOffline(ctx context.Context, streams Streams) (*pl
 		return nil, err
 	}
 	opts.Absent = sides.Absent()
-	p, err := forecast.Offline(old, opts)
+	p, err := forecast.Offline(ctx, old, opts)
 	if err != nil {
 		return nil, err
 	}

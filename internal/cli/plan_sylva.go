@@ -43,7 +43,7 @@ func (o planOptions) sylvaPlan(ctx context.Context, streams Streams) (_ *plan.Pl
 		return nil, err
 	}
 	if o.pivot {
-		return forecast.Pivot(opts)
+		return forecast.Pivot(ctx, opts)
 	}
 	old := site.Catalog
 	if o.fromCatalog != "" {

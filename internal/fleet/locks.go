@@ -91,15 +91,15 @@ func (l locks) all() (all []string) {
 	return all
 }
 
-// notes say how a cluster's locks differ from the site's. Only a live plan knows what is yet to be recorded.
-func (l locks) notes(namespace string, live bool) (notes []string) {
+// notes say how a cluster's locks differ from the site's. known is set if the plan has an old side of it.
+func (l locks) notes(namespace string, known bool) (notes []string) {
 	for _, lock := range l[namespace].lifted {
 		notes = append(notes, fmt.Sprintf("apply lifts the lock %s, as coppice.yaml lists it under unlocked", lock))
 	}
 	for _, lock := range l[namespace].kept {
 		notes = append(notes, fmt.Sprintf("the cluster keeps the lock %s, which coppice.yaml lacks. Put it back, or %s", lock, plan.HowToUnlock(lock)))
 	}
-	if live && len(l[namespace].added) > 0 {
+	if known && len(l[namespace].added) > 0 {
 		notes = append(notes, "apply records its locks in the cluster, where they then hold for every clone of the site")
 	}
 	return notes

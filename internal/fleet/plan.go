@@ -217,7 +217,8 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 		}
 		images.judge(c.Release, pair.Before, &p.applied)
 		p.applied.Blockers = slices.Insert(p.applied.Blockers, 0, p.binding...)
-		p.applied.Notes = append(p.applied.Notes, locks.notes(c.Namespace, pair.Before != nil && pair.Before.Live)...)
+		p.applied.Unlocked = locks[c.Namespace].lifted
+		p.applied.Notes = append(p.applied.Notes, locks.notes(c.Namespace, pair.Before != nil)...)
 		if i == 0 && !opts.includes(c) {
 			// Its new providers reach no cluster until it is applied.
 			fleet = plan.NewFleet(plan.Pair{After: pair.After}, planning)

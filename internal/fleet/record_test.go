@@ -97,6 +97,15 @@ func TestALockHoldsUntilTheSiteLiftsIt(t *testing.T) {
 	}
 }
 
+func TestLiftingALockIsAChange(t *testing.T) {
+	free := files{"values.yaml": dockerValues}
+	locked := free.with(files{"coppice.yaml": "locked: [management-cluster]"})
+	if r := offline(t, locked.site(t), free.with(files{"coppice.yaml": "unlocked: [management-cluster]"}).site(t), ""); !r.Changes() || r.NeedsConsent() {
+		t.Errorf("lifting a lock: got %+v", r.Clusters[0])
+	}
+	requireBlocked(t, offline(t, free.site(t), locked.site(t), ""), "", "records its locks")
+}
+
 func TestAnUnrelatedSiteIsToldFromAnEditedClone(t *testing.T) {
 	const edited = dockerValues + "cluster_domain: other\n"
 	plain := files{"values.yaml": dockerValues, edgeA: dockerValues}

@@ -84,7 +84,7 @@ func (a assumed) object(ref Ref) *unstructured.Unstructured {
 
 func (a assumed) List(_ context.Context, like Ref) (found []*unstructured.Unstructured, err error) {
 	objects := a.all()
-	if like.Remote == "" && like.Namespace != "" && like.Namespace != a.release.Namespace {
+	if like.Remote == "" && like.Namespace != "" && like.Namespace != a.release.Namespace && a.neighbour != nil {
 		other, err := a.neighbour(like.Namespace)
 		if err != nil {
 			return nil, err

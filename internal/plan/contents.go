@@ -30,9 +30,13 @@ type holding struct {
 // finder returns an object of the management cluster, or nil.
 type finder func(Ref) (*unstructured.Unstructured, error)
 
+func emptyContents(r *release.Release) *contents {
+	return &contents{release: r, kustomizations: map[string]*unstructured.Unstructured{}, objects: map[string][]Located{}, held: map[Ref][]holding{}}
+}
+
 // contentsOf builds a release's units. Beside an error, it has a unit that cannot be built as it is written.
 func contentsOf(r *release.Release, outside finder) (c *contents, failure error) {
-	c = &contents{release: r, kustomizations: map[string]*unstructured.Unstructured{}, objects: map[string][]Located{}, held: map[Ref][]holding{}}
+	c = emptyContents(r)
 	for _, u := range r.Units {
 		for _, s := range u.Secrets {
 			secret := Located{Unstructured: s.Object}
@@ -53,13 +57,18 @@ func contentsOf(r *release.Release, outside finder) (c *contents, failure error)
 		if err != nil {
 			objects, failure = u.Objects, cmp.Or(failure, err)
 		}
-		remote := remoteOf(r, kustomization)
-		for _, o := range objects {
-			c.objects[u.Name] = append(c.objects[u.Name], Located{o, remote})
-			c.hold(u.Name, Located{o, remote})
-		}
+		c.add(u.Name, objects)
 	}
 	return c, failure
+}
+
+// add records a unit's objects, on the cluster that its Kustomization leads to.
+func (c *contents) add(unit string, objects []*unstructured.Unstructured) {
+	remote := remoteOf(c.release, c.kustomizations[unit])
+	for _, o := range objects {
+		c.objects[unit] = append(c.objects[unit], Located{o, remote})
+		c.hold(unit, Located{o, remote})
+	}
 }
 
 func (c *contents) build(u release.Unit, outside finder) ([]*unstructured.Unstructured, error) {

@@ -35,6 +35,9 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 	for _, will := range r.next.objects[u.Name] {
 		ref := will.Ref()
 		risky := mayDelete(u, will.Unstructured)
+		if isInstaller(ref) && !r.unassisted {
+			r.editOf(u).installs = true
+		}
 		// A live object can ask for force too. Where a unit is verbatim, the plan's dry run refuses such an edit.
 		wanted := (risky || r.judged(u, will.Unstructured)) && ref.Remote == "" || unsettled && !u.Verbatim()
 		// A cluster that is down must not keep a plan from being made, unless the plan may take something from it.
@@ -70,28 +73,6 @@ func forced(u release.Unit, o *unstructured.Unstructured) bool {
 	return u.Spec.Force || Marked(o, "force", kustomizev1.EnabledValue)
 }
 
-// Recreates reports whether a Kustomization deletes an object under force, to make it again as it is edited.
-func Recreates(kustomization, was, will *unstructured.Unstructured) bool {
-	marked := Marked(was, "force", kustomizev1.EnabledValue) || Marked(will, "force", kustomizev1.EnabledValue)
-	return (marked || release.At(kustomization.Object, "spec", "force") == true) && refuses(was, will)
-}
-
-// ShedsClaims reports whether an edit has a StatefulSet delete the claims of some of its replicas.
-func ShedsClaims(was, will *unstructured.Unstructured) bool {
-	if !dropsClaims(will) {
-		return false
-	}
-	var from, to appsv1.StatefulSet
-	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
-	if errors.Join(convert(was.Object, &from), convert(will.Object, &to)) != nil {
-		// A variable may stand for the number.
-		return specDiffers(was, will, "replicas")
-	}
-	first, replicas := ordinalsOf(&from)
-	nextFirst, nextReplicas := ordinalsOf(&to)
-	return len(from.Spec.VolumeClaimTemplates) > 0 && replicas > 0 && (nextFirst > first || nextFirst+nextReplicas < first+replicas)
-}
-
 func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, force bool) error {
 	unit := u.Name
 	if Ignored(was.Unstructured) || Ignored(will.Unstructured) || Marked(will.Unstructured, "ssa", kustomizev1.IfNotPresentValue) {
@@ -114,10 +95,14 @@ func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, f
 		if err := r.reinstall(ctx, unit, was, will); err != nil {
 			return err
 		}
-		return r.dropFromValues(ctx, unit, was, will.Unstructured)
+		if err := r.dropFromValues(ctx, unit, was, will.Unstructured); err != nil {
+			return err
+		}
+		return r.shed(ctx, unit, was, will.Unstructured)
 	case kustomizationKind:
 		return r.redirect(ctx, unit, was, will.Unstructured)
 	}
+	r.judgeOperators(unit, was, will.Unstructured, force)
 	return r.scaleDown(ctx, unit, was, will.Unstructured)
 }
 

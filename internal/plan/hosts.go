@@ -94,7 +94,8 @@ func (p *planner) hostBlockers() {
 	for _, host := range hosts {
 		kept[host.GetName()] = true
 	}
-	removed := slices.DeleteFunc(allOfKind(p.before.Objects, hostKind), func(old *unstructured.Unstructured) bool { return kept[old.GetName()] })
+	old := allOfKind(p.before.Objects, hostKind)
+	removed := slices.DeleteFunc(slices.Clone(old), func(old *unstructured.Unstructured) bool { return kept[old.GetName()] })
 	if kindOf(after, metalTemplateKind) == nil {
 		return
 	}
@@ -102,6 +103,7 @@ func (p *planner) hostBlockers() {
 	p.addressBlockers(allOfKind(after, "IPPool"), candidates)
 	p.hardwareBlockers(candidates)
 	p.movedSystems(candidates)
+	p.noteDroppedDisks(old, hosts)
 	if len(hosts)+len(removed) == 0 && !p.before.Live {
 		// The hosts are someone else's, and only a live plan can see them.
 		return
@@ -118,11 +120,7 @@ func (p *planner) hostBlockers() {
 	// First the machines that there are. Those of a deleted pool go last of all.
 	short := map[string]int{}
 	for _, out := range p.out.Pools {
-		staying := out.Size - out.Create
-		if out.Action == Delete {
-			staying = out.Delete
-		}
-		short[out.Name] = staying - s.seat(out.Name, staying)
+		short[out.Name] = out.seated() - s.seat(out.Name, out.seated())
 	}
 	for i := range p.out.Pools {
 		out := &p.out.Pools[i]
@@ -131,7 +129,7 @@ func (p *planner) hostBlockers() {
 			out.Hosts = &Hosts{Needed: needed + short[out.Name], Free: trial.seat(out.Name, len(hosts))}
 		}
 	}
-	p.removedHosts(removed, short)
+	p.removedHosts(old, removed)
 	for _, out := range p.out.Pools {
 		if out.Hosts == nil {
 			continue
@@ -144,17 +142,45 @@ func (p *planner) hostBlockers() {
 	}
 }
 
-func (p *planner) removedHosts(removed []*unstructured.Unstructured, short map[string]int) {
+// seated counts the machines that a pool has now, and that need their hosts to the end of the apply.
+func (p Pool) seated() int {
+	if p.Action == Delete {
+		return p.Delete
+	}
+	return p.Size - p.Create
+}
+
+// seatsAll reports whether the machines that there are can all be on some of the old side's hosts.
+func (p *planner) seatsAll(hosts []*unstructured.Unstructured) bool {
+	s := newSeating()
+	for _, pool := range p.old {
+		selects := selectorOf(pool)
+		for _, host := range hosts {
+			if selects(host.GetLabels()) {
+				s.fits[pool.Name] = append(s.fits[pool.Name], host.GetName())
+			}
+		}
+	}
+	return !slices.ContainsFunc(p.old, func(pool *rollout.Pool) bool {
+		machines := p.out.pool(pool.Name).seated()
+		return s.seat(pool.Name, machines) < machines
+	})
+}
+
+func (p *planner) removedHosts(old, removed []*unstructured.Unstructured) {
 	const advice = "Take its machine away first, and remove the host in a later apply"
-	tooFew := slices.ContainsFunc(p.out.Pools, func(out Pool) bool { return short[out.Name] > 0 })
+	// A host that the same change adds carries none of them, though it may be the same server under a new name.
+	tooFew := len(removed) > 0 && !p.before.Live &&
+		!p.seatsAll(slices.DeleteFunc(slices.Clone(old), func(host *unstructured.Unstructured) bool { return slices.Contains(removed, host) }))
 	for _, host := range removed {
 		switch {
 		case rollout.Field(host, "spec.consumerRef") != nil:
 			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "the host %s is in use, and the site no longer has it. %s", host.GetName(), advice)
-		case !p.before.Live && tooFew:
+		case tooFew:
 			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "without the host %s there are too few for the machines, so a host in use would be removed. %s", host.GetName(), advice)
 		case !p.before.Live:
-			p.note("the host %s is removed. Only a live plan can tell whether it is in use, which would block the change", host.GetName())
+			p.out.AddLimits(Limit{Code: "hosts-unread", Message: fmt.Sprintf(
+				"the host %s is removed. Only a live plan can tell whether it is in use, which would block the change", host.GetName())})
 		case keepsSystem(host):
 			p.note("the host %s is switched off and removed. Its disks keep their data and the old system: erase them before the server is started again", host.GetName())
 		}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,6 +13,24 @@ import (
 // keepsSystem reports whether a live host has had a machine whose system no cleaning will remove.
 func keepsSystem(host *unstructured.Unstructured) bool {
 	return release.Text(host.Object, "status", "provisioning", "state") == "provisioned" || host.GetAnnotations()[release.CleanedAnnotation] != ""
+}
+
+// noteDroppedDisks names the disks that Longhorn has on the old side, and that a host's next machine will not mount where they were.
+func (p *planner) noteDroppedDisks(old, hosts []*unstructured.Unstructured) {
+	mounts := func(host *unstructured.Unstructured) []string {
+		return strings.Fields(release.Text(host.Object, "metadata", "annotations", release.LonghornMountsAnnotation))
+	}
+	had := map[string][]string{}
+	for _, host := range old {
+		had[host.GetName()] = mounts(host)
+	}
+	for _, host := range hosts {
+		for _, mount := range had[host.GetName()] {
+			if device, path, _ := strings.Cut(mount, "="); !slices.Contains(mounts(host), mount) {
+				p.note("the next machine on host %s will not mount %s at %s. The disk keeps its data, but Longhorn will not find the replicas on it: evict them first", host.GetName(), device, path)
+			}
+		}
+	}
 }
 
 // movedSystems blocks new rootDeviceHints that choose another disk of a used host. Its old

@@ -5,14 +5,11 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
-	"slices"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/release"
-	"coppice.dev/coppice/internal/rollout"
 )
 
 // helmTarget is what helm-controller knows an installed chart by.
@@ -92,11 +89,6 @@ func (r *remover) reinstall(ctx context.Context, unit string, was, will Located)
 	return r.empty(ctx, unit, was, func(Ref) bool { return true })
 }
 
-// Reinstalled returns the HelmRelease, if an edit of it has its chart uninstalled first.
-func Reinstalled(was, will *unstructured.Unstructured) []Pruned {
-	return reinstalled(RefOf(was), helmTargetOf(was), helmTargetOf(will), will)
-}
-
 func reinstalled(ref Ref, from, to helmTarget, will *unstructured.Unstructured) []Pruned {
 	var change string
 	switch {
@@ -119,7 +111,7 @@ func reinstalled(ref Ref, from, to helmTarget, will *unstructured.Unstructured) 
 func (r *remover) uninstalls(ctx context.Context, unit string, was Located) (bool, error) {
 	for _, u := range r.next.release.Units {
 		for _, will := range r.next.objects[u.Name] {
-			if ref := will.Ref(); ref.GroupKind() != helmReleaseKind || ref == was.Ref() {
+			if ref := will.Ref(); ref.GroupKind() != helmReleaseKind || ref == was.Ref() || r.unassisted {
 				continue
 			}
 			from, to, err := r.targets(ctx, was, will)
@@ -133,83 +125,4 @@ func (r *remover) uninstalls(ctx context.Context, unit string, was Located) (boo
 		}
 	}
 	return release.At(was.Object, "spec", "suspend") != true, nil
-}
-
-// redirect adds what a Kustomization of a third party's source prunes once it gives
-// its objects other names. The source cannot be read, so all that may be renamed counts.
-func (r *remover) redirect(ctx context.Context, unit string, was Located, will *unstructured.Unstructured) error {
-	if !Prunes(was.Unstructured, will) {
-		return nil
-	}
-	if r.offline() {
-		// Another repository may be a mirror, or hold something else.
-		swapped, err := r.changesRepository(ctx, was, will)
-		if err != nil {
-			return err
-		}
-		if swapped {
-			r.markUnread(unit, was.Ref())
-		}
-	}
-	folder := func(o *unstructured.Unstructured) string { return path.Clean(release.Text(o.Object, "spec", "path")) }
-	elsewhere := folder(was.Unstructured) != folder(will) || losesComponent(was.Unstructured, will)
-	moved := specDiffers(was.Unstructured, will, "targetNamespace")
-	renamed := specDiffers(was.Unstructured, will, "namePrefix") || specDiffers(was.Unstructured, will, "nameSuffix")
-	patched := slices.Concat(renamedKinds(was.Unstructured, will), renamedKinds(will, was.Unstructured))
-	if !elsewhere && !moved && !renamed && len(patched) == 0 {
-		return nil
-	}
-	if loss := essential(unit); loss != "" {
-		r.add(unit, was, Pruned{Ref: was.Ref(), Reinstalled: true, Loss: loss})
-	}
-	target := release.Text(will.Object, "spec", "targetNamespace")
-	return r.empty(ctx, unit, was, func(ref Ref) bool {
-		switch {
-		case elsewhere || slices.Contains(patched, "") || slices.Contains(patched, ref.Kind):
-			return true
-		case ref.GroupKind() == namespaceKind:
-			return moved && ref.Name != target
-		}
-		return renamed && ref.GroupKind() != crdKind || moved && ref.Namespace != "" && ref.Namespace != target
-	})
-}
-
-// renaming matches a patch that renames or drops an object.
-var renaming = regexp.MustCompile(`/metadata/name(space)?\b|(?m)^\$patch:\s*delete`)
-
-// DropsObjects reports whether a Kustomization loses a component, or changes a patch that renames or drops an object.
-func DropsObjects(was, will *unstructured.Unstructured) bool {
-	return losesComponent(was, will) || len(renamedKinds(was, will))+len(renamedKinds(will, was)) > 0
-}
-
-func losesComponent(was, will *unstructured.Unstructured) bool {
-	had, _ := release.At(was.Object, "spec", "components").([]any)
-	has, _ := release.At(will.Object, "spec", "components").([]any)
-	return slices.ContainsFunc(had, func(component any) bool { return !slices.Contains(has, component) })
-}
-
-// changesRepository reports whether a Kustomization's source gets another URL, as far as both are at hand.
-func (r *remover) changesRepository(ctx context.Context, was Located, will *unstructured.Unstructured) (bool, error) {
-	source := func(o *unstructured.Unstructured) Ref {
-		ref := release.Map(o.Object, "spec", "sourceRef")
-		return Ref{
-			Group: "source.toolkit.fluxcd.io", Kind: release.Text(ref, "kind"), Namespace: cmp.Or(release.Text(ref, "namespace"), o.GetNamespace()),
-			Name: release.Text(ref, "name"), Remote: was.Remote,
-		}
-	}
-	from, err := r.state.Find(ctx, source(was.Unstructured))
-	to := r.next.find(source(will))
-	return from != nil && to != nil && specDiffers(from, to, "url"), err
-}
-
-// renamedKinds returns the kinds that a's patches rename or drop, and b's do not. An empty one stands for any.
-func renamedKinds(a, b *unstructured.Unstructured) (kinds []string) {
-	others := release.Maps(b.Object, "spec", "patches")
-	for _, patch := range release.Maps(a.Object, "spec", "patches") {
-		inBoth := slices.ContainsFunc(others, func(other map[string]any) bool { return rollout.Equal(patch, other) })
-		if !inBoth && renaming.MatchString(release.Text(patch, "patch")) {
-			kinds = append(kinds, release.Text(patch, "target", "kind"))
-		}
-	}
-	return kinds
 }

@@ -39,7 +39,7 @@ type Removal struct {
 	// Edited is what changes in the objects that stay.
 	Edited map[string]*UnitEdit
 	// Unread names the objects that take along what an offline plan cannot list.
-	Unread map[string][]string
+	Unread map[string][]Unread
 }
 
 func (r Removal) units() []string {
@@ -93,6 +93,15 @@ type remover struct {
 	gone  map[Ref]bool
 	// unread holds the clusters that did not answer, by Remote.
 	unread map[string]bool
+	// unassisted is set when another program applies the release, so that nothing is handed over or kept.
+	unassisted bool
+}
+
+func newRemover(state State, next *contents, site Holdings) *remover {
+	return &remover{
+		state: state, next: next, site: site, gone: map[Ref]bool{}, unread: map[string]bool{},
+		out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}, Edited: map[string]*UnitEdit{}, Unread: map[string][]Unread{}},
+	}
 }
 
 type removed struct {
@@ -102,10 +111,7 @@ type removed struct {
 
 // Remove works out what goes when a release is applied. site may be nil.
 func Remove(ctx context.Context, state State, next *release.Release, site Holdings) (_ Removal, err error) {
-	r := &remover{
-		state: state, next: &contents{release: next}, site: site, gone: map[Ref]bool{}, unread: map[string]bool{},
-		out: Removal{Pruned: map[string][]Pruned{}, Kept: map[string][]Kept{}, Edited: map[string]*UnitEdit{}, Unread: map[string][]string{}},
-	}
+	r := newRemover(state, emptyContents(next), site)
 	if r.next, err = contentsOf(next, func(ref Ref) (*unstructured.Unstructured, error) { return r.variablesAfter(ctx, ref) }); err != nil {
 		return Removal{}, err
 	}
@@ -196,7 +202,7 @@ func (r *remover) prune(ctx context.Context, unit string, owner Located, ref Ref
 		// Whose labels it has does not count: they change whenever either unit is reconciled.
 		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: "it is handed over to " + holder})
 	case Spared(o) || !r.state.Owns(owner, o):
-	case unit == multusUnit:
+	case unit == multusUnit && !r.unassisted:
 		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: multusStays})
 	default:
 		return r.delete(ctx, unit, Located{o, ref.Remote}, Pruned{})
@@ -206,7 +212,7 @@ func (r *remover) prune(ctx context.Context, unit string, owner Located, ref Ref
 
 // holder says what applies an object once the site is applied, or returns "".
 func (r *remover) holder(ref Ref) string {
-	if unit := r.next.unitOf(ref); unit != "" {
+	if unit := r.next.unitOf(ref); unit != "" && !r.unassisted {
 		return "unit " + unit
 	}
 	if r.site != nil {
@@ -236,7 +242,7 @@ func (r *remover) delete(ctx context.Context, unit string, o Located, pruned Pru
 	}
 	r.add(unit, o, pruned)
 	if mayOwnClaims(ref) {
-		r.markUnread(unit, ref)
+		r.markUnread(unit, Unread{Ref: ref, Likely: asksForVolumes(o.Unstructured)})
 	}
 	if !installs {
 		return nil
@@ -246,7 +252,7 @@ func (r *remover) delete(ctx context.Context, unit string, o Located, pruned Pru
 
 // empty adds the chosen objects of the inventory of a Kustomization or a HelmRelease within a unit.
 func (r *remover) empty(ctx context.Context, unit string, owner Located, chosen func(Ref) bool) error {
-	r.markUnread(unit, owner.Ref())
+	r.markUnread(unit, Unread{Ref: owner.Ref(), Likely: true})
 	return r.takeFrom(ctx, unit, owner, chosen)
 }
 
@@ -282,7 +288,7 @@ func (r *remover) uninstall(ctx context.Context, unit string, owner Located, ref
 
 func (r *remover) add(unit string, o Located, pruned Pruned) {
 	pruned.Grave, pruned.ofMachines = pruned.Loss != "", ofMachines(o.Unstructured)
-	if !pruned.Reinstalled {
+	if !pruned.Reinstalled && !pruned.Uncertain {
 		r.gone[pruned.Ref] = true
 		r.going = append(r.going, removed{o, unit})
 	}

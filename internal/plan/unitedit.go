@@ -23,6 +23,8 @@ type UnitEdit struct {
 	unknown []string
 	// order is when the unit changes, if machines do too.
 	order release.Order
+	// installs is set when it has a chart or a third party's source.
+	installs bool
 }
 
 // refusal is a change that the API server or the unit's software would not take.
@@ -30,18 +32,6 @@ type refusal struct {
 	code, message string
 	// value is the new one, by which the edit is found. It is never shown.
 	value string
-}
-
-// CompareUnits judges a change of a unit of which only the Kustomization or the HelmRelease is known, and the sources that it names.
-func CompareUnits(rules release.Upgrade, was, will *unstructured.Unstructured, oldSources, newSources []*unstructured.Unstructured) *UnitEdit {
-	among := func(o *unstructured.Unstructured, sources []*unstructured.Unstructured) side {
-		return side{Located{Unstructured: o}, func(ref Ref) (*unstructured.Unstructured, error) {
-			return kindOf(slices.DeleteFunc(slices.Clone(sources), func(s *unstructured.Unstructured) bool { return s.GetName() != ref.Name }), ref.Kind), nil
-		}}
-	}
-	e := &UnitEdit{}
-	_ = e.judgeInstaller(among(was, oldSources), among(will, newSources), rules) // only reading a source can fail
-	return e
 }
 
 // judgeInstaller judges an object that may install a chart, a source or a provider.
@@ -107,13 +97,17 @@ func (r *remover) judgeEdit(ctx context.Context, u release.Unit, was, will Locat
 	if err := r.keepBalancers(ctx, e, was, will); err != nil {
 		return err
 	}
-	if r.offline() {
+	suspects := immutableEdits(was.Unstructured, will.Unstructured)
+	switch {
+	case r.unassisted && len(suspects) > 0:
+		e.unknown = append(e.unknown, fmt.Sprintf("%s of %s cannot change, so the unit fails unless a job deletes that object first", strings.Join(suspects, " and "), will.Ref()))
+		return nil
+	case r.offline():
 		e.judgeDeclared(was, will, u.Upgrade, rollout.Equal)
-		e.refuseFields(will.Ref().String(), immutableEdits(was.Unstructured, will.Unstructured), will.Object, undoOrRename)
+		e.refuseFields(will.Ref().String(), suspects, will.Object, undoOrRename)
 		return nil
 	}
 	e.judgeDeclared(was, will, u.Upgrade, covers)
-	suspects := immutableEdits(was.Unstructured, will.Unstructured)
 	if u.Verbatim() || len(suspects) == 0 {
 		return nil
 	}

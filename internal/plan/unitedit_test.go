@@ -49,8 +49,10 @@ func TestAStepStartsFromTheVersionThatHelmInstalled(t *testing.T) {
 		"Rancher's numbers, one step":     {chartRelease(t, "db", "105.2.0+up1.8.1", "", ""), chartRelease(t, "db", "107.4.0+up1.9.2", "", ""), ""},
 		"Rancher's numbers, two":          {chartRelease(t, "db", "105.2.0+up1.8.1", "", ""), chartRelease(t, "db", "105.3.0+up1.10.0", "", ""), "version-step"},
 	} {
-		if got := refusals(CompareUnits(rules, c.was, c.will, nil, nil)); got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		var e UnitEdit
+		err := e.judgeInstaller(side{Located: Located{Unstructured: c.was}}, side{Located: Located{Unstructured: c.will}}, rules)
+		if got := refusals(&e); err != nil || got != c.want {
+			t.Errorf("%s: got %q and %v, want %q", name, got, err, c.want)
 		}
 	}
 }

@@ -52,9 +52,10 @@ func (g *group) sections() []section {
 	var all []section
 	word := "Because"
 	for _, c := range g.causes {
+		facts := [][2]string{{"set at", c.Source}, {"reaches", some(c.Fields, 2)}}
 		all = append(all, section{
 			lead:  []string{fmt.Sprintf("%s %s changed: %s", word, c.Value, change(c.Before, c.After))},
-			facts: [][2]string{{"set at", c.Source}, {"reaches", some(c.Fields, 2)}},
+			facts: slices.DeleteFunc(facts, func(fact [2]string) bool { return fact[1] == "" }),
 		})
 		word = "and because"
 	}

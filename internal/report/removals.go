@@ -41,6 +41,9 @@ func pruning(c plan.Cluster, u plan.Unit, objects []plan.Pruned) section {
 	if slices.ContainsFunc(objects, func(o plan.Pruned) bool { return o.Direct || o.Reinstalled || o.Recreated }) {
 		s.lead = []string{fmt.Sprintf("%s of unit %s in %s will be removed:", count(len(objects), "object"), u.Name, c.Name)}
 	}
+	if slices.ContainsFunc(objects, func(o plan.Pruned) bool { return o.Uncertain }) {
+		s.lead = []string{fmt.Sprintf("%s of unit %s in %s will or may be removed:", count(len(objects), "object"), u.Name, c.Name)}
+	}
 	if u.Action == plan.Delete {
 		s.lead = slices.Insert(s.lead, 0, "A removed unit is pruned by the settings that it has now, even if this change also sets prune: false.",
 			"To keep its objects, go in two steps: apply prune: false first, then remove the unit.")

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -25,6 +26,8 @@ import (
 // Content is what Flux applies for a unit.
 type Content struct {
 	Objects []*unstructured.Unstructured
+	// Spec is its Kustomization's.
+	Spec kustomizev1.KustomizationSpec
 	// Foreign is set when some or all of it is in a third party's source, which is not fetched.
 	Foreign bool
 	// Fetched has the URLs that its folder takes content from, less their versions.
@@ -38,15 +41,14 @@ type Content struct {
 // Content builds a unit from the checkout, as Flux would.
 func (r *Release) Content(u *Unit) Content {
 	spec := release.Map(u.Kustomization.Object, "spec")
-	if release.Text(spec, "sourceRef", "name") != coreSource {
-		return Content{Foreign: true}
+	content := Content{Foreign: true}
+	if release.Text(spec, "sourceRef", "name") == coreSource {
+		dir, components := path.Clean(release.Text(spec, "path")), u.Effect().Components
+		content = cached(r.Catalog, fmt.Sprint("content ", dir, components), func() Content { return r.Catalog.build(dir, components) })
 	}
-	dir, components := path.Clean(release.Text(spec, "path")), u.Effect().Components
-	content := cached(r.Catalog, fmt.Sprint("content ", dir, components), func() Content { return r.Catalog.build(dir, components) })
-	own := release.Unit{Name: u.Name, Objects: content.Objects}
-	err := yaml.Unmarshal([]byte(codec.ToJSON(spec)), &own.Spec)
+	err := yaml.Unmarshal([]byte(codec.ToJSON(spec)), &content.Spec)
 	if err == nil {
-		content.Objects, err = own.Build(u.Variables)
+		content.Objects, err = release.Unit{Name: u.Name, Spec: content.Spec, Objects: content.Objects}.Build(u.Variables)
 	}
 	content.Failed = content.Failed || err != nil
 	return content

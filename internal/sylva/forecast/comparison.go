@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -24,6 +25,10 @@ type comparison struct {
 	guess            *machines.Estimate
 	// exact is set when the cluster chart makes the objects.
 	exact bool
+	// losesImage is set when the management cluster drops an image that the cluster uses.
+	losesImage bool
+	// changed are the units that differ. They are not built for the pivot.
+	changed []unitChange
 	experiments
 	doubts []plan.Doubt
 	notes  []string
@@ -37,7 +42,7 @@ func (c *comparison) secrets() deployment.Secrets {
 	return c.new.Secrets().With(c.old.Secrets())
 }
 
-func (c *comparison) pair() (pair plan.Pair, err error) {
+func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 	var before, after []plan.Content
 	if c.pivot {
 		before, after, err = c.handedOver()
@@ -56,6 +61,11 @@ func (c *comparison) pair() (pair plan.Pair, err error) {
 	pair.After = &plan.After{Name: c.new.Name(), Namespace: c.new.Namespace, Units: after, Values: c.new.Given, Variant: c.variant}
 	if c.old == nil {
 		return pair, nil
+	}
+	if !c.pivot {
+		if err := c.buildChanged(); err != nil {
+			return pair, err
+		}
 	}
 	var from *values.Node
 	if c.oldFeed != nil && c.newFeed != nil {
@@ -78,7 +88,7 @@ func (c *comparison) pair() (pair plan.Pair, err error) {
 		pair.Before.Pruned = plan.EssentialUnits(before, after)
 	}
 	if err == nil && !c.pivot {
-		err = cmp.Or(c.addReinstalls(pair.Before), c.addLosses(pair.Before), c.addEdits(pair.Before))
+		c.addRemovals(ctx, pair.Before)
 	}
 	return pair, err
 }

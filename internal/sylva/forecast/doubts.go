@@ -3,13 +3,16 @@ package forecast
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
-	"coppice.dev/coppice/internal/sylva/machines"
 )
 
 // hostsUnit has the bare-metal hosts, from the same values as the unit cluster.
@@ -23,7 +26,7 @@ func (c *comparison) doubt(format string, args ...any) {
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtHosts, c.doubtHostNames}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtOtherMachines, c.doubtHosts, c.doubtExactHosts}
 	if c.cluster == nil {
 		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtInheritance}
 	}
@@ -110,52 +113,35 @@ func (c *comparison) hostsUnitChanges(was, will *deployment.Unit) bool {
 	return own(was, c.oldFeed) != own(will, c.newFeed)
 }
 
-// doubtHosts judges the hosts that go. Sylva deletes one whether or not it carries a machine.
-func (c *comparison) doubtHosts() error {
-	if release.Text(c.oldFeed.Values, "capi_providers", "infra_provider") != "capm3" {
-		return nil
+// doubtOtherMachines judges the units beside cluster that hold objects of Cluster API, hosts, or a whole cluster.
+func (c *comparison) doubtOtherMachines() error {
+	held := func(b *builtUnit) (objects []any) {
+		if b == nil {
+			return nil
+		}
+		for _, o := range b.Objects {
+			if makesMachines(o) {
+				objects = append(objects, o.Object)
+			}
+		}
+		if objects != nil {
+			objects = append(objects, b.Effect().Source, b.Variables[deployment.HelmSecretVariable])
+		}
+		return objects
 	}
-	for _, key := range codec.SortedKeys(release.Map(c.oldFeed.Values, "baremetal_hosts")) {
-		if release.At(c.oldFeed.Values, "baremetal_hosts", key) == nil || release.At(c.newFeed.Values, "baremetal_hosts", key) != nil {
-			continue
-		}
-		list, err := c.Site.Facts("metal3.io/v1alpha1", "BareMetalHost", c.old.Namespace, "")
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(release.Maps(list, "items"), func(host map[string]any) bool {
-			name := release.Text(host, "metadata", "name")
-			return (name == key || name == c.old.Name()+"-"+key) && release.At(host, "spec", "consumerRef") == nil
-		}) {
-			c.doubt("the host %s is removed, which wipes it, and no fact says that it is free", key)
+	for _, change := range c.changed {
+		if change.name != release.ClusterUnit && change.name != hostsUnit && !codec.Equal(held(change.was), held(change.will)) {
+			c.doubt("the unit %s changes what machines are made from, and only those of the unit cluster are judged", change.name)
 		}
 	}
 	return nil
 }
 
-// doubtHostNames judges the hosts that stay in the values, and that the cluster chart no longer makes under their names.
-func (c *comparison) doubtHostNames() error {
-	same := c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values)
-	if !c.exact || same || len(release.Map(c.oldFeed.Values, "baremetal_hosts")) == 0 {
-		return nil
-	}
-	was, oldErr := machines.Hosts(c.oldChart(), c.oldFeed)
-	will, newErr := machines.Hosts(c.ClusterChart, c.newFeed)
-	if oldErr != nil || newErr != nil {
-		c.doubt("the cluster chart does not render the hosts, so it is not known whether they stay")
-		return nil
-	}
-	removed := map[string]bool{}
-	for key := range release.Map(c.oldFeed.Values, "baremetal_hosts") {
-		gone := release.At(c.newFeed.Values, "baremetal_hosts", key) == nil
-		removed[key], removed[c.old.Name()+"-"+key] = gone, gone
-	}
-	for _, name := range was {
-		if !removed[name] && !slices.Contains(will, name) {
-			c.doubt("the cluster chart no longer makes the host %s, so Helm deletes it, which wipes it", name)
-		}
-	}
-	return nil
+func makesMachines(o *unstructured.Unstructured) bool {
+	kind := o.GroupVersionKind()
+	chart := path.Base(release.Text(o.Object, "spec", "chart", "spec", "chart"))
+	return strings.HasSuffix(kind.Group, "cluster.x-k8s.io") || chart == "sylva-capi-cluster" || chart == sharedUnit ||
+		slices.Contains([]string{"BareMetalHost", "SylvaWorkloadCluster", "SylvaUnitsRelease", "SylvaUnitsReleaseTemplate"}, kind.Kind)
 }
 
 // doubtInheritance judges a cluster that the site does not describe, by what the management cluster hands it.

@@ -3,6 +3,7 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,7 +39,7 @@ type forecast struct {
 }
 
 // Offline plans a site against another, taken as installed and settled.
-func Offline(from *deployment.Site, opts Options) (*plan.Plan, error) {
+func Offline(ctx context.Context, from *deployment.Site, opts Options) (*plan.Plan, error) {
 	from, next, err := deployment.Upgrade(from, opts.Site)
 	if err != nil {
 		return nil, err
@@ -48,20 +49,20 @@ func Offline(from *deployment.Site, opts Options) (*plan.Plan, error) {
 	for _, c := range from.Clusters {
 		old[c.Namespace] = c.Release
 	}
-	return (&forecast{Options: opts, old: old}).plan()
+	return (&forecast{Options: opts, old: old}).plan(ctx)
 }
 
 // Installed plans a site against the cluster that its facts come from. catalogAt returns
 // the checkout of a revision that the cluster runs, or nil if there is none.
-func Installed(catalogAt func(revision string) (*deployment.Catalog, error), opts Options) (*plan.Plan, error) {
+func Installed(ctx context.Context, catalogAt func(revision string) (*deployment.Catalog, error), opts Options) (*plan.Plan, error) {
 	old, err := opts.Site.Installed(catalogAt)
 	if err != nil {
 		return nil, err
 	}
-	return (&forecast{Options: opts, old: old}).plan()
+	return (&forecast{Options: opts, old: old}).plan(ctx)
 }
 
-func (f *forecast) plan() (*plan.Plan, error) {
+func (f *forecast) plan(ctx context.Context) (*plan.Plan, error) {
 	management := f.Site.Management()
 	if f.old[management.Namespace] == nil {
 		return nil, fmt.Errorf("the old side has its management cluster in another namespace than %s", management.Namespace)
@@ -74,7 +75,7 @@ func (f *forecast) plan() (*plan.Plan, error) {
 	undescribed := maps.Clone(f.old)
 	for _, c := range f.Site.Clusters {
 		delete(undescribed, c.Namespace)
-		planned, err := f.cluster(&comparison{forecast: f, cluster: c, old: f.old[c.Namespace], new: c.Release})
+		planned, err := f.cluster(ctx, &comparison{forecast: f, cluster: c, old: f.old[c.Namespace], new: c.Release})
 		if err != nil {
 			return nil, err
 		}
@@ -82,7 +83,7 @@ func (f *forecast) plan() (*plan.Plan, error) {
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(undescribed)) {
 		r := undescribed[namespace]
-		planned, err := f.cluster(&comparison{forecast: f, old: r, new: r})
+		planned, err := f.cluster(ctx, &comparison{forecast: f, old: r, new: r})
 		if err != nil {
 			return nil, err
 		}
@@ -128,8 +129,8 @@ func (f *forecast) total(clusters []plan.Cluster) *plan.Plan {
 }
 
 // cluster plans one cluster.
-func (f *forecast) cluster(c *comparison) (plan.Cluster, error) {
-	pair, err := c.pair()
+func (f *forecast) cluster(ctx context.Context, c *comparison) (plan.Cluster, error) {
+	pair, err := c.pair(ctx)
 	if err != nil {
 		return plan.Cluster{}, fmt.Errorf("cannot plan %s: %s", c.new.Name(), c.secrets().Hide(err.Error()))
 	}

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
-	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
 // limit records what the plan assumes or leaves out.
@@ -68,6 +69,9 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	if c.old != nil && !c.old.Installed && !c.pivot {
 		c.limitLookups(planned.Changes())
 	}
+	if c.losesImage && !planned.Changes() {
+		c.unseen("image-dropped", "it loses its OS image, so a machine that is being made, or that a health check replaces, does not come up")
+	}
 	if c.old == nil || c.pivot || !planned.Changes() {
 		return
 	}
@@ -76,9 +80,13 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	} else {
 		c.limit("old-side-assumed", "the old side is taken to be installed and settled. --kubeconfig would read the cluster")
 	}
-	if slices.ContainsFunc(planned.Units, func(u plan.Unit) bool { return isForeign(c.new, u.Name) }) {
-		c.limit("foreign-content", "what is in the chart or the third party's source of a unit that changes is not read")
+	var unread []string
+	for _, change := range c.changed {
+		if change.name != release.ClusterUnit && change.will.isUnread() && slices.ContainsFunc(planned.Units, func(u plan.Unit) bool { return u.Name == change.name }) {
+			unread = append(unread, change.name)
+		}
 	}
+	c.limits = append(c.limits, plan.ForeignContent(unread)...)
 }
 
 // limitLookups names what the chart asks a cluster in vain. A question that the old side does not ask is a part of the change.
@@ -97,7 +105,9 @@ func (c *comparison) limitLookups(changes bool) {
 	}
 }
 
-func isForeign(r *deployment.Release, name string) bool {
-	u, _ := r.Unit(name) // it has been read once
-	return u != nil && len(u.Effect().Source) > 0 && name != release.ClusterUnit
+// isUnread reports whether a unit has a chart, a third party's source or a job.
+func (b *builtUnit) isUnread() bool {
+	return b != nil && (b.Foreign || b.HelmRelease != nil || slices.ContainsFunc(b.Objects, func(o *unstructured.Unstructured) bool {
+		return slices.Contains([]string{"HelmRelease", "Kustomization", "Job", "CronJob"}, o.GetKind())
+	}))
 }

@@ -54,6 +54,7 @@ func (c *comparison) noteDroppedImages() error {
 	after, err := management.Release.Images()
 	for _, used := range c.guess.Images() {
 		if lists(before, used) && !lists(after, used) {
+			c.losesImage = true
 			c.note("it uses the OS image %s, which the management cluster drops. Sylva serves no other images than the management cluster's, "+
 				"so no machine can be made from it afterwards: keep it there under another key until this cluster has moved",
 				c.secrets().Hide(cmp.Or(osimage.Short(used[osimage.SHA256]), used[osimage.URI])))

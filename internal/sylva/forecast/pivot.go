@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -17,7 +18,7 @@ import (
 )
 
 // Pivot plans what the management cluster's own release changes of what the bootstrap cluster put there.
-func Pivot(opts Options) (*plan.Plan, error) {
+func Pivot(ctx context.Context, opts Options) (*plan.Plan, error) {
 	c := opts.Site.Management()
 	selected, err := opts.Site.Select(opts.Clusters)
 	if err != nil {
@@ -31,7 +32,7 @@ func Pivot(opts Options) (*plan.Plan, error) {
 		return nil, err
 	}
 	f := &forecast{Options: opts}
-	planned, err := f.cluster(&comparison{forecast: f, cluster: c, old: bootstrap, new: c.Release, pivot: true})
+	planned, err := f.cluster(ctx, &comparison{forecast: f, cluster: c, old: bootstrap, new: c.Release, pivot: true})
 	if err != nil {
 		return nil, err
 	}

@@ -1,148 +1,149 @@
 package forecast
 
 import (
-	"cmp"
-	"path"
+	"context"
 	"regexp"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
-	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
-const unreadLoss = "what it has installed goes too. That is not read, and may hold data"
-
-// addLosses adds what Flux prunes and needs consent, by building on both sides each unit that changes or goes.
-func (c *comparison) addLosses(before *plan.Before) error {
-	old, err := c.old.Units()
-	if err != nil {
-		return err
-	}
-	var unbuilt []string
-	for _, was := range old {
-		will, err := c.new.Unit(was.Name)
-		if err != nil {
-			return err
+// addRemovals adds what the units that change or go lose, as far as that needs consent, and their versions.
+func (c *comparison) addRemovals(ctx context.Context, before *plan.Before) {
+	before.Edited, before.Unread = map[string]*plan.UnitEdit{}, map[string][]plan.Unread{}
+	var unbuilt, deleting []string
+	for _, change := range c.changed {
+		was, will := change.was, change.will
+		if will != nil && deletesMore(was, will) {
+			deleting = append(deleting, change.name)
+		}
+		if was == nil {
+			continue
 		}
 		// Helm deletes a Kustomization that gets another name.
 		if will != nil && plan.RefOf(will.Kustomization) != plan.RefOf(was.Kustomization) {
 			will = nil
 		}
-		// The pools say what becomes of the unit cluster.
-		if was.Name == release.ClusterUnit || !mayLose(was, will) {
-			continue
+		from, to := was.forPlan(), will.forPlan()
+		if will != nil && will.Failed {
+			to.Objects = from.Objects
 		}
-		lost, known := c.losses(was, will)
-		if !known {
-			unbuilt = append(unbuilt, was.Name)
+		removal, err := plan.RemoveBuilt(ctx, from, to)
+		if err != nil || !isKnown(was, will) {
+			unbuilt = append(unbuilt, change.name)
 		}
-		for _, o := range lost {
-			o.Name, o.Namespace = c.secrets().Hide(o.Name), c.secrets().Hide(o.Namespace)
-			listed := before.Pruned[was.Name]
-			if i := slices.IndexFunc(listed, func(other plan.Pruned) bool { return other.Ref == o.Ref }); i < 0 {
-				before.Pruned[was.Name] = append(listed, o)
-			} else if !listed[i].Grave {
-				listed[i] = o
-			}
+		name := was.Kustomization.GetName()
+		unread := removal.Unread[name]
+		if losesUnbuilt(was, will) {
+			unread = append(unread, plan.Unread{Ref: plan.RefOf(was.Kustomization), Likely: true})
 		}
+		before.Edited[change.name] = removal.Edited[name]
+		c.addLosses(before, change, removal.Pruned[name], unread)
 	}
 	if len(unbuilt) > 0 {
 		c.unseen("unit-unbuilt", "these units change, and cannot be built from the checkout alone, so what Flux prunes of them is not known: %s", plan.Names(unbuilt))
 	}
-	return nil
+	if len(deleting) > 0 {
+		c.unseen("job-deletes", "these units get a script that deletes objects, and only running it would tell which: %s", plan.Names(deleting))
+	}
 }
 
-// mayLose reports whether Flux may delete something of a unit. will is nil if that goes.
-func mayLose(was, will *deployment.Unit) bool {
-	if will == nil {
-		return plan.Prunes(was.Kustomization, nil)
+// addLosses keeps what needs consent. No live plan reads a chart's objects either, so what is likely to lose some needs it too.
+func (c *comparison) addLosses(before *plan.Before, change unitChange, pruned []plan.Pruned, unread []plan.Unread) {
+	hide := c.secrets().Hide
+	hideRef := func(ref plan.Ref) plan.Ref {
+		ref.Name, ref.Namespace = hide(ref.Name), hide(ref.Namespace)
+		return ref
 	}
-	shape := func(u *deployment.Unit) string {
-		e := u.Effect()
-		// A chart's values name none of the unit's own objects.
-		delete(e.Variables, deployment.HelmSecretVariable)
-		return codec.ToJSON([]any{placement(u), e.Folder, e.Components, e.Patches, e.Variables, e.HelmRelease == nil, release.At(u.Kustomization.Object, "spec", "force"), sourceOf(u)})
-	}
-	return shape(was) != shape(will)
-}
-
-// placement identifies the settings that give all of a unit's objects other names.
-func placement(u *deployment.Unit) [4]string {
-	text := func(key string) string { return release.Text(u.Kustomization.Object, "spec", key) }
-	return [4]string{path.Clean(text("path")), text("targetNamespace"), text("namePrefix"), text("nameSuffix")}
-}
-
-// losses returns what a unit loses that needs consent. known is false if there may be more.
-func (c *comparison) losses(was, will *deployment.Unit) (lost []plan.Pruned, known bool) {
-	had, has := c.old.Content(was), deployment.Content{}
-	prunes, renames := true, true
-	if will != nil {
-		has, prunes = c.new.Content(will), plan.Prunes(was.Kustomization, will.Kustomization)
-		renames = placement(was) != placement(will) || had.Foreign && dropsForeign(was, will, had, has)
-	}
-	if (had.Foreign || had.Failed) && prunes && renames {
-		lost = append(lost, plan.Pruned{Ref: plan.RefOf(was.Kustomization), Grave: true, Reinstalled: will != nil, Loss: unreadLoss})
-	}
-	// A folder that patches a third party's objects never builds here. Only an edit of that folder is worth a limit.
-	known = !had.Failed || !prunes || will == nil || had.Foreign && was.Folder.Digest == will.Folder.Digest
-	if will != nil && prunes && had.Foreign && sourceOf(was) != sourceOf(will) {
-		// Another repository may be a mirror, or hold something else.
-		known = false
-	}
-	for _, o := range had.Objects {
-		ref := plan.RefOf(o)
-		loss := cmp.Or(plan.PrunedOf(was.Name, ref).Loss, lossWith(o))
-		next := slices.IndexFunc(has.Objects, func(other *unstructured.Unstructured) bool { return plan.RefOf(other) == ref })
-		switch {
-		case plan.Ignored(o):
-		case next >= 0 && loss != "" && plan.Recreates(will.Kustomization, o, has.Objects[next]):
-			lost = append(lost, plan.Pruned{Ref: ref, Grave: true, Recreated: true, Loss: loss})
-		case next >= 0 && o.GetKind() == "HelmRelease":
-			lost = append(lost, reinstalledByFolder(was, will, o, has.Objects[next])...)
-		case next >= 0 && plan.ShedsClaims(o, has.Objects[next]):
-			claims := plan.Ref{Kind: "PersistentVolumeClaim", Namespace: ref.Namespace, Name: "*-" + ref.Name + "-*"}
-			lost = append(lost, plan.Pruned{Ref: claims, Grave: true, Loss: "the data of each replica that " + ref.Name + " loses goes, since it has whenScaled: Delete"})
-		case next >= 0, loss == "", !prunes, plan.Marked(o, "prune", "disabled"):
-		case has.Failed:
-			known = false
-		default:
-			lost = append(lost, plan.Pruned{Ref: ref, Grave: true, Loss: loss})
+	for _, o := range unread {
+		if o.Likely {
+			stays := change.will != nil && !slices.ContainsFunc(pruned, func(p plan.Pruned) bool { return p.Ref == o.Ref })
+			pruned = append(pruned, lossOf(o, stays))
+		} else {
+			before.Unread[change.name] = append(before.Unread[change.name], plan.Unread{Ref: hideRef(o.Ref), Edit: hide(o.Edit)})
 		}
 	}
-	return lost, known
-}
-
-func sourceOf(u *deployment.Unit) string {
-	return release.Text(u.Kustomization.Object, "spec", "sourceRef", "name")
-}
-
-// dropsForeign reports whether an edit of a unit drops or renames objects that are not in the checkout.
-func dropsForeign(was, will *deployment.Unit, had, has deployment.Content) bool {
-	lostURL := slices.ContainsFunc(had.Fetched, func(url string) bool { return !slices.Contains(has.Fetched, url) })
-	// A folder that does not build may not have been read to its end.
-	return plan.DropsObjects(was.Kustomization, will.Kustomization) || had.Failed == has.Failed && (lostURL || !slices.Equal(had.Naming, has.Naming))
-}
-
-// asksForVolumes matches the fields by which an operator's object, or a StatefulSet, asks for volumes.
-var asksForVolumes = regexp.MustCompile(`(?i)"(\w*storage|storageClass(Name)?|\w*ClaimTemplates?|persistence|pvc)":`)
-
-// lossWith says what may go with an object whose kind alone does not tell, or returns "".
-func lossWith(o *unstructured.Unstructured) string {
-	group, spec := o.GroupVersionKind().Group, release.Map(o.Object, "spec")
-	isOperators := strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && !strings.HasSuffix(group, "kyverno.io")
-	switch kind := o.GetKind(); {
-	case kind == "HelmRelease" && spec["suspend"] != true, kind == "Kustomization" && plan.Prunes(o, nil):
-		return unreadLoss
-	case kind == "HelmRelease":
-	case kind == "StatefulSet" && release.Text(spec, "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
-		return "its claims go, with their data"
-	case isOperators && asksForVolumes.MatchString(codec.ToJSON(spec)):
-		return "it asks for storage, which its operator may delete with it"
+	for _, o := range pruned {
+		// The pools say what else becomes of the unit cluster.
+		if !o.Grave || change.name == release.ClusterUnit && !o.Reinstalled {
+			continue
+		}
+		o.Ref, o.With, o.Loss = hideRef(o.Ref), hideRef(o.With), hide(o.Loss)
+		listed := before.Pruned[change.name]
+		if i := slices.IndexFunc(listed, func(other plan.Pruned) bool { return other.Ref == o.Ref }); i < 0 {
+			before.Pruned[change.name] = append(listed, o)
+		} else if !listed[i].Grave {
+			listed[i] = o
+		}
 	}
-	return ""
+}
+
+// lossOf words the loss of what an object has made. stays is set if the object itself does.
+func lossOf(o plan.Unread, stays bool) plan.Pruned {
+	const unread = ". That is not read, and may hold data"
+	switch {
+	case o.Edit != "":
+		return plan.Pruned{Ref: o.Ref, Grave: true, Uncertain: true, Loss: "a part of what it has installed may go, since " + o.Edit + unread}
+	case strings.HasSuffix(o.Group, ".fluxcd.io"):
+		return plan.Pruned{Ref: o.Ref, Grave: true, Reinstalled: stays, Loss: "what it has installed goes too" + unread}
+	}
+	return plan.Pruned{Ref: o.Ref, Grave: true, Loss: "it asks for storage, which its operator may delete with it"}
+}
+
+// isKnown reports whether the checkout tells what becomes of the objects of a unit that stays.
+func isKnown(was, will *builtUnit) bool {
+	switch {
+	case will == nil || !plan.Prunes(was.Kustomization, will.Kustomization) && !will.Spec.Force:
+		return true
+	case was.Foreign:
+		// A folder can patch a third party's objects, and then may never build here.
+		return was.Folder.Digest == will.Folder.Digest
+	}
+	return !was.Failed && (!will.Failed || !slices.ContainsFunc(was.Objects, plan.MayHoldData))
+}
+
+// losesUnbuilt reports whether Flux prunes objects that a unit's folder fetches, or that could not be built.
+func losesUnbuilt(was, will *builtUnit) bool {
+	if will == nil {
+		return was.Failed && plan.Prunes(was.Kustomization, nil)
+	}
+	lostURL := slices.ContainsFunc(was.Fetched, func(url string) bool { return !slices.Contains(will.Fetched, url) })
+	// A folder that does not build may not have been read to its end.
+	return was.Foreign && was.Failed == will.Failed && (lostURL || !slices.Equal(was.Naming, will.Naming)) && plan.Prunes(was.Kustomization, will.Kustomization)
+}
+
+// deletion matches a command of a job's script that deletes something.
+var deletion = regexp.MustCompile(`(?m)\b(kubectl\b.*\bdelete|helm\b.*\b(uninstall|delete))\b.*$`)
+
+// deletesMore reports whether a unit's scripts get such a command. was is nil if the unit is new.
+func deletesMore(was, will *builtUnit) bool {
+	var known []string
+	if was != nil {
+		known = was.deletions()
+	}
+	return slices.ContainsFunc(will.deletions(), func(command string) bool { return !slices.Contains(known, command) })
+}
+
+func (b *builtUnit) deletions() (commands []string) {
+	var search func(v any)
+	search = func(v any) {
+		switch v := v.(type) {
+		case string:
+			commands = append(commands, deletion.FindAllString(v, -1)...)
+		case []any:
+			for _, item := range v {
+				search(item)
+			}
+		case map[string]any:
+			for _, field := range v {
+				search(field)
+			}
+		}
+	}
+	for _, o := range b.Objects {
+		search(o.Object)
+	}
+	return commands
 }

@@ -36,17 +36,18 @@ func Installed(chart *helm.Chart, r *deployment.Release) ([]*unstructured.Unstru
 	return objects, nil
 }
 
-// Hosts names the bare-metal hosts that the chart makes when the unit cluster-bmh installs it, with the same values.
-func Hosts(chart *helm.Chart, feed *deployment.Feed) (names []string, err error) {
+// Hosts returns, by name, the bare-metal hosts that the chart makes when the unit cluster-bmh installs it, with the same values.
+func Hosts(chart *helm.Chart, feed *deployment.Feed) (map[string]*unstructured.Unstructured, error) {
 	hosts := *feed
 	hosts.Values, hosts.PostRenderers = helm.Merge(feed.Values, map[string]any{"resource_groups": []any{"baremetal-hosts"}}), nil
 	objects, err := install(chart, &hosts)
+	found := map[string]*unstructured.Unstructured{}
 	for _, o := range objects {
 		if o.GetKind() == "BareMetalHost" {
-			names = append(names, o.GetName())
+			found[o.GetName()] = o
 		}
 	}
-	return names, err
+	return found, err
 }
 
 // install renders the chart, and runs the post-renderers.

@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+// claimsOfSet returns the claims that a StatefulSet has once it has settled. Any other object has none.
+func claimsOfSet(o *unstructured.Unstructured) (claims []*unstructured.Unstructured) {
+	var set appsv1.StatefulSet
+	if RefOf(o).GroupKind() != statefulSetKind || runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &set) != nil {
+		return nil
+	}
+	// One claim is enough to need consent, and a mistyped number must not use up the memory.
+	const most = 10000
+	first, replicas := ordinalsOf(&set)
+	for _, template := range set.Spec.VolumeClaimTemplates {
+		for i := max(0, replicas-most); i < replicas; i++ {
+			claim := &unstructured.Unstructured{}
+			claim.SetGroupVersionKind(claimKind.WithVersion("v1"))
+			claim.SetNamespace(set.Namespace)
+			claim.SetName(fmt.Sprintf("%s-%s-%d", template.Name, set.Name, first+i))
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// assumedClaims returns the claims that an object would own in a cluster.
+func assumedClaims(o *unstructured.Unstructured) []*unstructured.Unstructured {
+	if release.Text(o.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType) {
+		return nil
+	}
+	return claimsOfSet(o)
+}
+
+// spelledOut returns the objects in a HelmRelease's values whose removal needs consent. A chart takes such a list to install it.
+func spelledOut(chart *unstructured.Unstructured) (found []*unstructured.Unstructured) {
+	if RefOf(chart).GroupKind() != helmReleaseKind {
+		return nil
+	}
+	var search func(v any)
+	search = func(v any) {
+		switch v := v.(type) {
+		case string:
+			if strings.Contains(v, "apiVersion") {
+				for _, o := range manifestsIn(v) {
+					search(o.Object)
+				}
+			}
+		case []any:
+			for _, item := range v {
+				search(item)
+			}
+		case map[string]any:
+			o := &unstructured.Unstructured{Object: v}
+			if o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
+				for _, key := range slices.Sorted(maps.Keys(v)) {
+					search(v[key])
+				}
+			} else if PrunedOf("", RefOf(o)).Grave && o.GetAnnotations()["helm.sh/resource-policy"] != "keep" {
+				if o = o.DeepCopy(); RefOf(o).GroupKind() == claimKind && o.GetNamespace() == "" {
+					o.SetNamespace(helmTargetOf(chart).namespace)
+				}
+				found = append(found, o)
+			}
+		}
+	}
+	search(release.Map(chart.Object, "spec", "values"))
+	return found
+}
+
+// dropFromValues adds the objects that leave a chart's values. Helm deletes them as it upgrades.
+func (r *remover) dropFromValues(ctx context.Context, unit string, was Located, will *unstructured.Unstructured) error {
+	staying := spelledOut(will)
+	dropped := slices.DeleteFunc(spelledOut(was.Unstructured), func(o *unstructured.Unstructured) bool { return find(staying, RefOf(o)) != nil })
+	if len(dropped) == 0 {
+		return nil
+	}
+	return r.takeFrom(ctx, unit, was, func(ref Ref) bool {
+		ref.Remote = ""
+		return find(dropped, ref) != nil
+	})
+}

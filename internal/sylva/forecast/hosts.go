@@ -1,0 +1,79 @@
+package forecast
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/sylva/machines"
+)
+
+// doubtHosts judges the hosts that go. Sylva deletes one whether or not it carries a machine.
+func (c *comparison) doubtHosts() error {
+	if release.Text(c.oldFeed.Values, "capi_providers", "infra_provider") != "capm3" {
+		return nil
+	}
+	for _, key := range codec.SortedKeys(release.Map(c.oldFeed.Values, "baremetal_hosts")) {
+		if release.At(c.oldFeed.Values, "baremetal_hosts", key) == nil || release.At(c.newFeed.Values, "baremetal_hosts", key) != nil {
+			continue
+		}
+		list, err := c.Site.Facts("metal3.io/v1alpha1", "BareMetalHost", c.old.Namespace, "")
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(release.Maps(list, "items"), func(host map[string]any) bool {
+			name := release.Text(host, "metadata", "name")
+			return (name == key || name == c.old.Name()+"-"+key) && release.At(host, "spec", "consumerRef") == nil
+		}) {
+			c.doubt("the host %s is removed, which wipes it, and no fact says that it is free", key)
+		}
+	}
+	return nil
+}
+
+// doubtExactHosts judges the hosts that stay in the values, as the cluster chart makes them.
+func (c *comparison) doubtExactHosts() error {
+	same := c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values)
+	if !c.exact || same || len(release.Map(c.oldFeed.Values, "baremetal_hosts")) == 0 {
+		return nil
+	}
+	was, oldErr := machines.Hosts(c.oldChart(), c.oldFeed)
+	will, newErr := machines.Hosts(c.ClusterChart, c.newFeed)
+	if oldErr != nil || newErr != nil {
+		c.doubt("the cluster chart does not render the hosts, so it is not known whether they stay")
+		return nil
+	}
+	removed := map[string]bool{}
+	for key := range release.Map(c.oldFeed.Values, "baremetal_hosts") {
+		gone := release.At(c.newFeed.Values, "baremetal_hosts", key) == nil
+		removed[key], removed[c.old.Name()+"-"+key] = gone, gone
+	}
+	for _, name := range slices.Sorted(maps.Keys(was)) {
+		if will[name] == nil {
+			if !removed[name] {
+				c.doubt("the cluster chart no longer makes the host %s, so Helm deletes it, which wipes it", name)
+			}
+		} else if edits := hostEdits(was[name], will[name]); len(edits) > 0 {
+			c.doubt("%s of a host changes, which may stop its machine or cost it a disk", edits[0])
+		}
+	}
+	return nil
+}
+
+// hostEdits returns the fields that change, less those that can neither stop a host's machine nor cost it a disk.
+func hostEdits(was, will *unstructured.Unstructured) []string {
+	fields := func(o *unstructured.Unstructured) rollout.Fields {
+		return rollout.Fields{}.Add("spec", o.Object["spec"]).Add("metadata.annotations", release.At(o.Object, "metadata", "annotations"))
+	}
+	return slices.DeleteFunc(fields(was).Diff(fields(will)), func(field string) bool { return !riskyField.MatchString(field) || harmlessField.MatchString(field) })
+}
+
+var (
+	riskyField    = regexp.MustCompile(`^spec\.|metal3\.io|longhorn|helm\.sh/`)
+	harmlessField = regexp.MustCompile(`^spec\.(description|bmc\.(credentialsName|disableCertificateVerification))$`)
+)

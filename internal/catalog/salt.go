@@ -9,9 +9,10 @@ import (
 const (
 	saltKey      = "secret_salt"
 	shortestSalt = 16
+	saltAdvice   = "Give 16 or more random characters in secrets.yaml, or remove it: coppice then keeps one in the cluster."
 )
 
-// checkSalt refuses a salt that others can guess or read, where the names of Secrets would then let them test guesses of a secret.
+// checkSalt refuses a salt that others can read, where the names of Secrets would then let them test guesses of a secret.
 func (c *Catalog) checkSalt() {
 	salt, written := c.Values.SecretSalt, c.in.Values.At(saltKey)
 	if salt.Value == "" || written == nil || written.Pos.BuiltIn() {
@@ -20,10 +21,8 @@ func (c *Catalog) checkSalt() {
 	problem := &values.Problem{Pos: written.Pos, Path: values.Path{saltKey}, Code: values.Unworkable}
 	exposed := func(n *values.Node) bool { return n.Secret }
 	switch {
-	case len(salt.Value) < shortestSalt:
-		problem.Message, problem.Hint = "secret_salt is short", "Give 16 or more random characters in secrets.yaml, or remove it: coppice then keeps one in the cluster."
 	case !salt.Secret:
-		problem.Message, problem.Hint = "secret_salt is made of public values", "Give 16 or more random characters in secrets.yaml, or remove it: coppice then keeps one in the cluster."
+		problem.Message, problem.Hint = "secret_salt is made of public values", saltAdvice
 	// --set is in no file, and a template has read its secret elsewhere.
 	case !written.Pos.Source.Secret && written.Pos.Source.Name != "--set" && (written.Literal() || written.Kind == values.Map):
 		problem.Message, problem.Hint = "secret_salt is not in a secrets file", "Move it to secrets.yaml. If others have seen this file, give a new one there."
@@ -31,6 +30,10 @@ func (c *Catalog) checkSalt() {
 		exposed = func(n *values.Node) bool {
 			return n.Secret && !n.Pos.BuiltIn() && n.Pos.Source.Name != written.Pos.Source.Name
 		}
+	case len(salt.Value) < shortestSalt:
+		// Only a rollout could mend it, and an error would stop every command on a fleet that has one.
+		c.in.Problems.Warnf(written.Pos, saltAdvice, "secret_salt is short, so it may be guessed along with a password")
+		return
 	default:
 		return
 	}

@@ -60,7 +60,7 @@ func Open(ctx context.Context, opts Options) (_ *Sides, err error) {
 		if s.checkout, err = revision.Open(ctx, rev, s.New.Dir, others...); err != nil {
 			return nil, err
 		}
-		if moved := s.movedWorkloads(); len(moved) > 0 {
+		if moved := s.movedWorkloads(s.checkout.Files); len(moved) > 0 {
 			// Only what was asked for is laid out.
 			s.checkout.Close()
 			if s.checkout, err = revision.Open(ctx, rev, s.New.Dir, slices.Concat(others, moved)...); err != nil {
@@ -74,6 +74,9 @@ func Open(ctx context.Context, opts Options) (_ *Sides, err error) {
 	} else {
 		s.newRoot, s.oldRoot = roots(s.New.Dir, s.Old.Dir)
 		s.newTree, s.oldTree = revision.WorkTree(s.New.Dir), revision.WorkTree(s.Old.Dir)
+		for _, dir := range s.movedWorkloads(s.otherTreesFiles) {
+			s.Old.Workloads = append(s.Old.Workloads, s.then(dir))
+		}
 	}
 	s.New.Workloads = slices.Clone(s.New.Workloads)
 	for _, dir := range s.New.Workloads {
@@ -124,7 +127,7 @@ func (s *Sides) addOldWorkload(dir string) {
 	switch then := s.then(dir); {
 	case exists(then):
 		s.Old.Workloads = append(s.Old.Workloads, then)
-	case s.checkout == nil && !exists(filepath.Dir(then)), s.checkout == nil && revision.WorkTree(then) == "":
+	case s.checkout == nil && !exists(filepath.Dir(then)), s.checkout == nil && slices.Contains([]string{"", s.newTree}, revision.WorkTree(then)):
 		// The old side is a copy of the site alone, which does not tell whether this cluster is new.
 		s.Old.Workloads = append(s.Old.Workloads, dir)
 	}

@@ -48,9 +48,10 @@ func (s *Sides) has(file string) bool { return exists(filepath.Join(s.New.Dir, f
 // Limits returns what the two sides cannot show. Call it once both have been read.
 func (s *Sides) Limits(ctx context.Context) []plan.Limit {
 	s.checkShared(ctx)
+	s.checkNestedClones()
 	s.checkAbsent()
 	s.checkGaps(ctx)
-	s.checkArguments()
+	s.checkArguments(ctx)
 	s.checkBases()
 	if places := sorted(s.New.Trace.Unpinned); len(places) > 0 && !s.oneSite() {
 		s.hide("remote-base", "both sides fetch a base or a file as it is now, at %s. Name a commit with ?ref=, or keep a copy in the repository", plan.Names(places))
@@ -102,6 +103,20 @@ func (s *Sides) checkShared(ctx context.Context) {
 	}
 	if len(bases) > 0 {
 		s.limit(false, "base-shared", "both sides are based on these files as they are now: %s", plan.Names(bases))
+	}
+}
+
+// checkNestedClones finds what the new side reads from a repository inside its own. No revision has that, so it would pass for new.
+func (s *Sides) checkNestedClones() {
+	own := revision.WorkTree(s.New.Dir)
+	var trees []string
+	for _, path := range s.New.Trace.Read {
+		if tree := revision.WorkTree(path); tree != own && tree != "" && !exists(s.then(tree)) {
+			trees = append(trees, shown(tree))
+		}
+	}
+	if len(trees) > 0 {
+		s.hide("outside-old-side", "these are repositories of their own, which %s does not have. What they describe is taken for new, and only a live plan sees an edit of it: %s", s.opts.From, plan.Names(sorted(trees)))
 	}
 }
 
@@ -172,16 +187,21 @@ func (s *Sides) checkGaps(ctx context.Context) {
 }
 
 // checkArguments finds the edits that the command line keeps from the plan.
-func (s *Sides) checkArguments() {
+func (s *Sides) checkArguments(ctx context.Context) {
+	ignored := revision.Ignored(ctx, realPaths(s.opts.Files)...)
 	for _, file := range s.opts.Files {
 		switch then := s.then(file); {
 		case s.oneSite():
+		case ignored[revision.Real(file)]:
+			s.hide("ignored-file", "git ignores %s, and -f gives it to the new side only. Only a live plan knows what the last apply had in it", file)
 		case !exists(then):
 			if gone := s.goneFiles(file); len(gone) > 0 {
 				s.hide("new-side-only", "-f gives %s to the new side only, and %s may have it under another name: %s", file, s.opts.From, plan.Names(gone))
 			}
 		case !sameTree(then, file):
 			s.hide("new-side-only", "%s differs in %s, and -f gives it to the new side only", file, s.opts.From)
+		default:
+			s.limit(!same(then, file), "layer-unapplied", "-f gives %s to the new side only. If the last apply had it too, this plan starts from other values than the cluster has", file)
 		}
 	}
 	if s.opts.From != "" || s.opts.FromCatalog == "" {
@@ -213,6 +233,13 @@ func (s *Sides) goneFiles(beside string) (gone []string) {
 		}
 	}
 	return gone
+}
+
+func realPaths(paths []string) (resolved []string) {
+	for _, path := range paths {
+		resolved = append(resolved, revision.Real(path))
+	}
+	return resolved
 }
 
 func sorted(lists ...[]string) []string {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"coppice.dev/coppice/internal/render"
 )
 
 func TestAHostInUseCannotGetAnotherName(t *testing.T) {
@@ -23,22 +25,36 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		database = "db: {apiVersion: db.example.net/v1, kind: Database, metadata: {name: db, namespace: app}, spec: {storage: {size: 1Gi}, instances: 1}},"
 	)
 	db := "  a: {" + chart + "}\n"
+	settings := unit("b", "map: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: sylva-system}, data: {values.yaml: '{}', NAME: red}},")
+	readingChart := settings + strings.Replace(db, "{chart: {spec", "{valuesFrom: [{kind: ConfigMap, name: settings}], chart: {spec", 1)
+	readingSource := settings + strings.Replace(source, "path: ./deploy", "path: ./deploy, postBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}", 1)
+	suspended := strings.Replace(unit("a", appNamespace), "enabled", "kustomization_spec: {suspend: true}, enabled", 1)
+	const emptySet = "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: app}, spec: {replicas: 0, " +
+		"persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: disk}}]}},"
 	for _, tc := range []struct {
 		units, edit, words string
 		incomplete         bool
 	}{
-		{db, "helmrelease_spec.chart.spec.version=2.0.0", "not listed: a", false},
-		{db, "helmrelease_spec.values.persistence.size=9Gi", "not listed: a", false},
+		{db, "helmrelease_spec.chart.spec.version=2.0.0", "for these units: a", false},
+		{db, "helmrelease_spec.values.persistence.size=9Gi", "for these units: a", false},
 		{db, "helmrelease_spec.values.persistence.enabled=false", "its value persistence.enabled changes", true},
 		{db, "helmrelease_spec.values.persistence.type=emptyDir", "its value persistence.type changes", true},
 		{db, "helmrelease_spec.values.nameOverride=other", "its value nameOverride changes", true},
 		{db, "helmrelease_spec.values.redis.enabled=false", "its value redis.enabled changes", true},
 		{source, "kustomization_spec.postBuild.substitute.NAME=other", "its variables change", true},
 		{source, "kustomization_spec.components[0]=extra", "its patches or components change", true},
-		{source, "kustomization_spec.timeout=9m", "not listed: a", false},
+		{source, "kustomization_spec.timeout=9m", "for these units: a", false},
 		{unit("a", database), "objects.db.spec.storage.size=2Gi", "", false},
 		{unit("a", database), "objects.db.spec.storage.kind=ephemeral", "spec.storage.kind changes", true},
 		{unit("a", database), "objects.db.spec.instances=2 units.a.kustomization_spec.force=true", "it has force", true},
+		{unit("a", database), "objects.db.spec.instances=0", "spec.instances changes", true},
+		{unit("a", strings.Replace(database, ", namespace: app", "", 1)), "enabled=false", "what Database db has made", true},
+		{db, "helm_secret_values.persistence.enabled=false", "its value persistence.enabled changes", true},
+		{db, "helm_secret_values.storage.password=other", "for these units: a", false},
+		{readingChart, "helmrelease_spec.valuesFrom[0].valuesKey=NAME units.a.helmrelease_spec.valuesFrom[0].targetPath=nameOverride", "its value nameOverride changes", true},
+		{readingSource, "enabled=true units.b.objects.map.data.NAME=blue", "its variables change", true},
+		{suspended, "kustomization_spec.suspend=false", "it was suspended", true},
+		{unit("a", emptySet), "enabled=false", "what StatefulSet app/set has made", true},
 	} {
 		dir := siteOf(t, tc.units, "", "")
 		r := offline(t, load(t, dir, ""), load(t, dir, "units.a."+tc.edit), "")
@@ -46,6 +62,34 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 			t.Errorf("%s: got %s, want %q and incomplete %t", tc.edit, said, tc.words, tc.incomplete)
 		}
 	}
+}
+
+func TestAChartsValuesAreJudgedWhereverTheyAre(t *testing.T) {
+	const claim = "extraObjects: [{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}]"
+	named := func(unit, spec string) string {
+		return "  " + unit + ": {" + strings.Replace(chart, "{chart: {spec", "{releaseName: a, "+spec+", chart: {spec", 1) + "}\n"
+	}
+	onEachCluster(t, named("a", "targetNamespace: db, values: {"+claim+"}"), "", named("b", "targetNamespace: db"), "",
+		"!PersistentVolumeClaim db/data; HelmRelease $NS/a; a Secret of coppice's; suspend HelmRelease")
+
+	withSettings := func(values string) *render.Site {
+		settings := unit("b", "map: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: sylva-system}, data: {values.yaml: '"+values+"'}},")
+		return load(t, siteOf(t, settings+named("a", "valuesFrom: [{kind: ConfigMap, name: settings}]"), "", ""), "")
+	}
+	requireBlocked(t, offline(t, withSettings("a: 1"), withSettings("persistence: {enabled: false}"), ""), "", "its value persistence.enabled changes")
+	requireBlocked(t, offline(t, withSettings(claim), withSettings("a: 1"), ""), "", "objects leave its values")
+}
+
+func TestACRDCannotLoseTheVersionThatItStores(t *testing.T) {
+	const crd = "crd: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: things.example.net}, spec: {versions: [{name: v1alpha1, storage: true}]}},"
+	before, after := siteOf(t, unit("a", crd), "", ""), siteOf(t, unit("a", strings.Replace(crd, "v1alpha1", "v1", 1)), "", "")
+	requireBlocked(t, offline(t, load(t, before, ""), load(t, after, ""), ""), "immutable", "spec.versions")
+	requireFates(t, offline(t, load(t, before, ""), load(t, after, "units.a.kustomization_spec.force=true"), ""), "!CustomResourceDefinition things.example.net")
+}
+
+func TestRemovingASnapshotNeedsConsent(t *testing.T) {
+	const snapshot = "old: {apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: old, namespace: app}},"
+	onEachCluster(t, unit("a", snapshot), "", "", "", "!VolumeSnapshot app/old")
 }
 
 func TestAPlanNamesADiskThatLonghornLoses(t *testing.T) {

@@ -17,6 +17,8 @@ import (
 // assumed is the State that an earlier release leaves. Of a chart or a third party's source, it knows only what the values spell out.
 type assumed struct {
 	*contents
+	// site and neighbour may be nil.
+	site      Holdings
 	neighbour func(namespace string) (*release.Release, error)
 	// inCharts holds the objects of the charts whose inventory was asked for.
 	inCharts map[Ref]*unstructured.Unstructured
@@ -27,7 +29,7 @@ type assumed struct {
 func AssumedState(r *release.Release, site Holdings, neighbour func(namespace string) (*release.Release, error)) State {
 	// The new side may be the one that corrects an error.
 	c, _ := contentsOf(r, func(ref Ref) (*unstructured.Unstructured, error) { return site(ref).Variables, nil })
-	return assumed{c, neighbour, map[Ref]*unstructured.Unstructured{}}
+	return assumed{c, site, neighbour, map[Ref]*unstructured.Unstructured{}}
 }
 
 func (a assumed) Units() (units []*unstructured.Unstructured) {
@@ -65,7 +67,7 @@ func (a assumed) Inventory(owner Located) (refs []Ref, err error) {
 			refs = append(refs, RefOf(o.Unstructured))
 		}
 	}
-	for _, o := range spelledOut(owner.Unstructured) {
+	for _, o := range spelledOut(owner.Unstructured, release.Map(owner.Object, "spec", "values")) {
 		refs = append(refs, RefOf(o))
 		a.inCharts[Located{o, cmp.Or(remoteOf(a.release, owner.Unstructured), owner.Remote)}.Ref()] = o
 	}

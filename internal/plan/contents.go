@@ -2,7 +2,7 @@ package plan
 
 import (
 	"cmp"
-	"encoding/base64"
+	"maps"
 	"path"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -85,16 +85,7 @@ func (c *contents) build(u release.Unit, outside finder) ([]*unstructured.Unstru
 				return nil, err
 			}
 		}
-		if source == nil {
-			continue
-		}
-		for name := range release.Map(source.Object, "data") {
-			variables[name] = release.Text(source.Object, "data", name)
-			if from.Kind == secretKind.Kind {
-				plain, _ := base64.StdEncoding.DecodeString(variables[name]) // the catalog or an API server has checked it
-				variables[name] = string(plain)
-			}
-		}
+		maps.Copy(variables, dataOf(source))
 	}
 	return u.Build(variables)
 }

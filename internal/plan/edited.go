@@ -35,7 +35,7 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 	for _, will := range r.next.objects[u.Name] {
 		ref := will.Ref()
 		risky := mayDelete(u, will.Unstructured)
-		if isInstaller(ref) && !r.unassisted {
+		if (isInstaller(ref) || isOperators(ref)) && !r.unassisted {
 			r.editOf(u).installs = true
 		}
 		// A live object can ask for force too. Where a unit is verbatim, the plan's dry run refuses such an edit.
@@ -86,6 +86,7 @@ func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, f
 		if refused {
 			return r.delete(ctx, unit, was, Pruned{Recreated: true})
 		}
+		r.markForced(unit, was, will.Unstructured)
 	}
 	if err := r.judgeEdit(ctx, u, was, will); err != nil {
 		return err
@@ -95,14 +96,11 @@ func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, f
 		if err := r.reinstall(ctx, unit, was, will); err != nil {
 			return err
 		}
-		if err := r.dropFromValues(ctx, unit, was, will.Unstructured); err != nil {
-			return err
-		}
-		return r.shed(ctx, unit, was, will.Unstructured)
+		return r.upgrade(ctx, unit, was, will)
 	case kustomizationKind:
-		return r.redirect(ctx, unit, was, will.Unstructured)
+		return r.redirect(ctx, unit, was, will)
 	}
-	r.judgeOperators(unit, was, will.Unstructured, force)
+	r.judgeOperators(unit, was, will.Unstructured)
 	return r.scaleDown(ctx, unit, was, will.Unstructured)
 }
 

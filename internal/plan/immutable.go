@@ -70,7 +70,21 @@ func immutableEdits(was, will *unstructured.Unstructured) []string {
 	if RefOf(was).GroupKind() == claimKind && fromErr == nil && toErr == nil && to.Cmp(from) < 0 {
 		fields = append(fields, size)
 	}
+	// The API server has recorded it as stored.
+	if stored := storedVersion(was); stored != "" && !slices.ContainsFunc(release.Maps(will.Object, "spec", "versions"), func(v map[string]any) bool { return v["name"] == stored }) {
+		fields = append(fields, "spec.versions")
+	}
 	return fields
+}
+
+// storedVersion returns the version in which a CRD's objects are stored. Any other object has none.
+func storedVersion(o *unstructured.Unstructured) string {
+	for _, version := range release.Maps(o.Object, "spec", "versions") {
+		if version["storage"] == true && RefOf(o).GroupKind() == crdKind {
+			return release.Text(version, "name")
+		}
+	}
+	return ""
 }
 
 // changedFields returns those of a rule's fields that are not the same on both sides.

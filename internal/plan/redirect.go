@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -15,9 +16,10 @@ import (
 )
 
 // redirect judges an edit of a Kustomization of a third party's source.
-func (r *remover) redirect(ctx context.Context, unit string, was Located, will *unstructured.Unstructured) error {
-	if Prunes(was.Unstructured, will) {
-		if err := r.rename(ctx, unit, was, will); err != nil {
+func (r *remover) redirect(ctx context.Context, unit string, was, will Located) error {
+	r.markResumed(unit, was, will.Unstructured)
+	if Prunes(was.Unstructured, will.Unstructured) {
+		if err := r.rename(ctx, unit, was, will.Unstructured); err != nil {
 			return err
 		}
 	} else if release.At(will.Object, "spec", "force") != true {
@@ -53,10 +55,13 @@ func (r *remover) rename(ctx context.Context, unit string, was Located, will *un
 }
 
 // doubtSettings judges the other edits of such a Kustomization. Whether they delete anything depends on the source.
-func (r *remover) doubtSettings(ctx context.Context, unit string, was Located, will *unstructured.Unstructured) error {
+func (r *remover) doubtSettings(ctx context.Context, unit string, was, will Located) error {
 	// Another repository may be a mirror, or hold something else.
-	swapped, err := r.changesRepository(ctx, was, will)
-	if err != nil {
+	swapped, err := r.changesRepository(ctx, was, will.Unstructured)
+	from, to := r.settingsSides(ctx, was, will)
+	before, oldErr := from.variables()
+	after, newErr := to.variables()
+	if err := cmp.Or(err, oldErr, newErr); err != nil {
 		return err
 	}
 	var edit string
@@ -64,12 +69,12 @@ func (r *remover) doubtSettings(ctx context.Context, unit string, was Located, w
 	switch {
 	case swapped:
 		edit = "it gets another repository"
-	case specDiffers(was.Unstructured, will, "patches"), specDiffers(was.Unstructured, will, "components"):
+	case specDiffers(was.Unstructured, will.Unstructured, "patches"), specDiffers(was.Unstructured, will.Unstructured, "components"):
 		edit = "its patches or components change"
 		reaches = func(Ref) bool { return release.At(will.Object, "spec", "force") == true }
-	case specDiffers(was.Unstructured, will, "postBuild", "substitute"), namesOfVariables(was.Unstructured) != namesOfVariables(will):
+	case !maps.Equal(before, after):
 		edit = "its variables change"
-		reaches = func(ref Ref) bool { return namedByVariable(ref, was.Unstructured, will) }
+		reaches = func(ref Ref) bool { return namedByVariable(ref, before, after) }
 	default:
 		return nil
 	}
@@ -77,19 +82,10 @@ func (r *remover) doubtSettings(ctx context.Context, unit string, was Located, w
 	return r.doubt(ctx, unit, was, edit, reaches)
 }
 
-// namesOfVariables identifies the objects that a Kustomization takes variables from.
-func namesOfVariables(o *unstructured.Unstructured) (names string) {
-	for _, from := range release.Maps(o.Object, "spec", "postBuild", "substituteFrom") {
-		names += release.Text(from, "kind") + "/" + release.Text(from, "name") + " "
-	}
-	return names
-}
-
 // namedByVariable reports whether an object's name or namespace holds the old value of a variable that changes.
-func namedByVariable(ref Ref, was, will *unstructured.Unstructured) bool {
-	for name := range release.Map(was.Object, "spec", "postBuild", "substitute") {
-		old := release.Text(was.Object, "spec", "postBuild", "substitute", name)
-		if old != "" && specDiffers(was, will, "postBuild", "substitute", name) && strings.Contains(ref.Namespace+"/"+ref.Name, old) {
+func namedByVariable(ref Ref, before, after map[string]string) bool {
+	for name, old := range before {
+		if old != "" && old != after[name] && strings.Contains(ref.Namespace+"/"+ref.Name, old) {
 			return true
 		}
 	}

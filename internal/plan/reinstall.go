@@ -120,7 +120,7 @@ func (r *remover) uninstalls(ctx context.Context, unit string, was Located) (boo
 			}
 			if from == to {
 				r.keep(unit, Kept{Ref: was.Ref(), How: Suspend, Reason: "its chart stays installed, and is handed over to unit " + u.Name})
-				return false, nil
+				return false, cmp.Or(r.judgeEdit(ctx, u, was, will), r.upgrade(ctx, u.Name, was, will))
 			}
 		}
 	}

@@ -163,6 +163,9 @@ func (r *remover) units(ctx context.Context) error {
 func (r *remover) unit(ctx context.Context, old Located) error {
 	name := old.GetName()
 	next := r.next.kustomizations[name]
+	if next != nil {
+		r.markResumed(name, old, next)
+	}
 	if !Prunes(old.Unstructured, next) {
 		return nil
 	}
@@ -241,8 +244,8 @@ func (r *remover) delete(ctx context.Context, unit string, o Located, pruned Pru
 		pruned.Loss = PrunedOf(unit, ref).Loss
 	}
 	r.add(unit, o, pruned)
-	if mayOwnClaims(ref) {
-		r.markUnread(unit, Unread{Ref: ref, Likely: asksForVolumes(o.Unstructured)})
+	if isOperators(ref) || keepsOldClaims(o.Unstructured) {
+		r.markUnread(unit, Unread{Ref: ref, Likely: asksForVolumes(o.Unstructured) || ref.GroupKind() == statefulSetKind})
 	}
 	if !installs {
 		return nil

@@ -37,14 +37,23 @@ func claimsOfSet(o *unstructured.Unstructured) (claims []*unstructured.Unstructu
 
 // assumedClaims returns the claims that an object would own in a cluster.
 func assumedClaims(o *unstructured.Unstructured) []*unstructured.Unstructured {
-	if release.Text(o.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType) {
+	if !deletesClaims(o) {
 		return nil
 	}
 	return claimsOfSet(o)
 }
 
+// keepsOldClaims reports whether a StatefulSet would take along the claims of replicas that it no longer has.
+func keepsOldClaims(o *unstructured.Unstructured) bool {
+	return RefOf(o).GroupKind() == statefulSetKind && len(release.Maps(o.Object, "spec", "volumeClaimTemplates")) > 0 && deletesClaims(o) && !dropsClaims(o)
+}
+
+func deletesClaims(o *unstructured.Unstructured) bool {
+	return release.Text(o.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
+}
+
 // spelledOut returns the objects in a HelmRelease's values whose removal needs consent. A chart takes such a list to install it.
-func spelledOut(chart *unstructured.Unstructured) (found []*unstructured.Unstructured) {
+func spelledOut(chart *unstructured.Unstructured, values map[string]any) (found []*unstructured.Unstructured) {
 	if RefOf(chart).GroupKind() != helmReleaseKind {
 		return nil
 	}
@@ -75,16 +84,20 @@ func spelledOut(chart *unstructured.Unstructured) (found []*unstructured.Unstruc
 			}
 		}
 	}
-	search(release.Map(chart.Object, "spec", "values"))
+	search(values)
 	return found
 }
 
 // dropFromValues adds the objects that leave a chart's values. Helm deletes them as it upgrades.
-func (r *remover) dropFromValues(ctx context.Context, unit string, was Located, will *unstructured.Unstructured) error {
-	staying := spelledOut(will)
-	dropped := slices.DeleteFunc(spelledOut(was.Unstructured), func(o *unstructured.Unstructured) bool { return find(staying, RefOf(o)) != nil })
+func (r *remover) dropFromValues(ctx context.Context, unit string, was, will Located, before, after map[string]any) error {
+	staying := spelledOut(will.Unstructured, after)
+	dropped := slices.DeleteFunc(spelledOut(was.Unstructured, before), func(o *unstructured.Unstructured) bool { return find(staying, RefOf(o)) != nil })
 	if len(dropped) == 0 {
 		return nil
+	}
+	if len(spelledOut(was.Unstructured, release.Map(was.Object, "spec", "values"))) < len(spelledOut(was.Unstructured, before)) {
+		// An offline plan's inventory lacks those of valuesFrom.
+		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "objects leave its values", Likely: true})
 	}
 	return r.takeFrom(ctx, unit, was, func(ref Ref) bool {
 		ref.Remote = ""

@@ -23,7 +23,7 @@ type UnitEdit struct {
 	unknown []string
 	// order is when the unit changes, if machines do too.
 	order release.Order
-	// installs is set when it has a chart or a third party's source.
+	// installs is set when it has a chart, a third party's source or an operator's object.
 	installs bool
 }
 

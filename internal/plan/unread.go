@@ -3,11 +3,10 @@ package plan
 import (
 	"context"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/release"
@@ -32,21 +31,23 @@ func (r *remover) markUnread(unit string, unread Unread) {
 
 // limitUnread says of which units the plan knows only a part.
 func (p *planner) limitUnread() {
-	var installing []string
-	for _, u := range p.out.Units {
+	for _, unit := range slices.Sorted(maps.Keys(p.before.Unread)) {
 		var removed []string
-		for _, o := range p.before.Unread[u.Name] {
+		for _, o := range p.before.Unread[unit] {
 			if o.Edit == "" {
 				removed = append(removed, o.String())
 				continue
 			}
 			p.out.AddLimits(Limit{Code: "content-unread", MayHideChange: true, Message: fmt.Sprintf(
-				"unit %s may lose a part of what %s has made, since %s. That is not read, and may hold data", u.Name, o.Ref, o.Edit)})
+				"unit %s may lose a part of what %s has made, since %s. That is not read, and may hold data", unit, o.Ref, o.Edit)})
 		}
 		if len(removed) > 0 {
 			p.out.AddLimits(Limit{Code: "content-unread", MayHideChange: true, Message: fmt.Sprintf(
-				"unit %s loses what %s has made. That is not read, and may hold data", u.Name, Names(removed))})
+				"unit %s loses what %s has made. That is not read, and may hold data", unit, Names(removed))})
 		}
+	}
+	var installing []string
+	for _, u := range p.out.Units {
 		if e := p.before.Edited[u.Name]; e != nil && e.installs && u.Action == Update {
 			installing = append(installing, u.Name)
 		}
@@ -59,82 +60,31 @@ func ForeignContent(units []string) []Limit {
 	if len(units) == 0 {
 		return nil
 	}
-	return []Limit{{Code: "foreign-content", Message: "the chart, third party's source or job of these units is not read, so what it adds or deletes is not listed: " + Names(units)}}
+	return []Limit{{Code: "foreign-content", Message: "what a chart, a third party's source, an operator or a job then adds or deletes is not read, for these units: " + Names(units)}}
 }
 
-// mayOwnClaims reports whether an object is of a third party's kind, whose operator may have made claims for it.
-func mayOwnClaims(ref Ref) bool {
-	return ref.Namespace != "" && strings.Contains(ref.Group, ".") && !strings.HasSuffix(ref.Group, ".k8s.io") &&
-		!strings.HasSuffix(ref.Group, ".fluxcd.io") && !strings.HasSuffix(ref.Group, "kyverno.io")
+// markResumed records an object whose suspension ends. Flux then carries out every edit that was made meanwhile.
+func (r *remover) markResumed(unit string, was Located, will *unstructured.Unstructured) {
+	if release.At(was.Object, "spec", "suspend") == true && release.At(will.Object, "spec", "suspend") != true {
+		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "it was suspended, and may still have what an earlier change dropped"})
+	}
 }
 
-// volumeFields matches the fields by which an operator's object asks for volumes.
-var volumeFields = regexp.MustCompile(`(?i)\b(\w*storage|storageClass(Name)?|\w*ClaimTemplates?|persistence|pvc):`)
-
-func asksForVolumes(o *unstructured.Unstructured) bool {
-	return mayOwnClaims(RefOf(o)) && volumeFields.MatchString(fmt.Sprint(o.Object["spec"]))
+// markForced records an edit under force that is not known to be refused. Flux deletes an object for any edit that is invalid.
+func (r *remover) markForced(unit string, was Located, will *unstructured.Unstructured) {
+	if !r.offline() || !MayHoldData(was.Unstructured) {
+		return
+	}
+	changed := rollout.Fields{}.Add("", essence(was.Unstructured)).Diff(rollout.Fields{}.Add("", essence(will)))
+	if slices.ContainsFunc(changed, func(field string) bool { return !strings.HasPrefix(field, ".spec.values.") }) {
+		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "it has force, so Flux deletes it if the API server refuses its edit"})
+	}
 }
 
 // MayHoldData reports whether data may go with an object.
 func MayHoldData(o *unstructured.Unstructured) bool {
 	ref := RefOf(o)
-	return PrunedOf("", ref).Grave || isInstaller(ref) || asksForVolumes(o) || len(claimsOfSet(o)) > 0
-}
-
-// The keys of a chart's values or an operator's object, as they are commonly named.
-var (
-	dataKey     = regexp.MustCompile(`(?i)persist|storage|pvc|claim|crd`)
-	classKey    = regexp.MustCompile(`(?i)storageClass`)
-	switchKey   = regexp.MustCompile(`(?i)(enable|create|install|deploy)[^.]*$`)
-	renamingKey = regexp.MustCompile(`(?i)((name|namespace)Override|existingClaim|claimName)$`)
-)
-
-// shedding returns the setting, if any, by whose edit a chart or an operator may delete something.
-// likely is set when it is about volumes or CRDs, or gives objects other names.
-func shedding(was, will map[string]any) (key string, likely bool) {
-	before, after := rollout.Fields{}.Add("", was), rollout.Fields{}.Add("", will)
-	for _, path := range before.Diff(after) {
-		from, to := fmt.Sprint(before[path]), fmt.Sprint(after[path])
-		// What is not set may be either.
-		switchedOff := from == "true" && to != "true" || to == "false" && from != "false"
-		_, isList := before[path].([]any)
-		_, notNumber := resource.ParseQuantity(to)
-		ofData := dataKey.MatchString(path) && !classKey.MatchString(path)
-		switch {
-		case renamingKey.MatchString(path), switchedOff && ofData && switchKey.MatchString(path):
-			return path[1:], true
-		case key != "":
-		case switchedOff && switchKey.MatchString(path), ofData && notNumber != nil && to != "true", isList && volumeFields.MatchString(from):
-			key = path[1:]
-		}
-	}
-	return key, false
-}
-
-// shed judges an edit of a chart's values, by which Helm may delete some of its objects.
-func (r *remover) shed(ctx context.Context, unit string, was Located, will *unstructured.Unstructured) error {
-	key, likely := shedding(release.Map(was.Object, "spec", "values"), release.Map(will.Object, "spec", "values"))
-	edit := "its value " + key + " changes"
-	if key == "" && specDiffers(was.Unstructured, will, "postRenderers") && dropsOrRenames(was.Unstructured, will) {
-		key, edit, likely = "postRenderers", "a post-renderer that drops or renames objects changes", true
-	}
-	if key == "" {
-		return nil
-	}
-	r.markUnread(unit, Unread{Ref: was.Ref(), Edit: edit, Likely: likely})
-	return r.doubt(ctx, unit, was, edit, func(ref Ref) bool {
-		return !r.offline() && (ref.GroupKind() != crdKind || strings.Contains(strings.ToLower(key), "crd") || key == "postRenderers")
-	})
-}
-
-func dropsOrRenames(charts ...*unstructured.Unstructured) bool {
-	return slices.ContainsFunc(charts, func(o *unstructured.Unstructured) bool {
-		return slices.ContainsFunc(release.Maps(o.Object, "spec", "postRenderers"), func(renderer map[string]any) bool {
-			return slices.ContainsFunc(release.Maps(renderer, "kustomize", "patches"), func(patch map[string]any) bool {
-				return renaming.MatchString(release.Text(patch, "patch"))
-			})
-		})
-	})
+	return PrunedOf("", ref).Grave || isInstaller(ref) || asksForVolumes(o) || deletesClaims(o)
 }
 
 // doubt asks for consent to those of an owner's objects that hold data, and that an edit may delete.
@@ -156,16 +106,4 @@ func (r *remover) doubt(ctx context.Context, unit string, owner Located, edit st
 		}
 	}
 	return nil
-}
-
-// judgeOperators judges an edit of an operator's object that asks for volumes.
-func (r *remover) judgeOperators(unit string, was Located, will *unstructured.Unstructured, force bool) {
-	if !asksForVolumes(was.Unstructured) || !specDiffers(was.Unstructured, will) {
-		return
-	}
-	if key, _ := shedding(release.Map(was.Object, "spec"), release.Map(will.Object, "spec")); key != "" {
-		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "spec." + key + " changes"})
-	} else if force {
-		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "it has force, so Flux deletes it if its operator refuses the edit"})
-	}
 }

@@ -21,6 +21,8 @@ type Unit struct {
 	Patches []any
 	// Inputs are the Secrets, ConfigMaps and sources that it refers to, as far as they are at hand.
 	Inputs []*unstructured.Unstructured
+	// ValuesFrom are those of the chart's own ConfigMaps and Secrets that its HelmRelease takes values from.
+	ValuesFrom []*unstructured.Unstructured
 	// Variables are those that Flux substitutes in it.
 	Variables map[string]string
 	// Folder is its content, if that is in the checkout.
@@ -92,6 +94,13 @@ func (r *Release) unit(name string, kustomization *unstructured.Unstructured) (*
 		}
 		for key, value := range Data(o) {
 			u.Variables[key] = value
+		}
+	}
+	for _, ref := range release.Maps(u.HelmRelease, "valuesFrom") {
+		for _, o := range r.Objects {
+			if o.GetKind() == ref["kind"] && o.GetName() == ref["name"] {
+				u.ValuesFrom = append(u.ValuesFrom, o)
+			}
 		}
 	}
 	for key := range release.Map(spec, "postBuild", "substitute") {

@@ -2,7 +2,7 @@ package forecast
 
 import (
 	"cmp"
-	"encoding/base64"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -51,7 +51,11 @@ func (c *comparison) buildChanged() error {
 
 // shape identifies all that decides a unit's objects.
 func shape(u *deployment.Unit) string {
-	return codec.ToJSON([]any{u.Kustomization.GetName(), normalised(u.Kustomization).Object["spec"], u.Effect()})
+	parts := []any{u.Kustomization.GetName(), normalised(u.Kustomization).Object["spec"], u.Effect()}
+	for _, o := range u.ValuesFrom {
+		parts = append(parts, deployment.Data(o))
+	}
+	return codec.ToJSON(parts)
 }
 
 // upgradeRules are, by chart, what coppice's own catalog declares. Sylva's units have no way to say it.
@@ -75,7 +79,7 @@ func (b *builtUnit) forPlan() *plan.Built {
 		}
 		unit.Objects[i] = b.completed(unit.Objects[i])
 	}
-	return &plan.Built{Unit: unit, Kustomization: b.Kustomization, Sources: b.Inputs, Foreign: b.Foreign}
+	return &plan.Built{Unit: unit, Kustomization: b.Kustomization, Sources: slices.Concat(b.Inputs, b.ValuesFrom), Foreign: b.Foreign}
 }
 
 // bareHelmRelease returns the HelmRelease that a unit's patches make.
@@ -87,13 +91,13 @@ func (b *builtUnit) bareHelmRelease() *unstructured.Unstructured {
 	return o
 }
 
-// completed returns a unit's HelmRelease with its secret values too, and a name for its chart.
+// completed returns a unit's HelmRelease with a name for its chart.
 func (b *builtUnit) completed(o *unstructured.Unstructured) *unstructured.Unstructured {
-	secret, _ := base64.StdEncoding.DecodeString(b.Variables[deployment.HelmSecretVariable]) // the chart has encoded it
-	spec := helm.Merge(map[string]any{"values": codec.FromYAML(string(secret))}, release.Map(o.Object, "spec"))
+	spec := maps.Clone(release.Map(o.Object, "spec"))
 	if b.Name == release.ClusterUnit || b.Name == hostsUnit {
 		// The pools and the hosts say what these do.
 		delete(spec, "values")
+		delete(spec, "valuesFrom")
 	}
 	chart := release.Map(spec, "chart", "spec")
 	for _, source := range b.Inputs {

@@ -29,6 +29,7 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 	readingChart := settings + strings.Replace(db, "{chart: {spec", "{valuesFrom: [{kind: ConfigMap, name: settings}], chart: {spec", 1)
 	readingSource := settings + strings.Replace(source, "path: ./deploy", "path: ./deploy, postBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}", 1)
 	suspended := strings.Replace(unit("a", appNamespace), "enabled", "kustomization_spec: {suspend: true}, enabled", 1)
+	const policy = "policy: {apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: claims}, spec: {rules: [{generate: {kind: PersistentVolumeClaim, name: shared}}]}},"
 	const emptySet = "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: app}, spec: {replicas: 0, " +
 		"persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: disk}}]}},"
 	for _, tc := range []struct {
@@ -54,6 +55,10 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		{readingChart, "helmrelease_spec.valuesFrom[0].valuesKey=NAME units.a.helmrelease_spec.valuesFrom[0].targetPath=nameOverride", "its value nameOverride changes", true},
 		{readingSource, "enabled=true units.b.objects.map.data.NAME=blue", "its variables change", true},
 		{suspended, "kustomization_spec.suspend=false", "it was suspended", true},
+		{source, "enabled=true source_templates.theirs.spec.ignore=claims", "another part of it", true},
+		{strings.Replace(source, "tag: v1", "branch: main", 1), "enabled=true", "follow a branch", false},
+		{unit("a", policy), "objects.policy.kind=ClusterCleanupPolicy", "a policy that deletes objects", true},
+		{unit("a", policy), "objects.policy.spec.rules[0].generate.name=other", "spec.rules changes", true},
 		{unit("a", emptySet), "enabled=false", "what StatefulSet app/set has made", true},
 	} {
 		dir := siteOf(t, tc.units, "", "")

@@ -13,15 +13,23 @@ import (
 
 // isOperators reports whether an object is of a third party's kind, whose operator may keep data for it.
 func isOperators(ref Ref) bool {
-	return strings.Contains(ref.Group, ".") && !strings.HasSuffix(ref.Group, ".k8s.io") &&
-		!strings.HasSuffix(ref.Group, ".fluxcd.io") && !strings.HasSuffix(ref.Group, "kyverno.io")
+	return strings.Contains(ref.Group, ".") && !strings.HasSuffix(ref.Group, ".k8s.io") && !strings.HasSuffix(ref.Group, ".fluxcd.io")
 }
 
 // volumeFields matches the fields by which an operator's object asks for volumes.
 var volumeFields = regexp.MustCompile(`(?i)\b(\w*storage|storageClass(Name)?|\w*ClaimTemplates?|persistence|pvc):`)
 
+// generatesData matches a policy that generates what may hold data. Kyverno can delete that with the policy.
+var generatesData = regexp.MustCompile(`(?s)\bgenerate:.*\bkind:(PersistentVolume|Namespace|CustomResourceDefinition|StatefulSet|HelmRelease)`)
+
 func asksForVolumes(o *unstructured.Unstructured) bool {
-	return isOperators(RefOf(o)) && volumeFields.MatchString(fmt.Sprint(o.Object["spec"]))
+	switch ref := RefOf(o); {
+	case !isOperators(ref):
+		return false
+	case strings.HasSuffix(ref.Group, "kyverno.io"):
+		return generatesData.MatchString(fmt.Sprint(o.Object["spec"]))
+	}
+	return volumeFields.MatchString(fmt.Sprint(o.Object["spec"]))
 }
 
 // judgeOperators records an edit for which an operator may delete data: any but growth, if its object asks for volumes.

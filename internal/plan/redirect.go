@@ -68,7 +68,7 @@ func (r *remover) doubtSettings(ctx context.Context, unit string, was, will Loca
 	reaches := func(Ref) bool { return true }
 	switch {
 	case swapped:
-		edit = "it gets another repository"
+		edit = "it gets another repository, or another part of it"
 	case specDiffers(was.Unstructured, will.Unstructured, "patches"), specDiffers(was.Unstructured, will.Unstructured, "components"):
 		edit = "its patches or components change"
 		reaches = func(Ref) bool { return release.At(will.Object, "spec", "force") == true }
@@ -101,7 +101,7 @@ func losesComponent(was, will *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(had, func(component any) bool { return !slices.Contains(has, component) })
 }
 
-// changesRepository reports whether a Kustomization's source gets another URL. One that is not at hand has only its name.
+// changesRepository reports whether a Kustomization's source gets another URL, or other files of it. One that is not at hand has only its name.
 func (r *remover) changesRepository(ctx context.Context, was Located, will *unstructured.Unstructured) (bool, error) {
 	source := func(o *unstructured.Unstructured) Ref {
 		ref := release.Map(o.Object, "spec", "sourceRef")
@@ -115,7 +115,7 @@ func (r *remover) changesRepository(ctx context.Context, was Located, will *unst
 	if from == nil || to == nil {
 		return source(was.Unstructured) != source(will), err
 	}
-	return specDiffers(from, to, "url"), err
+	return slices.ContainsFunc([]string{"url", "ignore", "include", "sparseCheckout"}, func(key string) bool { return specDiffers(from, to, key) }), err
 }
 
 // renamedKinds returns the kinds that a's patches rename or drop, and b's do not. An empty one stands for any.

@@ -22,6 +22,8 @@ type Content struct {
 	Objects []*unstructured.Unstructured
 	// Installs is what the unit's chart makes, if that is where its Cluster API objects come from.
 	Installs []*unstructured.Unstructured
+	// DeletesMore is the verdict of DeletesMore on a folder that is not among Objects.
+	DeletesMore bool
 }
 
 // Before is a cluster as it is.

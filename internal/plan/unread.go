@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/release"
@@ -53,6 +54,23 @@ func (p *planner) limitUnread() {
 		}
 	}
 	p.out.AddLimits(ForeignContent(installing)...)
+}
+
+// limitBranches names the units whose content can change with no edit of the site.
+func (p *planner) limitBranches() {
+	var units []string
+	for _, u := range p.after.Units {
+		if slices.ContainsFunc(u.Objects, func(o *unstructured.Unstructured) bool {
+			ref := func(key string) string { return release.Text(o.Object, "spec", "ref", key) }
+			// Sylva's own source is the checkout.
+			return o.GetKind() == sourcev1.GitRepositoryKind && o.GetName() != "sylva-core" && ref("commit")+ref("tag") == "" && !strings.HasPrefix(ref("name"), "refs/tags/")
+		}) {
+			units = append(units, u.Name)
+		}
+	}
+	if len(units) > 0 {
+		p.out.AddLimits(Limit{Code: "source-unpinned", Message: "these units follow a branch or a range of versions, so Flux applies and prunes for them with no plan: " + Names(units)})
+	}
 }
 
 // ForeignContent returns the limit of a plan that changes units whose content it does not read, if there are any.

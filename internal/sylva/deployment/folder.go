@@ -57,7 +57,11 @@ func (c *Catalog) folderOf(spec, helmRelease map[string]any) Folder {
 // unit may use all of that, with what its kustomizations take from elsewhere.
 func (c *Catalog) Folder(unitPath string) Folder {
 	parts := strings.Split(path.Clean(unitPath), "/")
-	dir := path.Join(parts[:min(2, len(parts))]...)
+	return c.tree(path.Join(parts[:min(2, len(parts))]...))
+}
+
+// tree is Folder, for exactly one directory or file.
+func (c *Catalog) tree(dir string) Folder {
 	if dir == "." || !fs.ValidPath(dir) {
 		return Folder{}
 	}

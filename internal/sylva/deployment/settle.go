@@ -20,12 +20,13 @@ import (
 // Upgrade returns two sites as Helm renders them over a cluster on which the first is installed,
 // and has been applied again since, so that its one-shot units are done. The facts of the
 // user's come first. A cluster whose edit the chart refuses keeps its old release, and gets a Refusal.
-func Upgrade(from, to *Site) (old, next *Site, err error) {
+// sameClusterChart says whether both sides have the same sylva-capi-cluster.
+func Upgrade(from, to *Site, sameClusterChart bool) (old, next *Site, err error) {
 	old, next = from.copy(), to.copy()
-	if err := upgrade(old.Management(), next.Management(), true); err != nil {
+	if err := upgrade(old.Management(), next.Management(), sameClusterChart); err != nil {
 		return nil, nil, err
 	}
-	sameHeritage := handsDownAlike(from, to) && handsDownAlike(old, next)
+	sameHeritage := sameClusterChart && handsDownAlike(from, to) && handsDownAlike(old, next)
 	byNamespace := map[string]*Cluster{}
 	for _, c := range old.Clusters[1:] {
 		byNamespace[c.Namespace] = c
@@ -60,10 +61,11 @@ func handsDownAlike(a, b *Site) bool {
 }
 
 // upgrade renders one cluster's two sides. Where they have the same input, no lookup can set them apart, and that time is saved.
-func upgrade(was, will *Cluster, sameHeritage bool) error {
+// restAlike says that of the input that neither side holds.
+func upgrade(was, will *Cluster, restAlike bool) error {
 	chart := was.site.Catalog.Folder(chartDir).Digest
 	sameChart := chart != "" && chart == will.site.Catalog.Folder(chartDir).Digest && slices.Equal(was.files(false), will.files(false))
-	if sameChart && sameHeritage && len(values.Diff(was.Values, will.Values)) == 0 && codec.Equal(was.Release.Values, will.Release.Values) {
+	if sameChart && restAlike && sameFolders(was.Release, will.Release) && len(values.Diff(was.Values, will.Values)) == 0 && codec.Equal(was.Release.Values, will.Release.Values) {
 		return nil
 	}
 	// The first apply after the installation runs the one-shot units, and the second finds them done.
@@ -77,6 +79,17 @@ func upgrade(was, will *Cluster, sameHeritage bool) error {
 		}
 	}
 	return will.renderOver(was.site.left[was.Namespace], was.Release)
+}
+
+// sameFolders reports whether two checkouts have the same for the units, those that only an upgrade enables included.
+func sameFolders(a, b *Release) bool {
+	if a.Catalog == b.Catalog {
+		return true
+	}
+	was, oldErr := a.Units()
+	will, newErr := b.Units()
+	return oldErr == nil && newErr == nil && a.Catalog.Folder("kustomize-units").Digest == b.Catalog.Folder("kustomize-units").Digest &&
+		slices.EqualFunc(was, will, func(x, y *Unit) bool { return x.Folder.Digest+x.Unbuilt == y.Folder.Digest+y.Unbuilt })
 }
 
 // renderOver renders the cluster again, over what an installed release has left.

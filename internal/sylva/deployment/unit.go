@@ -27,6 +27,8 @@ type Unit struct {
 	Variables map[string]string
 	// Folder is its content, if that is in the checkout.
 	Folder Folder
+	// Unbuilt identifies what else in the checkout decides its objects.
+	Unbuilt string
 }
 
 // Units returns the release's units, by name.
@@ -66,7 +68,7 @@ func (r *Release) ByUnit() map[string][]*unstructured.Unstructured {
 
 // Secret values reach a HelmRelease in a Secret of this prefix, through HelmSecretVariable.
 const (
-	helmSecretPrefix   = "helm-unit-values-"
+	HelmSecretPrefix   = "helm-unit-values-"
 	HelmSecretVariable = "VALUES_B64"
 )
 
@@ -106,7 +108,9 @@ func (r *Release) unit(name string, kustomization *unstructured.Unstructured) (*
 	for key := range release.Map(spec, "postBuild", "substitute") {
 		u.Variables[key] = release.Text(spec, "postBuild", "substitute", key)
 	}
-	return u, nil
+	var err error
+	u.Unbuilt, err = r.unbuilt(u)
+	return u, err
 }
 
 // operations returns a patch's, or none if it is no JSON patch.
@@ -157,7 +161,7 @@ type Effect struct {
 // Effect returns the unit's. A variable counts if its content uses it, or if its content is not at hand.
 func (u *Unit) Effect() Effect {
 	spec := release.Map(u.Kustomization.Object, "spec")
-	e := Effect{Path: release.Text(spec, "path"), Folder: u.Folder.Digest, Namespace: spec["targetNamespace"], Patches: u.Patches, Images: spec["images"], Variables: map[string]string{}}
+	e := Effect{Path: release.Text(spec, "path"), Folder: u.Folder.Digest + u.Unbuilt, Namespace: spec["targetNamespace"], Patches: u.Patches, Images: spec["images"], Variables: map[string]string{}}
 	e.Components, _ = spec["components"].([]any)
 	for _, o := range u.Inputs {
 		if strings.HasSuffix(o.GetKind(), "Repository") {

@@ -24,6 +24,13 @@ type builtUnit struct {
 	deployment.Content
 }
 
+func (b *builtUnit) objects() []*unstructured.Unstructured {
+	if b == nil {
+		return nil
+	}
+	return b.Objects
+}
+
 // unitChange is a unit that comes, goes or changes. A side that lacks it is nil.
 type unitChange struct {
 	name      string
@@ -45,6 +52,9 @@ func (c *comparison) buildChanged() error {
 		if u == cmp.Or(was, will) && (was == nil || will == nil || shape(was) != shape(will)) {
 			c.changed = append(c.changed, unitChange{u.Name, build(c.old, was), build(c.new, will)})
 		}
+	}
+	if !c.new.IsWorkload() {
+		c.managementChanges = c.changed
 	}
 	return cmp.Or(oldErr, err)
 }

@@ -88,7 +88,7 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 		pair.Before.Pruned = plan.EssentialUnits(before, after)
 	}
 	if err == nil && !c.pivot {
-		c.addRemovals(ctx, pair.Before)
+		c.addRemovals(ctx, pair.Before, after)
 	}
 	return pair, err
 }

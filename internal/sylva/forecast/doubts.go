@@ -3,11 +3,7 @@ package forecast
 import (
 	"fmt"
 	"maps"
-	"path"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
@@ -53,6 +49,12 @@ func (c *comparison) doubtDelivery() error {
 	was, will := c.oldFeed, c.newFeed
 	if was.Chart != will.Chart && (!c.exact || c.OldClusterChart == nil) {
 		c.doubt("sylva-capi-cluster goes from %s to %s. --from-cluster-chart and --cluster-chart would tell what that does", was.Chart, will.Chart)
+	}
+	cloudOf := func(feed *deployment.Feed) string {
+		return plan.CloudOf(release.Map(feed.Values, "capo", "clouds_yaml"))
+	}
+	if release.Text(was.Values, "capi_providers", "infra_provider") == "capo" && cloudOf(was) != cloudOf(will) {
+		c.doubt("cluster.capo.clouds_yaml names another cloud, region or project, where the OS image has another ID")
 	}
 	if !c.exact && c.OldClusterChart != nil {
 		c.doubt("the cluster chart changes, and cannot be rendered until its OS images are locked")
@@ -111,37 +113,6 @@ func (c *comparison) hostsUnitChanges(was, will *deployment.Unit) bool {
 		return behaviour(&apart)
 	}
 	return own(was, c.oldFeed) != own(will, c.newFeed)
-}
-
-// doubtOtherMachines judges the units beside cluster that hold objects of Cluster API, hosts, or a whole cluster.
-func (c *comparison) doubtOtherMachines() error {
-	held := func(b *builtUnit) (objects []any) {
-		if b == nil {
-			return nil
-		}
-		for _, o := range b.Objects {
-			if makesMachines(o) {
-				objects = append(objects, o.Object)
-			}
-		}
-		if objects != nil {
-			objects = append(objects, b.Effect().Source, b.Variables[deployment.HelmSecretVariable])
-		}
-		return objects
-	}
-	for _, change := range c.changed {
-		if change.name != release.ClusterUnit && change.name != hostsUnit && !codec.Equal(held(change.was), held(change.will)) {
-			c.doubt("the unit %s changes what machines are made from, and only those of the unit cluster are judged", change.name)
-		}
-	}
-	return nil
-}
-
-func makesMachines(o *unstructured.Unstructured) bool {
-	kind := o.GroupVersionKind()
-	chart := path.Base(release.Text(o.Object, "spec", "chart", "spec", "chart"))
-	return strings.HasSuffix(kind.Group, "cluster.x-k8s.io") || chart == "sylva-capi-cluster" || chart == sharedUnit ||
-		slices.Contains([]string{"BareMetalHost", "SylvaWorkloadCluster", "SylvaUnitsRelease", "SylvaUnitsReleaseTemplate"}, kind.Kind)
 }
 
 // doubtInheritance judges a cluster that the site does not describe, by what the management cluster hands it.

@@ -36,11 +36,13 @@ type forecast struct {
 	providers     providerChanges
 	knownPolicies map[policiesKey]map[string]string
 	estimate      bool
+	// managementChanges are the management cluster's units that differ. It is planned first.
+	managementChanges []unitChange
 }
 
 // Offline plans a site against another, taken as installed and settled.
 func Offline(ctx context.Context, from *deployment.Site, opts Options) (*plan.Plan, error) {
-	from, next, err := deployment.Upgrade(from, opts.Site)
+	from, next, err := deployment.Upgrade(from, opts.Site, opts.OldClusterChart == nil)
 	if err != nil {
 		return nil, err
 	}

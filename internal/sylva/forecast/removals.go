@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,13 +10,13 @@ import (
 )
 
 // addRemovals adds what the units that change or go lose, as far as that needs consent, and their versions.
-func (c *comparison) addRemovals(ctx context.Context, before *plan.Before) {
+func (c *comparison) addRemovals(ctx context.Context, before *plan.Before, after []plan.Content) {
 	before.Edited, before.Unread = map[string]*plan.UnitEdit{}, map[string][]plan.Unread{}
-	var unbuilt, deleting []string
+	var unbuilt []string
 	for _, change := range c.changed {
 		was, will := change.was, change.will
-		if will != nil && deletesMore(was, will) {
-			deleting = append(deleting, change.name)
+		if will != nil {
+			plan.FindUnit(after, change.name).DeletesMore = plan.DeletesMore(was.objects(), will.Objects)
 		}
 		if was == nil {
 			continue
@@ -44,9 +43,6 @@ func (c *comparison) addRemovals(ctx context.Context, before *plan.Before) {
 	}
 	if len(unbuilt) > 0 {
 		c.unseen("unit-unbuilt", "these units change, and cannot be built from the checkout alone, so what Flux prunes of them is not known: %s", plan.Names(unbuilt))
-	}
-	if len(deleting) > 0 {
-		c.unseen("job-deletes", "these units get a script that deletes objects, and only running it would tell which: %s", plan.Names(deleting))
 	}
 }
 
@@ -95,7 +91,11 @@ func lossOf(o plan.Unread, stays bool) plan.Pruned {
 // isKnown reports whether the checkout tells what becomes of the objects of a unit that stays.
 func isKnown(was, will *builtUnit) bool {
 	switch {
-	case will == nil || !plan.Prunes(was.Kustomization, will.Kustomization) && !will.Spec.Force:
+	case will == nil:
+		return true
+	case was.Unbuilt != will.Unbuilt:
+		return false
+	case !plan.Prunes(was.Kustomization, will.Kustomization) && !will.Spec.Force:
 		return true
 	case was.Foreign:
 		// A folder can patch a third party's objects, and then may never build here.
@@ -112,38 +112,4 @@ func losesUnbuilt(was, will *builtUnit) bool {
 	lostURL := slices.ContainsFunc(was.Fetched, func(url string) bool { return !slices.Contains(will.Fetched, url) })
 	// A folder that does not build may not have been read to its end.
 	return was.Foreign && was.Failed == will.Failed && (lostURL || !slices.Equal(was.Naming, will.Naming)) && plan.Prunes(was.Kustomization, will.Kustomization)
-}
-
-// deletion matches a command of a job's script that deletes something.
-var deletion = regexp.MustCompile(`(?m)\b(kubectl\b.*\bdelete|helm\b.*\b(uninstall|delete))\b.*$`)
-
-// deletesMore reports whether a unit's scripts get such a command. was is nil if the unit is new.
-func deletesMore(was, will *builtUnit) bool {
-	var known []string
-	if was != nil {
-		known = was.deletions()
-	}
-	return slices.ContainsFunc(will.deletions(), func(command string) bool { return !slices.Contains(known, command) })
-}
-
-func (b *builtUnit) deletions() (commands []string) {
-	var search func(v any)
-	search = func(v any) {
-		switch v := v.(type) {
-		case string:
-			commands = append(commands, deletion.FindAllString(v, -1)...)
-		case []any:
-			for _, item := range v {
-				search(item)
-			}
-		case map[string]any:
-			for _, field := range v {
-				search(field)
-			}
-		}
-	}
-	for _, o := range b.Objects {
-		search(o.Object)
-	}
-	return commands
 }

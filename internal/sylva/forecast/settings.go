@@ -1,8 +1,11 @@
 package forecast
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
@@ -10,43 +13,66 @@ import (
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
-// doubtSettings judges the ConfigMaps and Secrets that change in one unit's folder, and that another takes values or variables from.
+// doubtSettings judges the ConfigMaps and Secrets that a unit takes values or variables from, and that the chart does not make.
 func (c *comparison) doubtSettings() error {
 	units, err := c.new.Units()
-	for _, change := range c.changed {
-		for _, object := range differing(change.was.settings(), change.will.settings()) {
-			if slices.ContainsFunc(c.new.Delivery.ValuesFrom, func(entry string) bool { return strings.Contains(entry+" ", " of "+object+" ") }) {
-				c.doubt("the unit %s changes %s, which may set any value of sylva-units", change.name, object)
-			}
-			for _, u := range units {
-				switch {
-				case u.Name == change.name || !reads(u, object):
-				case u.Name == release.ClusterUnit || u.Name == hostsUnit || len(providersIn(u)) > 0:
-					c.doubt("the unit %s changes %s, which the unit %s takes settings from", change.name, object, u.Name)
-				default:
-					c.unseen("settings-unread", "the unit %s changes %s, and what the unit %s then adds or deletes is not known", change.name, object, u.Name)
+	follow := func(changes []unitChange, namespace string) {
+		for _, change := range changes {
+			for _, object := range differing(change.was.settings(namespace), change.will.settings(namespace)) {
+				edit := fmt.Sprintf("the unit %s changes %s", change.name, object)
+				if slices.ContainsFunc(c.new.Delivery.ValuesFrom, func(entry string) bool { return strings.Contains(entry+" ", " of "+object+" ") }) {
+					c.doubt("%s, which may set any value of sylva-units", edit)
+				}
+				for _, u := range units {
+					if (u.Name != change.name || namespace != "") && slices.Contains(foreignSettings(u), object) {
+						c.unreadSettings(u, edit)
+					}
 				}
 			}
+		}
+	}
+	follow(c.changed, "")
+	if c.new.IsWorkload() {
+		follow(c.managementChanges, c.new.Namespace)
+	}
+	for _, change := range c.changed {
+		// doubtDelivery has the values of the unit cluster.
+		if change.was != nil && change.will != nil && change.name != release.ClusterUnit && !slices.Equal(foreignSettings(change.was.Unit), foreignSettings(change.will.Unit)) {
+			c.unreadSettings(change.will.Unit, "other ConfigMaps or Secrets are named")
 		}
 	}
 	return err
 }
 
-// settings returns the content of a unit's ConfigMaps and Secrets, by KIND NAME.
-func (b *builtUnit) settings() map[string]string {
-	found := map[string]string{}
-	if b == nil {
-		return found
+func (c *comparison) unreadSettings(u *deployment.Unit, edit string) {
+	if u.Name == release.ClusterUnit || u.Name == hostsUnit || len(providersIn(u)) > 0 {
+		c.doubt("%s, which the unit %s takes settings from", edit, u.Name)
+		return
 	}
-	for _, o := range b.Objects {
-		if ref := plan.RefOf(o); ref.Group == "" && (ref.Kind == "ConfigMap" || ref.Kind == "Secret") {
+	c.unseen("settings-unread", "%s, and what the unit %s then adds or deletes is not known", edit, u.Name)
+}
+
+// settings returns the content of a unit's ConfigMaps and Secrets, by KIND NAME. namespace may be "", for all.
+func (b *builtUnit) settings(namespace string) map[string]string {
+	found := map[string]string{}
+	for _, o := range b.objects() {
+		if ref := plan.RefOf(o); ref.Group == "" && (ref.Kind == "ConfigMap" || ref.Kind == "Secret") && (namespace == "" || ref.Namespace == namespace) {
 			found[ref.Kind+" "+ref.Name] += codec.ToJSON([]any{o.Object["data"], o.Object["stringData"]})
 		}
 	}
 	return found
 }
 
-func reads(u *deployment.Unit, object string) bool {
-	return slices.ContainsFunc(slices.Concat(release.Maps(u.HelmRelease, "valuesFrom"), release.Maps(u.Kustomization.Object, "spec", "postBuild", "substituteFrom")),
-		func(ref map[string]any) bool { return release.Text(ref, "kind")+" "+release.Text(ref, "name") == object })
+// foreignSettings returns what a unit's valuesFrom and substituteFrom name, by KIND NAME, less what the chart makes for it.
+func foreignSettings(u *deployment.Unit) (objects []string) {
+	for _, ref := range slices.Concat(release.Maps(u.HelmRelease, "valuesFrom"), release.Maps(u.Kustomization.Object, "spec", "postBuild", "substituteFrom")) {
+		kind, name := release.Text(ref, "kind"), release.Text(ref, "name")
+		isOwn := slices.ContainsFunc(slices.Concat(u.Inputs, u.ValuesFrom), func(o *unstructured.Unstructured) bool {
+			return o.GetKind() == kind && o.GetName() == name && o.GetLabels()["app.kubernetes.io/managed-by"] == "Helm"
+		})
+		if !isOwn && !strings.HasPrefix(name, deployment.HelmSecretPrefix) {
+			objects = append(objects, kind+" "+name)
+		}
+	}
+	return objects
 }

@@ -114,8 +114,8 @@ func contentsOf(r *deployment.Release) (contents []plan.Content, err error) {
 		for _, o := range append([]*unstructured.Unstructured{u.Kustomization}, u.Inputs...) {
 			content.Objects = append(content.Objects, normalised(o))
 		}
-		if u.Folder.Digest != "" {
-			content.Objects[0].Object["folder"] = u.Folder.Digest
+		if digest := u.Folder.Digest + u.Unbuilt; digest != "" {
+			content.Objects[0].Object["folder"] = digest
 		}
 		contents = append(contents, content)
 	}

@@ -1,0 +1,80 @@
+package deployment
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+const ignoreFile = ".sourceignore"
+
+// namedPath matches what may be a path of the checkout, in a manifest.
+var namedPath = regexp.MustCompile(`[\w.-]+(/[\w.-]+)+`)
+
+// unbuilt identifies what decides a unit's objects in the checkout, and is not part of its Content: a chart and its
+// files of values, the folder of a Kustomization within it, and the rules by which its source leaves files out.
+// Any source may be this repository under another name. It is empty if there is nothing of the kind.
+func (r *Release) unbuilt(u *Unit) (string, error) {
+	spec, chart := release.Map(u.Kustomization.Object, "spec"), release.Map(u.HelmRelease, "chart", "spec")
+	own, parts := path.Clean(release.Text(spec, "path")), []any{}
+	paths := []string{release.Text(chart, "chart")}
+	files, _ := chart["valuesFiles"].([]any)
+	for _, file := range files {
+		name, _ := file.(string)
+		paths = append(paths, name)
+	}
+	if release.Text(spec, "sourceRef", "name") != coreSource {
+		paths = append(paths, own)
+	} else {
+		source, err := r.find(sourceAPI, release.Text(spec, "sourceRef", "kind"), coreSource)
+		if err != nil {
+			return "", err
+		}
+		for _, key := range []string{"ignore", "include", "sparseCheckout"} {
+			if source != nil && release.At(source.Object, "spec", key) != nil {
+				parts = append(parts, release.At(source.Object, "spec", key))
+			}
+		}
+		for dir := own; dir != "." && dir != "/"; {
+			dir = path.Dir(dir)
+			paths = append(paths, path.Join(dir, ignoreFile))
+		}
+	}
+	if cached(r.Catalog, "ignores "+u.Folder.Digest, func() bool { return strings.Contains(u.Folder.Text, ignoreFile+"\n") }) {
+		parts = append(parts, u.Folder.Digest)
+	}
+	paths = append(paths, r.Catalog.nestedPaths(u.Folder)...)
+	for i := 0; i < len(paths); i++ {
+		if tree := r.Catalog.tree(path.Clean(paths[i])); tree.Digest != "" {
+			parts = append(parts, tree.Digest)
+			for _, name := range r.Catalog.nestedPaths(tree) {
+				if !slices.Contains(paths, name) {
+					paths = append(paths, name)
+				}
+			}
+		}
+	}
+	if len(parts) == 0 {
+		return "", nil
+	}
+	return release.Hash(parts), nil
+}
+
+// nestedPaths returns the paths of the checkout that the Kustomizations and HelmReleases in a folder may name.
+func (c *Catalog) nestedPaths(folder Folder) []string {
+	return cached(c, "nested "+folder.Digest, func() (paths []string) {
+		if !strings.Contains(folder.Text, "sourceRef") {
+			return nil
+		}
+		for line := range strings.Lines(folder.Text) {
+			// A line with nothing but a path is the name of one of its files.
+			if strings.Contains(line, " ") && !strings.HasPrefix(strings.TrimSpace(line), "#") {
+				paths = append(paths, namedPath.FindAllString(line, -1)...)
+			}
+		}
+		return slices.DeleteFunc(paths, func(name string) bool { return c.tree(path.Clean(name)).Digest == "" })
+	})
+}

@@ -53,7 +53,7 @@ func TestALivePlanNamesTheVolumesThatGoWithMachines(t *testing.T) {
 		{"a file server", volume("a", "nfs: {server: files, path: /a}", ""), rollFirstPool, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			if r := (simulatedCluster{dir: dir, objects: []string{tc.volume}}).plan(t, tc.edit); losses(r) != tc.want || len(r.Clusters[0].Limits) > 0 {
+			if r := (simulatedCluster{dir: dir, objects: []string{tc.volume}}).plan(t, tc.edit); losses(r) != tc.want || strings.Contains(fmt.Sprint(r.Clusters[0].Limits), "nodes-unread") {
 				t.Errorf("got %q, want %q, with the limits %v", losses(r), tc.want, r.Clusters[0].Limits)
 			}
 		})
@@ -196,7 +196,7 @@ func TestABudgetThatCanNeverAllowAnEvictionBlocks(t *testing.T) {
 			r := simulatedCluster{dir: dir, objects: tc.objects}.plan(t, tc.edit)
 			requireBlocked(t, r, tc.code, tc.words)
 			c := r.Clusters[0]
-			if noted := slices.ContainsFunc(c.Notes, func(note string) bool { return strings.Contains(note, "evicted") }); noted != (tc.code == "" && tc.words != "") || len(c.Limits) > 0 {
+			if noted := slices.ContainsFunc(c.Notes, func(note string) bool { return strings.Contains(note, "evicted") }); noted != (tc.code == "" && tc.words != "") || strings.Contains(fmt.Sprint(c.Limits), "nodes-unread") {
 				t.Errorf("got the notes %v and the limits %v", c.Notes, c.Limits)
 			}
 		})

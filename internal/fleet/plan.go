@@ -103,7 +103,7 @@ func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, err
 	if err != nil {
 		return nil, err
 	}
-	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), locked: from.Settings.Locked, was: from.Origin(), will: opts.Site.Origin()}
+	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), locked: from.Settings.Locked, id: from.Settings.ID, was: from.Origin(), will: opts.Site.Origin()}
 	for _, c := range from.Clusters {
 		old.clusters[c.Namespace] = c
 	}
@@ -211,13 +211,13 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 		p.applied = fleet.Cluster(pair)
 		if pair.Before != nil {
 			p.applied.Secrets = plan.SecretChanges(pair.Before.History, c.Values)
+			addRecorded(&p.applied, locks[c.Namespace], i == 0 && site.Settings.ID != "" && site.Settings.ID != records[c.Namespace].ID)
 		}
 		if isNew := pair.Before == nil || len(pair.Before.Machines) == 0; i > 0 && isNew && opts.includes(c) && !opts.includes(site.Management()) {
 			p.applied.Blockers = append(p.applied.Blockers, behindProxy(management, c)...)
 		}
 		images.judge(c.Release, pair.Before, &p.applied)
 		p.applied.Blockers = slices.Insert(p.applied.Blockers, 0, p.binding...)
-		p.applied.Unlocked = locks[c.Namespace].lifted
 		p.applied.Notes = append(p.applied.Notes, locks.notes(c.Namespace, pair.Before != nil)...)
 		if i == 0 && !opts.includes(c) {
 			// Its new providers reach no cluster until it is applied.

@@ -136,6 +136,7 @@ cluster:
 		for _, tc := range []struct{ edit, want, blockers string }{
 			{"cluster.capo.clouds_yaml.clouds.capo_cloud.auth.password=second", "", ""},
 			{"cluster.capo.clouds_yaml.clouds.capo_cloud.auth.project_name=other", "control-plane unknown 0/0/0; md0 unknown 0/0/0", ""},
+			{"cluster.capo.clouds_yaml.clouds.capo_cloud.region_name=two", "control-plane unknown 0/0/0; md0 unknown 0/0/0", ""},
 			{"cluster.capo.control_plane_az={a,b}", "", ""},
 			{md0 + "flavor_name=small", "md0 replace 2/0/0 " + md0 + "flavor_name", ""},
 			{md0 + "failure_domain=b", "md0 replace 2/0/0 " + md0 + "failure_domain", ""},

@@ -27,6 +27,19 @@ func nextRecord(site *render.Site, c *render.Cluster, records map[string]live.Re
 	return &next
 }
 
+// addRecorded makes a change of what apply only records, so that a pipeline does not skip that apply.
+func addRecorded(c *plan.Cluster, locks clusterLocks, newID bool) {
+	if newID {
+		c.Recorded, c.Notes = append(c.Recorded, "id"), append(c.Notes, "apply records the site's id in the cluster")
+	}
+	if len(locks.added) > 0 {
+		c.Recorded = append(c.Recorded, "locked")
+	}
+	if len(locks.lifted) > 0 {
+		c.Recorded = append(c.Recorded, "unlocked")
+	}
+}
+
 // keepRecord stores the locks of a planned cluster, and which site it belongs to.
 func (r *Result) keepRecord(ctx context.Context, api client.Client, namespace string) error {
 	if record := r.seen[namespace].record; record != nil {

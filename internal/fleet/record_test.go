@@ -97,13 +97,20 @@ func TestALockHoldsUntilTheSiteLiftsIt(t *testing.T) {
 	}
 }
 
-func TestLiftingALockIsAChange(t *testing.T) {
-	free := files{"values.yaml": dockerValues}
-	locked := free.with(files{"coppice.yaml": "locked: [management-cluster]"})
-	if r := offline(t, locked.site(t), free.with(files{"coppice.yaml": "unlocked: [management-cluster]"}).site(t), ""); !r.Changes() || r.NeedsConsent() {
-		t.Errorf("lifting a lock: got %+v", r.Clusters[0])
+func TestWhatApplyOnlyRecordsIsAChange(t *testing.T) {
+	const locked = "locked: [management-cluster]"
+	with := func(settings string) *render.Site {
+		return files{"values.yaml": dockerValues, "coppice.yaml": settings}.site(t)
 	}
-	requireBlocked(t, offline(t, free.site(t), locked.site(t), ""), "", "records its locks")
+	for _, tc := range []struct{ before, after, want string }{
+		{locked, "unlocked: [management-cluster]", "unlocked"}, {"{}", locked, "locked"}, {"{}", "id: brest", "id"},
+		{locked, locked, ""}, {locked, "{}", ""}, {"id: brest", "id: brest", ""},
+	} {
+		r := offline(t, with(tc.before), with(tc.after), "")
+		if got := strings.Join(r.Clusters[0].Recorded, " "); got != tc.want || r.Changes() != (tc.want != "") || r.NeedsConsent() {
+			t.Errorf("from %s to %s: got %+v", tc.before, tc.after, r.Clusters[0])
+		}
+	}
 }
 
 func TestAnUnrelatedSiteIsToldFromAnEditedClone(t *testing.T) {

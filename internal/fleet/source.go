@@ -98,6 +98,7 @@ type siteSource struct {
 	clusters map[string]*render.Cluster
 	holdings plan.Holdings
 	locked   []string
+	id       string
 	// was and will are where each side's releases come from.
 	was, will release.Origin
 }
@@ -115,7 +116,7 @@ func (s siteSource) records(context.Context) (map[string]live.Record, error) {
 			// Its rendering is deferred, and finding its name takes a part of that.
 			name = c.Value("cluster", "name").AsText()
 		}
-		records[namespace] = live.Record{Cluster: name, Locked: locked.of(name, namespace)}
+		records[namespace] = live.Record{Cluster: name, Locked: locked.of(name, namespace), ID: s.id}
 	}
 	return records, nil
 }

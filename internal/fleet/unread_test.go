@@ -30,28 +30,33 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 	readingSource := settings + strings.Replace(source, "path: ./deploy", "path: ./deploy, postBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}", 1)
 	suspended := strings.Replace(unit("a", appNamespace), "enabled", "kustomization_spec: {suspend: true}, enabled", 1)
 	const policy = "policy: {apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: claims}, spec: {rules: [{generate: {kind: PersistentVolumeClaim, name: shared}}]}},"
+	const (
+		job        = "job: {apiVersion: batch/v1, kind: CronJob, metadata: {name: job, namespace: app}, spec: {suspend: true, jobTemplate: {command: [kubectl, delete, pvc, data]}}},"
+		shrinking  = "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: app}, spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}},"
+		autoscaler = "scaler: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a, namespace: app}, spec: {minReplicas: 3, scaleTargetRef: {name: set}}},"
+	)
 	const emptySet = "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: app}, spec: {replicas: 0, " +
 		"persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: disk}}]}},"
 	for _, tc := range []struct {
 		units, edit, words string
 		incomplete         bool
 	}{
-		{db, "helmrelease_spec.chart.spec.version=2.0.0", "for these units: a", false},
-		{db, "helmrelease_spec.values.persistence.size=9Gi", "for these units: a", false},
+		{db, "helmrelease_spec.chart.spec.version=2.0.0", "adds or deletes: a", false},
+		{db, "helmrelease_spec.values.persistence.size=9Gi", "adds or deletes: a", false},
 		{db, "helmrelease_spec.values.persistence.enabled=false", "its value persistence.enabled changes", true},
 		{db, "helmrelease_spec.values.persistence.type=emptyDir", "its value persistence.type changes", true},
 		{db, "helmrelease_spec.values.nameOverride=other", "its value nameOverride changes", true},
 		{db, "helmrelease_spec.values.redis.enabled=false", "its value redis.enabled changes", true},
 		{source, "kustomization_spec.postBuild.substitute.NAME=other", "its variables change", true},
 		{source, "kustomization_spec.components[0]=extra", "its patches or components change", true},
-		{source, "kustomization_spec.timeout=9m", "for these units: a", false},
+		{source, "kustomization_spec.timeout=9m", "adds or deletes: a", false},
 		{unit("a", database), "objects.db.spec.storage.size=2Gi", "", false},
 		{unit("a", database), "objects.db.spec.storage.kind=ephemeral", "spec.storage.kind changes", true},
 		{unit("a", database), "objects.db.spec.instances=2 units.a.kustomization_spec.force=true", "it has force", true},
 		{unit("a", database), "objects.db.spec.instances=0", "spec.instances changes", true},
 		{unit("a", strings.Replace(database, ", namespace: app", "", 1)), "enabled=false", "what Database db has made", true},
 		{db, "helm_secret_values.persistence.enabled=false", "its value persistence.enabled changes", true},
-		{db, "helm_secret_values.storage.password=other", "for these units: a", false},
+		{db, "helm_secret_values.storage.password=other", "adds or deletes: a", false},
 		{readingChart, "helmrelease_spec.valuesFrom[0].valuesKey=NAME units.a.helmrelease_spec.valuesFrom[0].targetPath=nameOverride", "its value nameOverride changes", true},
 		{readingSource, "enabled=true units.b.objects.map.data.NAME=blue", "its variables change", true},
 		{suspended, "kustomization_spec.suspend=false", "it was suspended", true},
@@ -59,6 +64,12 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		{strings.Replace(source, "tag: v1", "branch: main", 1), "enabled=true", "follow a branch", false},
 		{unit("a", policy), "objects.policy.kind=ClusterCleanupPolicy", "a policy that deletes objects", true},
 		{unit("a", policy), "objects.policy.spec.rules[0].generate.name=other", "spec.rules changes", true},
+		{unit("a", job), "objects.job.spec.suspend=false", "job-deletes", true},
+		{unit("a", volumeClaim), `objects.data.metadata.labels.cleanup\.kyverno\.io/ttl=1h`, "job-deletes", true},
+		{unit("a", shrinking, autoscaler), "objects.scaler.spec.minReplicas=1", "may shrink it", true},
+		{unit("a", strings.Replace(shrinking, "name: set,", "name: set, labels: {kustomize.toolkit.fluxcd.io/reconcile: disabled},", 1)),
+			"objects.set.metadata.labels=null", "Flux has left it alone", true},
+		{unit("a", "bucket: {apiVersion: objectstorage.k8s.io/v1alpha1, kind: BucketClaim, metadata: {name: b, namespace: app}},"), "enabled=false", "BucketClaim app/b", true},
 		{unit("a", emptySet), "enabled=false", "what StatefulSet app/set has made", true},
 	} {
 		dir := siteOf(t, tc.units, "", "")
@@ -90,6 +101,16 @@ func TestACRDCannotLoseTheVersionThatItStores(t *testing.T) {
 	before, after := siteOf(t, unit("a", crd), "", ""), siteOf(t, unit("a", strings.Replace(crd, "v1alpha1", "v1", 1)), "", "")
 	requireBlocked(t, offline(t, load(t, before, ""), load(t, after, ""), ""), "immutable", "spec.versions")
 	requireFates(t, offline(t, load(t, before, ""), load(t, after, "units.a.kustomization_spec.force=true"), ""), "!CustomResourceDefinition things.example.net")
+}
+
+func TestAMarkThatFluxNeverAppliedKeepsNothing(t *testing.T) {
+	const flux = "kustomize.toolkit.fluxcd.io/"
+	for marks, want := range map[string]string{
+		flux + "prune: disabled": "", flux + "reconcile: disabled": "!PersistentVolumeClaim app/data", flux + "ssa: Ignore": "!PersistentVolumeClaim app/data",
+		flux + "prune: disabled, " + flux + "ssa: IfNotPresent": "!PersistentVolumeClaim app/data",
+	} {
+		onEachCluster(t, unit("a", strings.Replace(volumeClaim, "name: data,", "name: data, annotations: {"+marks+"},", 1)), "", "", "", want)
+	}
 }
 
 func TestRemovingASnapshotNeedsConsent(t *testing.T) {

@@ -22,10 +22,18 @@ var (
 	renamingKey = regexp.MustCompile(`(?i)((name|namespace)Override|existingClaim|claimName)$`)
 )
 
+func merged(layers []any) rollout.Fields {
+	fields := rollout.Fields{}
+	for _, layer := range layers {
+		fields.Add("", layer)
+	}
+	return fields
+}
+
 // shedding returns the setting, if any, by whose edit a chart may delete something.
 // likely is set when it is about volumes or CRDs, or gives objects other names.
-func shedding(was, will map[string]any) (key string, likely bool) {
-	before, after := rollout.Fields{}.Add("", was), rollout.Fields{}.Add("", will)
+func shedding(was, will []any) (key string, likely bool) {
+	before, after := merged(was), merged(will)
 	for _, path := range before.Diff(after) {
 		from, to := fmt.Sprint(before[path]), fmt.Sprint(after[path])
 		// What is not set may be either.

@@ -1,36 +1,44 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
 )
 
-// CloudOf identifies where a clouds.yaml has a cluster's machines and images: the cloud, the region and the project.
-func CloudOf(clouds map[string]any) string {
-	cloud := release.Map(clouds, "clouds", "capo_cloud")
-	place := []any{cloud["region_name"]}
-	for _, key := range []string{"auth_url", "project_id", "project_name", "project_domain_id", "project_domain_name", "tenant_id", "tenant_name"} {
-		place = append(place, release.At(cloud, "auth", key))
+// placeKeys are those of a cloud's auth that say where its machines and images are.
+var placeKeys = []string{"auth_url", "project_id", "project_name", "project_domain_id", "project_domain_name", "tenant_id", "tenant_name"}
+
+// MovesCloud reports whether a clouds.yaml among a cluster's values gets another cloud, region or project.
+func MovesCloud(was, will map[string]any) bool {
+	if was["auth"] != nil && will["auth"] != nil {
+		differs := func(key string) bool {
+			return !rollout.Equal(release.At(was, "auth", key), release.At(will, "auth", key))
+		}
+		return !rollout.Equal(was["region_name"], will["region_name"]) || slices.ContainsFunc(placeKeys, differs)
 	}
-	return fmt.Sprint(place)
+	for key := range was {
+		if MovesCloud(release.Map(was, key), release.Map(will, key)) {
+			return true
+		}
+	}
+	return false
 }
 
 // doubtCloud judges credentials that lead to another place. The provider finds none of the cluster's machines there.
 func (p *planner) doubtCloud() {
 	last := len(p.before.History) - 1
-	if last < 0 || p.after.Resolve == nil {
+	if last < 0 || p.after.Resolve == nil || !slices.Contains(p.after.Providers, "capo") {
 		return
 	}
-	path := values.Path{"cluster", "capo", "clouds_yaml"}
-	was, _ := p.after.resolved(p.before.History[last].Values, path).Plain().(map[string]any)
-	will, _ := p.after.resolved(p.after.Values, path).Plain().(map[string]any)
-	if was == nil || will == nil || CloudOf(was) == CloudOf(will) || !slices.Contains(p.after.Providers, "capo") {
+	was, _ := p.after.resolved(p.before.History[last].Values, values.Path{"cluster"}).Plain().(map[string]any)
+	will, _ := p.after.resolved(p.after.Values, values.Path{"cluster"}).Plain().(map[string]any)
+	if !MovesCloud(was, will) {
 		return
 	}
 	for i := range p.out.Pools {
-		p.out.Pools[i].uncertain(p.out.Pools[i].staying(), "cluster.capo.clouds_yaml names another cloud, region or project, where the provider may not find the machines")
+		p.out.Pools[i].uncertain(p.out.Pools[i].staying(), "a clouds_yaml names another cloud, region or project, where the provider may not find the machines")
 	}
 }

@@ -11,26 +11,36 @@ import (
 	"coppice.dev/coppice/internal/release"
 )
 
-// deletion matches a line of a script that deletes something, or has a machine replaced.
-var deletion = regexp.MustCompile(`(?m)\b(kubectl\b.*\b(delete|remediate-machine)|helm\b.*\b(uninstall|delete))\b.*$`)
+// deletion matches a command that deletes something, or has a machine replaced.
+var deletion = regexp.MustCompile(`\b(kubectl\b(.|\\\n)*\b(delete|remediate-machine)|helm\b(.|\\\n)*\b(uninstall|delete))\b`)
 
-// DeletesMore reports whether a unit's objects get a command, or a policy of Kyverno's, that deletes objects.
+// DeletesMore reports whether a unit's objects get or change a script, a job or a policy of Kyverno's that deletes objects.
 func DeletesMore(was, will []*unstructured.Unstructured) bool {
 	known := deletionsIn(was)
-	return slices.ContainsFunc(deletionsIn(will), func(command string) bool { return !slices.Contains(known, command) })
+	return slices.ContainsFunc(deletionsIn(will), func(text string) bool { return !slices.Contains(known, text) })
 }
 
+// deletionsIn returns each whole, since any part may decide what goes.
 func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 	for _, o := range objects {
-		if kind := o.GetKind(); strings.HasSuffix(kind, "CleanupPolicy") || strings.HasSuffix(kind, "DeletingPolicy") {
+		switch kind := o.GetKind(); {
+		case strings.HasSuffix(kind, "CleanupPolicy"), strings.HasSuffix(kind, "DeletingPolicy"):
 			found = append(found, fmt.Sprint(o.Object["spec"]))
-		}
-		mapStrings(o.Object, func(text string) string {
-			if strings.Contains(text, "kubectl") || strings.Contains(text, "helm ") {
-				found = append(found, deletion.FindAllString(text, -1)...)
+		case kind == "Job", kind == "CronJob", kind == "Pod":
+			if spec := fmt.Sprint(o.Object["spec"]); deletion.MatchString(spec) {
+				found = append(found, spec)
 			}
-			return text
-		})
+		case kind != crdKind.Kind:
+			mapStrings(o.Object, func(text string) string {
+				if (strings.Contains(text, "kubectl") || strings.Contains(text, "helm ")) && deletion.MatchString(text) {
+					found = append(found, text)
+				}
+				return text
+			})
+		}
+		if ttl := release.Text(o.Object, "metadata", "labels", "cleanup.kyverno.io/ttl"); ttl != "" {
+			found = append(found, RefOf(o).String()+ttl)
+		}
 	}
 	return found
 }
@@ -51,6 +61,6 @@ func (p *planner) limitScripts() {
 	}
 	if len(units) > 0 {
 		p.out.AddLimits(Limit{Code: "job-deletes", MayHideChange: true,
-			Message: "these units get a script or a policy that deletes objects, and only running it would tell which: " + Names(units)})
+			Message: "these units get or change a script or a policy that deletes objects, and only running it would tell which: " + Names(units)})
 	}
 }

@@ -35,9 +35,7 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 	for _, will := range r.next.objects[u.Name] {
 		ref := will.Ref()
 		risky := mayDelete(u, will.Unstructured)
-		if (isInstaller(ref) || isOperators(ref)) && !r.unassisted {
-			r.editOf(u).installs = true
-		}
+		r.markScaled(u.Name, will)
 		// A live object can ask for force too. Where a unit is verbatim, the plan's dry run refuses such an edit.
 		wanted := (risky || r.judged(u, will.Unstructured)) && ref.Remote == "" || unsettled && !u.Verbatim()
 		// A cluster that is down must not keep a plan from being made, unless the plan may take something from it.
@@ -75,9 +73,10 @@ func forced(u release.Unit, o *unstructured.Unstructured) bool {
 
 func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, force bool) error {
 	unit := u.Name
-	if Ignored(was.Unstructured) || Ignored(will.Unstructured) || Marked(will.Unstructured, "ssa", kustomizev1.IfNotPresentValue) {
+	if isFrozen(will.Unstructured) || Ignored(was.Unstructured) && !r.offline() {
 		return nil
 	}
+	r.markThawed(unit, was)
 	if force {
 		refused, err := r.state.Refuses(ctx, will)
 		if err != nil {

@@ -40,7 +40,7 @@ func PrunedOf(unit string, ref Ref) Pruned {
 		pruned.Loss = "every object of its kind goes"
 	case kind == namespaceKind:
 		pruned.Loss = "all that is in it goes"
-	case kind == claimKind || kind == volumeKind, kind.Group == "snapshot.storage.k8s.io" && kind.Kind != "VolumeSnapshotClass":
+	case kind == claimKind || kind == volumeKind, strings.HasSuffix(kind.Group, "snapshot.storage.k8s.io") && !strings.HasSuffix(kind.Kind, "Class"):
 		pruned.Loss = "its data goes"
 	case kind.String() == "CSIDriver.storage.k8s.io":
 		pruned.Loss = "the cluster's volumes rely on it"

@@ -13,7 +13,8 @@ import (
 
 // isOperators reports whether an object is of a third party's kind, whose operator may keep data for it.
 func isOperators(ref Ref) bool {
-	return strings.Contains(ref.Group, ".") && !strings.HasSuffix(ref.Group, ".k8s.io") && !strings.HasSuffix(ref.Group, ".fluxcd.io")
+	isKubernetes := !strings.Contains(ref.Group, ".") || strings.HasSuffix(ref.Group, ".k8s.io") && !strings.HasSuffix(ref.Group, "objectstorage.k8s.io")
+	return !isKubernetes && !strings.HasSuffix(ref.Group, ".toolkit.fluxcd.io")
 }
 
 // volumeFields matches the fields by which an operator's object asks for volumes.

@@ -61,8 +61,8 @@ type Cluster struct {
 	Certificates *rollout.Expiry `json:"certificates,omitempty"`
 	// Secrets are the secrets among the values that change.
 	Secrets []SecretChange `json:"secrets,omitempty"`
-	// Unlocked are the locks that apply lifts.
-	Unlocked []string `json:"unlocked,omitempty"`
+	// Recorded names the keys of coppice.yaml whose edit apply records in the cluster: id, locked or unlocked.
+	Recorded []string `json:"recorded,omitempty"`
 	// Source names what changes in how Flux reaches the release: address, branch, protocol or credentials.
 	Source []string `json:"source,omitempty"`
 	// Held are the machines that the guard holds now, whatever this plan does to them.
@@ -185,7 +185,7 @@ type Pruned struct {
 	Reinstalled bool `json:"reinstalled,omitempty"`
 	// Recreated is set on an object that Flux deletes and makes again, under force.
 	Recreated bool `json:"recreated,omitempty"`
-	// Uncertain is set on an object of a chart or a third party's source that an edit may delete, or may not.
+	// Uncertain is set on an object that may stay after all.
 	Uncertain bool `json:"uncertain,omitempty"`
 	// Direct is set on a Secret that apply deletes itself, since Flux does not know it.
 	Direct bool `json:"direct,omitempty"`
@@ -249,7 +249,7 @@ func (c Cluster) DeletedPools() []string {
 
 // Changes reports whether applying would do anything to the cluster.
 func (c Cluster) Changes() bool {
-	return len(c.Units)+len(c.Secrets)+len(c.Source)+len(c.Unlocked) > 0 || slices.ContainsFunc(c.Pools, func(p Pool) bool { return p.Action != None })
+	return len(c.Units)+len(c.Secrets)+len(c.Source)+len(c.Recorded) > 0 || slices.ContainsFunc(c.Pools, func(p Pool) bool { return p.Action != None })
 }
 
 // Changes reports whether applying would do anything.

@@ -204,6 +204,8 @@ func (r *remover) prune(ctx context.Context, unit string, owner Located, ref Ref
 	case holder != "":
 		// Whose labels it has does not count: they change whenever either unit is reconciled.
 		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: "it is handed over to " + holder})
+	case Spared(o) && r.offline() && isFrozen(o):
+		return r.delete(ctx, unit, Located{o, ref.Remote}, Pruned{Uncertain: true})
 	case Spared(o) || !r.state.Owns(owner, o):
 	case unit == multusUnit && !r.unassisted:
 		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: multusStays})
@@ -291,7 +293,7 @@ func (r *remover) uninstall(ctx context.Context, unit string, owner Located, ref
 
 func (r *remover) add(unit string, o Located, pruned Pruned) {
 	pruned.Grave, pruned.ofMachines = pruned.Loss != "", ofMachines(o.Unstructured)
-	if !pruned.Reinstalled && !pruned.Uncertain {
+	if !pruned.Reinstalled {
 		r.gone[pruned.Ref] = true
 		r.going = append(r.going, removed{o, unit})
 	}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/release"
 )
 
@@ -88,7 +87,7 @@ func (s side) valuesTexts() (texts []valuesText, err error) {
 }
 
 // editedValues returns a HelmRelease's values on each side, with those of valuesFrom. Both are nil if they are the same.
-func editedValues(was, will side) (before, after map[string]any, err error) {
+func editedValues(was, will side) (before, after []any, err error) {
 	from, oldErr := was.valuesTexts()
 	to, err := will.valuesTexts()
 	if err := cmp.Or(oldErr, err); err != nil || slices.Equal(from, to) && !specDiffers(was.Unstructured, will.Unstructured, "values") {
@@ -97,7 +96,8 @@ func editedValues(was, will side) (before, after map[string]any, err error) {
 	return valuesOf(was, from), valuesOf(will, to), nil
 }
 
-func valuesOf(chart side, texts []valuesText) (all map[string]any) {
+// valuesOf returns the layers of a HelmRelease's values, lowest first.
+func valuesOf(chart side, texts []valuesText) (layers []any) {
 	for _, t := range texts {
 		values := map[string]any{}
 		if t.path != "" {
@@ -105,7 +105,7 @@ func valuesOf(chart side, texts []valuesText) (all map[string]any) {
 		} else {
 			_ = utilyaml.Unmarshal([]byte(t.text), &values) // Helm is given nothing that does not parse
 		}
-		all = helm.Merge(all, values)
+		layers = append(layers, values)
 	}
-	return helm.Merge(all, release.Map(chart.Object, "spec", "values"))
+	return append(layers, release.Map(chart.Object, "spec", "values"))
 }

@@ -53,7 +53,7 @@ func deletesClaims(o *unstructured.Unstructured) bool {
 }
 
 // spelledOut returns the objects in a HelmRelease's values whose removal needs consent. A chart takes such a list to install it.
-func spelledOut(chart *unstructured.Unstructured, values map[string]any) (found []*unstructured.Unstructured) {
+func spelledOut(chart *unstructured.Unstructured, values any) (found []*unstructured.Unstructured) {
 	if RefOf(chart).GroupKind() != helmReleaseKind {
 		return nil
 	}
@@ -89,7 +89,7 @@ func spelledOut(chart *unstructured.Unstructured, values map[string]any) (found 
 }
 
 // dropFromValues adds the objects that leave a chart's values. Helm deletes them as it upgrades.
-func (r *remover) dropFromValues(ctx context.Context, unit string, was, will Located, before, after map[string]any) error {
+func (r *remover) dropFromValues(ctx context.Context, unit string, was, will Located, before, after []any) error {
 	staying := spelledOut(will.Unstructured, after)
 	dropped := slices.DeleteFunc(spelledOut(was.Unstructured, before), func(o *unstructured.Unstructured) bool { return find(staying, RefOf(o)) != nil })
 	if len(dropped) == 0 {

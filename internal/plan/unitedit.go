@@ -23,8 +23,6 @@ type UnitEdit struct {
 	unknown []string
 	// order is when the unit changes, if machines do too.
 	order release.Order
-	// installs is set when it has a chart, a third party's source or an operator's object.
-	installs bool
 }
 
 // refusal is a change that the API server or the unit's software would not take.

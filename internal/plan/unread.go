@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -47,13 +48,16 @@ func (p *planner) limitUnread() {
 				"unit %s loses what %s has made. That is not read, and may hold data", unit, Names(removed))})
 		}
 	}
-	var installing []string
+	var changed []string
 	for _, u := range p.out.Units {
-		if e := p.before.Edited[u.Name]; e != nil && e.installs && u.Action == Update {
-			installing = append(installing, u.Name)
+		if u.Name != release.ClusterUnit {
+			changed = append(changed, u.Name)
 		}
 	}
-	p.out.AddLimits(ForeignContent(installing)...)
+	if len(changed) > 0 && len(p.before.Units) > 0 {
+		p.out.AddLimits(Limit{Code: "foreign-content", Message: "only what these units apply is compared, and not what a chart, a third party's source, " +
+			"an operator or a job then adds or deletes: " + Names(changed)})
+	}
 }
 
 // limitBranches names the units whose content can change with no edit of the site.
@@ -73,18 +77,34 @@ func (p *planner) limitBranches() {
 	}
 }
 
-// ForeignContent returns the limit of a plan that changes units whose content it does not read, if there are any.
-func ForeignContent(units []string) []Limit {
-	if len(units) == 0 {
-		return nil
-	}
-	return []Limit{{Code: "foreign-content", Message: "what a chart, a third party's source, an operator or a job then adds or deletes is not read, for these units: " + Names(units)}}
-}
-
 // markResumed records an object whose suspension ends. Flux then carries out every edit that was made meanwhile.
 func (r *remover) markResumed(unit string, was Located, will *unstructured.Unstructured) {
 	if release.At(was.Object, "spec", "suspend") == true && release.At(will.Object, "spec", "suspend") != true {
 		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "it was suspended, and may still have what an earlier change dropped"})
+	}
+}
+
+// isFrozen reports whether Flux applies no edit of an object. It prunes by the marks of the live one, which may then be any.
+func isFrozen(o *unstructured.Unstructured) bool {
+	return Ignored(o) || Marked(o, "ssa", kustomizev1.IfNotPresentValue)
+}
+
+// markThawed records an object that Flux starts to edit again.
+func (r *remover) markThawed(unit string, was Located) {
+	if isFrozen(was.Unstructured) && (MayHoldData(was.Unstructured) || dropsClaims(was.Unstructured)) {
+		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "Flux has left it alone, and now applies every edit that was made meanwhile"})
+	}
+}
+
+// markScaled records an edit of an autoscaler whose StatefulSet deletes the claims of the replicas that it loses.
+func (r *remover) markScaled(unit string, will Located) {
+	name := release.Text(will.Object, "spec", "scaleTargetRef", "name")
+	if name == "" || !r.offline() {
+		return
+	}
+	ref := Ref{Group: statefulSetKind.Group, Kind: statefulSetKind.Kind, Namespace: will.GetNamespace(), Name: name, Remote: will.Remote}
+	if set, was := r.next.find(ref), r.state.(assumed).object(will.Ref()); set != nil && dropsClaims(set) && (was == nil || specDiffers(was, will.Unstructured)) {
+		r.markUnread(unit, Unread{Ref: ref, Edit: "it has whenScaled: Delete, and " + will.Ref().String() + " may shrink it"})
 	}
 }
 
@@ -120,7 +140,7 @@ func (r *remover) doubt(ctx context.Context, unit string, owner Located, edit st
 			return err
 		}
 		if o != nil && r.state.Owns(owner, o) {
-			r.add(unit, Located{o, ref.Remote}, Pruned{Ref: ref, Uncertain: true, Loss: fmt.Sprintf("%s may drop it, since %s", owner.Ref(), edit)})
+			r.out.Pruned[unit] = append(r.out.Pruned[unit], Pruned{Ref: ref, Grave: true, Uncertain: true, Loss: fmt.Sprintf("%s may drop it, since %s", owner.Ref(), edit)})
 		}
 	}
 	return nil

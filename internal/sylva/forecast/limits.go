@@ -4,10 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"coppice.dev/coppice/internal/plan"
-	"coppice.dev/coppice/internal/release"
 )
 
 // limit records what the plan assumes or leaves out.
@@ -80,13 +77,6 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	} else {
 		c.limit("old-side-assumed", "the old side is taken to be installed and settled. --kubeconfig would read the cluster")
 	}
-	var unread []string
-	for _, change := range c.changed {
-		if change.name != release.ClusterUnit && change.will.isUnread() && slices.ContainsFunc(planned.Units, func(u plan.Unit) bool { return u.Name == change.name }) {
-			unread = append(unread, change.name)
-		}
-	}
-	c.limits = append(c.limits, plan.ForeignContent(unread)...)
 }
 
 // limitLookups names what the chart asks a cluster in vain. A question that the old side does not ask is a part of the change.
@@ -103,11 +93,4 @@ func (c *comparison) limitLookups(changes bool) {
 	if len(kinds[false]) > 0 && changes {
 		c.limit("lookup-unanswered", "on both sides, the chart looks for objects of the kind %s, and is taken to find none. --facts or --kubeconfig would tell", names(kinds[false]))
 	}
-}
-
-// isUnread reports whether a unit has a chart, a third party's source or a job.
-func (b *builtUnit) isUnread() bool {
-	return b != nil && (b.Foreign || b.HelmRelease != nil || slices.ContainsFunc(b.Objects, func(o *unstructured.Unstructured) bool {
-		return slices.Contains([]string{"HelmRelease", "Kustomization", "Job", "CronJob"}, o.GetKind())
-	}))
 }

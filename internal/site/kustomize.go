@@ -2,8 +2,10 @@ package site
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -100,6 +102,8 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		own := slices.ContainsFunc(release.Spec.ValuesFrom, func(v valuesReference) bool { return v.Kind == o.Kind && v.Name == o.Metadata.Name })
 		if !own {
 			c.Objects = append(c.Objects, o.Fields)
+		} else if rest := o.withoutKeys(release.Spec.ValuesFrom); rest != nil {
+			c.Objects = append(c.Objects, rest)
 		}
 		if !own && o.Kind != "Namespace" && o.Metadata.Name != sylvaRelease {
 			r.problems.Warnf(at, "Apply it yourself, or put it under the objects of a unit.", "coppice takes only values from an environment, and does not apply its %s %s", o.Kind, o.Metadata.Name)
@@ -123,6 +127,24 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 	if len(release.Spec.Values) > 0 {
 		c.add(r.locate(values.From(release.Spec.Values, at, false), disk))
 	}
+}
+
+// withoutKeys returns the keys of a ConfigMap or a Secret that give the release no values, as an object, or nil. A unit may read them.
+func (o *built) withoutKeys(taken []valuesReference) map[string]any {
+	data := map[string]any{}
+	for _, section := range []string{"data", "stringData", "binaryData"} {
+		entries, _ := o.Fields[section].(map[string]any)
+		maps.Copy(data, entries)
+	}
+	for _, from := range taken {
+		if from.Kind == o.Kind && from.Name == o.Metadata.Name {
+			delete(data, cmp.Or(from.ValuesKey, "values.yaml"))
+		}
+	}
+	if len(data) == 0 {
+		return nil
+	}
+	return map[string]any{"kind": o.Kind, "metadata": map[string]any{"name": o.Metadata.Name}, "data": data}
 }
 
 func (o *built) key(key string) ([]byte, bool) {

@@ -7,12 +7,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/helm/engine"
 	"coppice.dev/coppice/internal/sylva/helpers"
+	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/values"
 )
 
@@ -83,17 +85,33 @@ func (c *Catalog) defaults(files []string) (map[string]any, error) {
 }
 
 func (c *Catalog) valuesFile(name string) (map[string]any, error) {
-	content, ok := c.Chart.Files()[name]
 	if name == defaultsFile {
 		return c.Chart.Defaults, nil
-	} else if !ok {
-		return nil, fmt.Errorf("the chart in %s has no %s", c.Dir, name)
+	}
+	inCheckout, content, err := c.readValues(name)
+	if err != nil {
+		return nil, err
 	}
 	layer, err := codec.ReadYAML(string(content))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", filepath.Join(c.root, chartDir, name), err)
+		return nil, fmt.Errorf("%s: %w", filepath.Join(c.root, inCheckout), err)
 	}
 	return layer, nil
+}
+
+// readValues reads one of the files that Cluster.files names.
+func (c *Catalog) readValues(name string) (inCheckout string, content []byte, err error) {
+	if outside, ok := strings.CutPrefix(name, "/"); ok {
+		if content, err = textfile.ReadRegularBytes(filepath.Join(c.root, outside), textfile.MaxSize); err != nil {
+			err = fmt.Errorf("valuesFiles names a file that cannot be read: %w", err)
+		}
+		return outside, content, err
+	}
+	content, ok := c.Chart.Files()[name]
+	if !ok {
+		err = fmt.Errorf("the chart in %s has no %s", c.Dir, name)
+	}
+	return path.Join(chartDir, name), content, err
 }
 
 // layers returns some of the chart's files of values with their lines, which is slow.
@@ -101,7 +119,8 @@ func (c *Catalog) layers(files []string) (layers []*values.Node) {
 	for _, name := range files {
 		layers = append(layers, cached(c, "lines "+name, func() *values.Node {
 			// What coppice would refuse in a user's file is for Helm to judge here. Such a file has no lines.
-			return values.Parse(values.Source{Name: path.Join(chartDir, name)}, c.Chart.Files()[name], &values.Problems{})
+			inCheckout, content, _ := c.readValues(name)
+			return values.Parse(values.Source{Name: inCheckout}, content, &values.Problems{})
 		}))
 	}
 	return layers

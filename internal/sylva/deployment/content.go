@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -36,6 +38,8 @@ type Content struct {
 	Naming []string
 	// Failed is set when the rest cannot be built. kustomize's message may quote a secret, and is not kept.
 	Failed bool
+	// read is all the files that kustomize has read for it.
+	read string
 }
 
 // Content builds a unit from the checkout, as Flux would.
@@ -43,8 +47,7 @@ func (r *Release) Content(u *Unit) Content {
 	spec := release.Map(u.Kustomization.Object, "spec")
 	content := Content{Foreign: true}
 	if release.Text(spec, "sourceRef", "name") == coreSource {
-		dir, components := path.Clean(release.Text(spec, "path")), u.Effect().Components
-		content = cached(r.Catalog, fmt.Sprint("content ", dir, components), func() Content { return r.Catalog.build(dir, components) })
+		content = r.Catalog.content(spec)
 	}
 	err := yaml.Unmarshal([]byte(codec.ToJSON(spec)), &content.Spec)
 	if err == nil {
@@ -54,6 +57,16 @@ func (r *Release) Content(u *Unit) Content {
 	return content
 }
 
+// content builds a Kustomization's folder with its components.
+func (c *Catalog) content(spec map[string]any) Content {
+	dir := path.Clean(release.Text(spec, "path"))
+	components, _ := spec["components"].([]any)
+	return cached(c, fmt.Sprint("content ", dir, components), func() Content { return c.build(dir, components) })
+}
+
+// building serializes kustomize, which keeps its schema in a global.
+var building sync.Mutex
+
 // build runs kustomize on a folder. One that the checkout lacks has nothing that Flux could apply.
 func (c *Catalog) build(dir string, components []any) (content Content) {
 	disk := &localFS{FileSystem: filesys.MakeFsOnDisk(), components: components}
@@ -61,8 +74,10 @@ func (c *Catalog) build(dir string, components []any) (content Content) {
 	if err != nil {
 		return Content{Failed: disk.Exists(filepath.Join(c.root, dir))}
 	}
+	building.Lock()
+	defer building.Unlock()
 	// kustomize panics on some patches that it cannot apply.
-	defer func() { content.Failed = recover() != nil || content.Failed }()
+	defer func() { content.Failed, content.read = recover() != nil || content.Failed, disk.read.String() }()
 	disk.top = top.String()
 	options := krusty.MakeDefaultOptions()
 	options.LoadRestrictions = types.LoadRestrictionsNone
@@ -86,10 +101,12 @@ type localFS struct {
 	top             string
 	components      []any
 	fetched, naming []string
+	read            strings.Builder
 }
 
 func (d *localFS) ReadFile(name string) ([]byte, error) {
 	text, err := textfile.ReadRegularBytes(name, textfile.MaxSize)
+	d.read.Write(text)
 	if !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(name)) {
 		return text, err
 	}

@@ -23,6 +23,8 @@ type Folder struct {
 	Text string
 	// Remote is set when it takes resources from a URL too, which may use any variable.
 	Remote bool
+	// open is set when it has a link or a path upwards, by which kustomize may read other files.
+	open bool
 }
 
 // upwards matches a path by which a kustomization leaves its directory, or else a comment, which has no submatch.
@@ -47,10 +49,21 @@ func (c *Catalog) folderOf(spec, helmRelease map[string]any) Folder {
 	for _, other := range others {
 		if more := c.Folder(other); !slices.Contains(seen, more.Digest) {
 			seen = append(seen, more.Digest)
-			all = Folder{all.Digest + more.Digest, all.Text + more.Text, all.Remote || more.Remote}
+			all = Folder{all.Digest + more.Digest, all.Text + more.Text, all.Remote || more.Remote, all.open || more.open}
 		}
 	}
-	return all
+	if !all.open && path.Clean(own) != "." {
+		return all
+	}
+	return cached(c, fmt.Sprint("with what is read ", all.Digest, own, components), func() Folder {
+		content := c.content(spec)
+		return Folder{Digest: all.Digest + digestOf(content.read), Text: all.Text + content.read, Remote: all.Remote || content.Foreign}
+	})
+}
+
+func digestOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
 }
 
 // Folder returns the folder below kustomize-units that a path is in, since a
@@ -68,12 +81,15 @@ func (c *Catalog) tree(dir string) Folder {
 	return cached(c, "folder "+dir, func() Folder {
 		var text strings.Builder
 		var remote bool
+		_, notLink := fs.ReadLink(os.DirFS(c.root), dir)
+		linked := notLink == nil
 		files, roots := os.DirFS(c.root), []string{dir}
 		read := func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() || path.Ext(name) == ".md" {
 				return err
 			}
 			if target, ok := linkedFolder(files, name); ok {
+				linked = true
 				if !slices.Contains(roots, target) {
 					roots = append(roots, target)
 				}
@@ -100,8 +116,7 @@ func (c *Catalog) tree(dir string) Folder {
 				return Folder{}
 			}
 		}
-		sum := sha256.Sum256([]byte(text.String()))
-		return Folder{hex.EncodeToString(sum[:8]), text.String(), remote}
+		return Folder{digestOf(text.String()), text.String(), remote, linked || strings.Contains(text.String(), "../")}
 	})
 }
 

@@ -162,10 +162,14 @@ func (s *Site) Select(selection site.Selection) ([]*Cluster, error) {
 // IsWorkload reports whether the cluster is not the management cluster.
 func (c *Cluster) IsWorkload() bool { return c != c.site.Management() }
 
-// files returns the chart's files of values that the cluster starts from.
+// files returns the files of values that the cluster starts from. One outside the chart has its path in the checkout, from /.
 func (c *Cluster) files(bootstrap bool) (files []string) {
 	for _, name := range c.input.ChartFiles {
-		files = append(files, path.Base(name))
+		if dir := path.Dir(path.Clean(name)); dir == "." || path.Base(dir) == releaseName {
+			files = append(files, path.Base(name))
+		} else {
+			files = append(files, path.Join("/", name))
+		}
 	}
 	if files == nil && c.IsWorkload() {
 		files = []string{defaultsFile, "workload-cluster.values.yaml"}

@@ -71,12 +71,14 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 	if c.oldFeed != nil && c.newFeed != nil {
 		if c.cluster != nil {
 			from, pair.After.Values = c.inputs()
+			c.doubtOrder(from, pair.After.Values)
+			c.doubtVanished(before, after)
 		}
 		err := c.findDoubts()
 		if !c.pivot {
 			err = cmp.Or(err, c.notePause(), c.noteDroppedImages())
 		}
-		if pair.After.Doubts = c.doubts; err != nil {
+		if err != nil {
 			return pair, err
 		}
 	}
@@ -89,7 +91,9 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 	}
 	if err == nil && !c.pivot {
 		c.addRemovals(ctx, pair.Before, after)
+		c.doubtLosses(pair.Before)
 	}
+	pair.After.Doubts = c.doubts
 	return pair, err
 }
 

@@ -90,6 +90,9 @@ func (c *comparison) doubtRelease(old, next *deployment.Release) {
 			c.doubt("the HelmRelease sylva-units of %s gets another %s. Helm then uninstalls its release, which may delete every machine", next.Name(), key)
 		}
 	}
+	if was.Target != nil && will.Target != nil && inheritancePlace(was) != inheritancePlace(will) {
+		c.doubt("the HelmRelease sylva-units of %s gains, loses or moves what it inherits in valuesFrom, which coppice takes for its lowest layer", next.Name())
+	}
 	for _, entry := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(was.Unread, will.Unread)))) {
 		// A plain site does not say what Sylva's base has.
 		isSylvas := sylvasOwnValues.MatchString(entry)
@@ -100,6 +103,22 @@ func (c *comparison) doubtRelease(old, next *deployment.Release) {
 			c.limit("values-unread", "its HelmRelease sylva-units takes %s, which the environment does not build. This is a plan without those values", entry)
 		}
 	}
+}
+
+// inheritedValues matches the entries of valuesFrom that Kyverno copies from the management cluster.
+var inheritedValues = regexp.MustCompile(` (mgmt-cluster-state-values|shared-workload-clusters-settings)$`)
+
+// inheritancePlace counts the other entries of valuesFrom below the last such one. It is -1 without any.
+func inheritancePlace(d deployment.Delivery) int {
+	place, others := -1, 0
+	for _, entry := range d.ValuesFrom {
+		if inheritedValues.MatchString(entry) {
+			place = others
+		} else {
+			others++
+		}
+	}
+	return place
 }
 
 // sylvasOwnValues matches the entries of valuesFrom in Sylva's base, which its jobs fill with an address.

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
+	"coppice.dev/coppice/internal/sylva/machines"
 )
 
 // hostsUnit has the bare-metal hosts, from the same values as the unit cluster.
@@ -22,7 +24,7 @@ func (c *comparison) doubt(format string, args ...any) {
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtOtherMachines, c.doubtSettings, c.doubtHosts, c.doubtExactHosts}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.doubtExactHosts}
 	if c.cluster == nil {
 		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtInheritance}
 	}
@@ -110,6 +112,38 @@ func (c *comparison) hostsUnitChanges(was, will *deployment.Unit) bool {
 		return behaviour(&apart)
 	}
 	return own(was, c.oldFeed) != own(will, c.newFeed)
+}
+
+// doubtVanished judges the objects beside the pools that the cluster chart no longer makes. Helm deletes them.
+func (c *comparison) doubtVanished(before, after []plan.Content) {
+	was, will := plan.FindUnit(before, release.ClusterUnit), plan.FindUnit(after, release.ClusterUnit)
+	if !c.exact {
+		return
+	}
+	staying := plan.Refs([]plan.Content{{Objects: will.Installs}})
+	for _, o := range was.Installs {
+		ref := plan.RefOf(o)
+		if !staying[ref] && (strings.HasSuffix(ref.Kind, "Cluster") || slices.Contains([]string{"IPPool", "BareMetalHost", "Namespace"}, ref.Kind)) {
+			c.doubt("the cluster chart no longer makes the %s, so Helm deletes it, and the machines rest on it", c.secrets().Hide(ref.String()))
+		}
+	}
+}
+
+// doubtLosses judges the units that the machines rest on, and that lose something which needs consent.
+func (c *comparison) doubtLosses(before *plan.Before) {
+	for _, change := range c.changed {
+		provider := companions[change.name]
+		if change.will == nil || !slices.ContainsFunc(before.Pruned[change.name], func(o plan.Pruned) bool { return o.Grave }) {
+			continue
+		}
+		if provider != "" {
+			// The workload clusters are planned after this one.
+			c.providers.changed[provider] = true
+		}
+		if change.name == hostsUnit || provider != "" && c.oldFeed != nil && len(machines.PoolsOf(machines.Tree(c.oldFeed), provider)) > 0 {
+			c.doubt("the unit %s loses what it has made, and the machines rest on that", change.name)
+		}
+	}
 }
 
 // doubtInheritance judges a cluster that the site does not describe, by what the management cluster hands it.

@@ -112,7 +112,8 @@ func behaviour(u *deployment.Unit) string {
 		delete(effect.Variables, name)
 	}
 	// A source that is not at hand has only its name.
-	return release.Hash([]any{effect, release.At(u.Kustomization.Object, "spec", "sourceRef", "name"), u.HelmRelease["chartRef"]})
+	spec := release.Map(u.Kustomization.Object, "spec")
+	return release.Hash([]any{effect, release.At(spec, "sourceRef", "name"), spec["namePrefix"], spec["nameSuffix"], u.HelmRelease["chartRef"], u.HelmRelease["storageNamespace"]})
 }
 
 func (c *comparison) doubtProviders() {

@@ -63,7 +63,7 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 
 // mayDelete reports whether some edits of an object of a unit delete it, or other things.
 func mayDelete(u release.Unit, o *unstructured.Unstructured) bool {
-	return forced(u, o) || isInstaller(RefOf(o)) || dropsClaims(o)
+	return forced(u, o) || isInstaller(RefOf(o)) || dropsClaims(o) || len(o.GetOwnerReferences()) > 0
 }
 
 // forced reports whether Flux deletes an object whose edit the API server refuses, to make it again.
@@ -77,6 +77,7 @@ func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, f
 		return nil
 	}
 	r.markThawed(unit, was)
+	r.judgeOwners(unit, was, will.Unstructured)
 	if force {
 		refused, err := r.state.Refuses(ctx, will)
 		if err != nil {

@@ -104,6 +104,7 @@ func (p *planner) hostBlockers() {
 	p.hardwareBlockers(candidates)
 	p.movedSystems(candidates)
 	p.noteDroppedDisks(old, hosts)
+	p.noteCleaning(old, hosts)
 	if len(hosts)+len(removed) == 0 && !p.before.Live {
 		// The hosts are someone else's, and only a live plan can see them.
 		return

@@ -31,7 +31,7 @@ func installersOf(units []Content, tree *values.Node, after *After) installers {
 		for _, o := range u.Objects {
 			if isProvider(o) {
 				name := providerOf(o.GetKind(), o.GetName(), u.Name)
-				parts[name] = slices.Concat(parts[name], []*unstructured.Unstructured{o}, configOf(o, units))
+				parts[name] = append(parts[name], o)
 			}
 		}
 		if isHashed(u) {
@@ -49,27 +49,11 @@ func installersOf(units []Content, tree *values.Node, after *After) installers {
 			parts[u.Name] = u.Objects[1:]
 		}
 		for name, objects := range parts {
-			found[name] = append(found[name], Content{Name: u.Name, Objects: slices.Concat(u.Objects[:1], objects)})
+			objects = slices.Concat(u.Objects[:1], objects)
+			found[name] = append(found[name], Content{Name: u.Name, Objects: objects, inputs: contentOfInputs(objects, units)})
 		}
 	}
 	return found
-}
-
-// configOf returns the content of a provider's Secret of variables, if a unit has it. Its name need not follow that.
-func configOf(provider *unstructured.Unstructured, units []Content) []*unstructured.Unstructured {
-	config := release.Map(provider.Object, "spec", "configSecret")
-	if config == nil {
-		return nil
-	}
-	ref := Ref{Kind: "Secret", Namespace: cmp.Or(release.Text(config, "namespace"), provider.GetNamespace()), Name: release.Text(config, "name")}
-	for _, u := range units {
-		if secret := find(u.Objects, ref); secret != nil {
-			content := &unstructured.Unstructured{Object: map[string]any{"kind": ref.Kind, "data": secret.Object["data"]}}
-			content.SetName(ref.Name)
-			return []*unstructured.Unstructured{content}
-		}
-	}
-	return nil
 }
 
 func providerOf(kind, name, unit string) string {

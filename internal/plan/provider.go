@@ -47,7 +47,7 @@ func upgrades(management Pair) []upgrade {
 	var found []upgrade
 	for _, name := range slices.Sorted(maps.Keys(old)) {
 		was, will := old[name], next[name]
-		if len(behaviour(was).Diff(behaviour(will))) == 0 && len(will) > 0 {
+		if len(behaviour(was).Diff(behaviour(will))) == 0 && len(will) > 0 && !losesInput(will, before.Pruned) {
 			continue
 		}
 		u := upgrade{provider: name}
@@ -132,10 +132,10 @@ func behaviour(units []Content) rollout.Fields {
 }
 
 func addBehaviour(fields rollout.Fields, u Content) {
-	for _, key := range []string{"patches", "images", "postBuild"} {
-		v, _, _ := unstructured.NestedFieldNoCopy(u.Objects[0].Object, "spec", key)
-		fields.Add(u.Name+"."+key, v)
+	for _, key := range editingFields {
+		fields.Add(u.Name+"."+key, release.At(u.Objects[0].Object, "spec", key))
 	}
+	fields.Add("inputs", u.inputs)
 	if isHashed(u) {
 		// The live objects are not the rendered ones, and were not read.
 		fields.Add(u.Name+".content", u.Objects[0].GetAnnotations()[release.ContentAnnotation])

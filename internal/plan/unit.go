@@ -49,7 +49,7 @@ func (p *planner) unit(name string, action Action, before, after []*unstructured
 		switch was := old[ref]; {
 		case was == nil:
 			u.Objects = append(u.Objects, p.object(ref, Create, nil, o))
-		case !same(was, o):
+		case !same(was, o), getsRequest(was, o):
 			u.Objects = append(u.Objects, p.object(ref, Update, was, o))
 		}
 		delete(old, ref)
@@ -116,6 +116,13 @@ func asYAML(fields any) []byte {
 
 func same(a, b *unstructured.Unstructured) bool {
 	return rollout.Equal(a.Object, b.Object) || rollout.Equal(essence(a), essence(b))
+}
+
+// getsRequest reports whether the values change the annotation that asks Flux for a reconciliation.
+// On a unit's Kustomization, and on a live object whose values have none, that annotation is not theirs.
+func getsRequest(was, will *unstructured.Unstructured) bool {
+	from, to := was.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation], will.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation]
+	return from != to && will.GetLabels()[release.UnitLabel] == "" && (to != "" || was.GetUID() == "")
 }
 
 // essence returns what an object says, without what controllers and the API server note on it.

@@ -66,6 +66,34 @@ func (p *planner) judgeUnseen() {
 			pool.uncertain(pool.staying(), fmt.Sprintf("%s changes, and what that does may depend on %s, which is not here", ownPath(change.Path), files))
 		}
 	}
+	p.doubtProxy(e, files)
+}
+
+// doubtProxy tries the edits behind a proxy, whose URL is often among the secrets. Much of a
+// cluster's network then reaches the machines through no_proxy, whatever else an edit of it does.
+func (p *planner) doubtProxy(e experiment, files string) {
+	staying := slices.ContainsFunc(p.out.Pools, func(pool Pool) bool { return pool.staying() > pool.Unknown })
+	if len(e.changes) == 0 || !staying {
+		return
+	}
+	proxied := func(tree *values.Node) rendering {
+		standIn := values.From("http://stand-in.invalid:3128", values.Position{}, false)
+		for _, key := range []string{"http_proxy", "https_proxy"} {
+			if path := (values.Path{"proxies", key}); tree.At(path...).AsText() == "" {
+				tree = tree.With(path, standIn)
+			}
+		}
+		objects := p.after.Variant(tree)
+		return rendering{objects, rollout.Pools(objects)}
+	}
+	from, to := proxied(e.from), proxied(p.after.Values)
+	for i := range p.out.Pools {
+		pool := &p.out.Pools[i]
+		onBoth := rollout.Find(from.pools, pool.Name) != nil && rollout.Find(to.pools, pool.Name) != nil
+		if onBoth && pool.staying() > pool.Unknown && pool.Outdated == 0 && len(replacement(pool.Name)(from, to)) > 0 {
+			pool.uncertain(pool.staying(), "behind a proxy, the change reaches the machines through no_proxy, and a proxy may be set in "+files+", which is not here")
+		}
+	}
 }
 
 // leavesItsUnit reports whether an edit is the user's of a unit that does not change.

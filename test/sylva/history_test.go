@@ -110,6 +110,9 @@ func TestAManagementImageUpgradeAndAMetal3WorkloadCluster(t *testing.T) {
 		if chain != (want != untouched) || !strings.Contains(notes, "uses the OS image aaaaaaaaaaaa, which the management cluster drops") {
 			t.Errorf("at %s the notes are %s", revision, notes)
 		}
+		if limits := fmt.Sprint(p.Clusters[1].Limits); strings.Contains(limits, "image-dropped") == p.Clusters[1].Changes() {
+			t.Errorf("at %s the limits are %s", revision, limits)
+		}
 	}
 }
 

@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestAProviderChangesWithWhatItReads(t *testing.T) {
+	dir := files{"values.yaml": metalValues() + `
+units:
+  mine:
+    enabled: true
+    objects:
+      map: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: sylva-system, labels: {provider: core}}, data: {A: a}}
+      other: {apiVersion: v1, kind: ConfigMap, metadata: {name: other, namespace: sylva-system}, data: {A: a}}
+`}.write(t)
+	const (
+		unknown   = "control-plane unknown 0/0/0; md0 unknown 0/0/0; md1 unknown 0/0/0"
+		provider  = "units.capi.providers.CoreProvider.spec."
+		variables = "units.capi.kustomization_spec.postBuild.substituteFrom[0].kind=ConfigMap,units.capi.kustomization_spec.postBuild.substituteFrom[0].name="
+		edit      = " units.mine.objects.map.data.A=b"
+	)
+	for _, tc := range []struct{ reader, edit, want string }{
+		{variables + "settings", edit, unknown},
+		{variables + "settings", " units.mine.objects.other.data.A=b", ""},
+		{variables + "settings", " units.mine.objects.map=null", unknown},
+		{variables + "my-settings units.mine.kustomization_spec.namePrefix=my-", edit, unknown},
+		{provider + "fetchConfig.selector.matchLabels.provider=core", edit, unknown},
+		{provider + "fetchConfig.selector.matchLabels.provider=another", edit, ""},
+		{provider + "additionalManifests.name=settings", edit, unknown},
+	} {
+		if got := brief(offline(t, load(t, dir, tc.reader), load(t, dir, tc.reader+tc.edit), "").Clusters[0]); got != tc.want {
+			t.Errorf("%s with%s: got %q, want %q", tc.reader, tc.edit, got, tc.want)
+		}
+	}
+}
+
+func TestAPlanNamesTheHostsThatAreCleaned(t *testing.T) {
+	dir := files{"values.yaml": metalValues()}.write(t)
+	const kept = "cluster.baremetal_hosts.host5.bmh_spec.automatedCleaningMode=disabled"
+	for _, tc := range []struct{ before, after, want string }{
+		{kept, "", "erased before their first machine, or else by `coppice delete`: host5"},
+		{"cluster.baremetal_hosts.host5=null", "", "unless it has automatedCleaningMode: disabled: host5"},
+		{"cluster.baremetal_hosts.host5=null", kept, ""},
+		{"", kept, ""},
+	} {
+		notes := fmt.Sprint(offline(t, load(t, dir, tc.before), load(t, dir, tc.after), "").Clusters[0].Notes)
+		if !strings.Contains(notes, tc.want) || strings.Contains(notes, "erased") != (tc.want != "") {
+			t.Errorf("from %q to %q: got %s, want %q", tc.before, tc.after, notes, tc.want)
+		}
+	}
+}
+
+func TestAnOwnerFromAnExportNeedsConsent(t *testing.T) {
+	owned := func(object, uid string) string {
+		return unit("a", strings.Replace(object, "metadata: {", "metadata: {ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: "+uid+"}], labels: {from: "+uid+"}, ", 1))
+	}
+	onEachCluster(t, unit("a", volumeClaim), "", owned(volumeClaim, "first"), "", "!PersistentVolumeClaim app/data")
+	onEachCluster(t, owned(volumeClaim, "first"), "", owned(volumeClaim, "second"), "", "!PersistentVolumeClaim app/data")
+	onEachCluster(t, unit("a", appNamespace), "", owned(appNamespace, "first"), "", "!Namespace app")
+	onEachCluster(t, owned(volumeClaim, "first"), "", unit("a", volumeClaim), "", "")
+}
+
+func TestARequestToFluxInTheValuesIsAChange(t *testing.T) {
+	dir := siteOf(t, unit("a", volumeClaim), "", "")
+	const request = `units.a.objects.data.metadata.annotations.reconcile\.fluxcd\.io/requestedAt=`
+	for _, sides := range [][2]string{{"", request + "now"}, {request + "now", request + "later"}, {request + "now", ""}} {
+		if r := offline(t, load(t, dir, sides[0]), load(t, dir, sides[1]), ""); !r.Clusters[0].Changes() {
+			t.Errorf("from %q to %q is no change", sides[0], sides[1])
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package plan
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+// noteCleaning names the hosts whose disks Ironic will erase, and would have left alone without the change.
+func (p *planner) noteCleaning(old, hosts []*unstructured.Unstructured) {
+	cleaned := func(host *unstructured.Unstructured) bool {
+		return release.Text(host.Object, "spec", "automatedCleaningMode") != "disabled"
+	}
+	var added, switched []string
+	for _, host := range hosts {
+		switch was := find(old, RefOf(host)); {
+		case !cleaned(host), find(p.before.ForeignHosts, RefOf(host)) != nil:
+		case was == nil:
+			added = append(added, host.GetName())
+		case !cleaned(was) && !keepsSystem(was):
+			switched = append(switched, host.GetName())
+		}
+	}
+	if len(added) > 0 {
+		p.note("all disks of a new host are erased before its first machine, unless it has automatedCleaningMode: disabled: %s", Names(added))
+	}
+	if len(switched) > 0 {
+		p.note("cleaning is turned on, so all disks of these hosts are erased before their first machine, or else by `coppice delete`: %s", Names(switched))
+	}
+}

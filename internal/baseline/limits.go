@@ -53,6 +53,7 @@ func (s *Sides) Limits(ctx context.Context) []plan.Limit {
 	s.checkGaps(ctx)
 	s.checkArguments(ctx)
 	s.checkBases()
+	s.limits = append(s.limits, Uncommitted(ctx, s.New.Catalog, s.Old.Catalog)...)
 	if places := sorted(s.New.Trace.Unpinned); len(places) > 0 && !s.oneSite() {
 		s.hide("remote-base", "both sides fetch a base or a file as it is now, at %s. Name a commit with ?ref=, or keep a copy in the repository", plan.Names(places))
 	}
@@ -171,7 +172,7 @@ func (s *Sides) checkGaps(ctx context.Context) {
 	for _, side := range sides {
 		paths = slices.Concat(paths, []string{side.Dir}, side.Workloads, site.NeighbourDirs(side.Dir))
 		if side.Catalog != "" {
-			paths = append(paths, filepath.Join(side.Catalog, "charts"), filepath.Join(side.Catalog, "kustomize-units"))
+			paths = append(paths, deployed(side.Catalog)...)
 		}
 		if side.ClusterChart != "" {
 			paths = append(paths, side.ClusterChart)

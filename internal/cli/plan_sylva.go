@@ -51,7 +51,12 @@ func (o planOptions) sylvaPlan(ctx context.Context, streams Streams) (_ *plan.Pl
 			return nil, err
 		}
 	}
-	return o.planInstalled(ctx, streams, old, opts)
+	p, err := o.planInstalled(ctx, streams, old, opts)
+	if err != nil {
+		return nil, err
+	}
+	p.AddLimits(baseline.Uncommitted(ctx, o.site.sylva.catalog, o.fromCatalog)...)
+	return p, nil
 }
 
 func (o planOptions) forecastOptions(site *deployment.Site, oldClusterChart string) (opts forecast.Options, err error) {

@@ -11,6 +11,9 @@ import (
 	"coppice.dev/coppice/internal/release"
 )
 
+// HookAnnotation says at which steps Helm makes an object, which is then no part of the release.
+const HookAnnotation = "helm.sh/hook"
+
 // deletion matches a command that deletes something, or has a machine replaced.
 var deletion = regexp.MustCompile(`\b(kubectl\b(.|\\\n)*\b(delete|remediate-machine)|helm\b(.|\\\n)*\b(uninstall|delete))\b`)
 
@@ -28,7 +31,7 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 			found = append(found, fmt.Sprint(o.Object["spec"]))
 		case kind == "Job", kind == "CronJob", kind == "Pod":
 			if spec := fmt.Sprint(o.Object["spec"]); deletion.MatchString(spec) {
-				found = append(found, spec)
+				found = append(found, spec+o.GetAnnotations()[HookAnnotation])
 			}
 		case kind != crdKind.Kind:
 			mapStrings(o.Object, func(text string) string {

@@ -50,10 +50,10 @@ func Ignored(ctx context.Context, paths ...string) map[string]bool {
 	return ignored
 }
 
-// Edited reports whether a tracked file under a path differs from the last commit.
+// Edited reports whether a file under a path differs from the last commit, or is new and not ignored.
 func Edited(ctx context.Context, paths ...string) bool {
 	for top, names := range byWorkTree(paths) {
-		out, _ := git(ctx, top, nil, "", append([]string{"--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--untracked-files=no", "--"}, names...)...)
+		out, _ := git(ctx, top, nil, "", append([]string{"--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--untracked-files=normal", "--"}, names...)...)
 		if out != "" {
 			return true
 		}

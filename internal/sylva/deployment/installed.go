@@ -28,7 +28,8 @@ func (s *Site) Installed(catalogAt func(revision string) (*Catalog, error)) (map
 		o := &unstructured.Unstructured{Object: item}
 		ns := o.GetNamespace()
 		// A preview is suspended in a namespace of its own.
-		if o.GetLabels()[unitLabel] == "" || o.GetDeletionTimestamp() != nil || ns == "sylva-units-preview" {
+		ofChart := o.GetLabels()[unitLabel] != "" || o.GetAnnotations()["meta.helm.sh/release-name"] == releaseName
+		if !ofChart || o.GetDeletionTimestamp() != nil || ns == "sylva-units-preview" {
 			continue
 		}
 		if releases[ns] == nil {

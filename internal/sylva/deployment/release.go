@@ -29,7 +29,9 @@ const (
 	coreSource = "sylva-core"
 	// statusUnit is the Kustomization that depends on all others.
 	statusUnit = "sylva-units-status"
-	// revisionAnnotation, on it, is the revision of the Helm release.
+	// testsStatusUnit is the same for Sylva's tests.
+	testsStatusUnit = "sylva-units-tests-status"
+	// revisionAnnotation, on statusUnit, is the revision of the Helm release.
 	revisionAnnotation = "target-release-revision"
 	// commitPlaceholder is what Sylva's scripts put the checkout's commit in place of.
 	commitPlaceholder = "CURRENT_COMMIT"
@@ -189,7 +191,6 @@ func (r *Release) Shared(units []*Unit) []*unstructured.Unstructured {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(r.Objects), func(o *unstructured.Unstructured) bool {
-		isUnit := o.GetKind() == "Kustomization" && (o.GetLabels()[unitLabel] != "" || strings.HasPrefix(o.GetName(), releaseName+"-"))
-		return taken[o] || isUnit || o.GetKind() == "Secret" && o.GetName() == valuesObject
+		return taken[o] || o.GetKind() == "Kustomization" || o.GetKind() == "Secret" && o.GetName() == valuesObject
 	})
 }

@@ -31,19 +31,28 @@ type Unit struct {
 	Unbuilt string
 }
 
-// Units returns the release's units, by name.
+// Units returns the release's units, by name. Those that only record the release, or are the gate of an earlier one, are left out.
 func (r *Release) Units() (units []*Unit, err error) {
+	named := map[string]bool{}
 	for _, o := range r.Objects {
-		if name := release.Text(o.Object, "metadata", "labels", unitLabel); name != "" && o.GetKind() == "Kustomization" {
-			u, err := r.unit(name, o)
-			if err != nil {
-				return nil, err
-			}
-			units = append(units, u)
+		if o.GetKind() != "Kustomization" || o.GetName() == statusUnit || o.GetName() == testsStatusUnit {
+			continue
 		}
+		name := release.Text(o.Object, "metadata", "labels", unitLabel)
+		if named[name] && revision(o) > 0 {
+			continue
+		} else if name == "" || named[name] {
+			// A template of its own has made it.
+			name = o.GetName()
+		}
+		u, err := r.unit(name, o)
+		if err != nil {
+			return nil, err
+		}
+		units, named[name] = append(units, u), true
 	}
 	slices.SortStableFunc(units, func(a, b *Unit) int { return cmp.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(units, func(a, b *Unit) bool { return a.Name == b.Name }), nil
+	return units, nil
 }
 
 // Unit returns the unit of that name, or nil.

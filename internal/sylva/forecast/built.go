@@ -53,6 +53,7 @@ func (c *comparison) buildChanged() error {
 			c.changed = append(c.changed, unitChange{u.Name, build(c.old, was), build(c.new, will)})
 		}
 	}
+	c.buildShared(old, next)
 	if !c.new.IsWorkload() {
 		c.managementChanges = c.changed
 	}

@@ -24,7 +24,7 @@ func (c *comparison) doubt(format string, args ...any) {
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.doubtExactHosts}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.doubtExactHosts}
 	if c.cluster == nil {
 		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtInheritance}
 	}

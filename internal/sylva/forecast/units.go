@@ -16,15 +16,15 @@ import (
 
 // contents returns the units of both sides.
 func (c *comparison) contents() (before, after []plan.Content, err error) {
-	if after, err = contentsOf(c.new); err != nil || c.old == nil {
+	if after, err = contentsOf(c.new, c.form); err != nil || c.old == nil {
 		return nil, after, err
 	}
-	if before, err = contentsOf(c.old); err != nil || c.cluster == nil {
+	if before, err = contentsOf(c.old, c.form); err != nil || c.cluster == nil {
 		return before, after, err
 	}
 	if !c.old.Installed {
-		was, oldErr := sharedContent(c.old)
-		will, newErr := sharedContent(c.new)
+		was, oldErr := sharedContent(c.old, c.form)
+		will, newErr := sharedContent(c.new, c.form)
 		return append(before, was), append(after, will), cmp.Or(oldErr, newErr)
 	}
 	// What the clock or chance decides differs at every apply, and is no news.
@@ -32,7 +32,7 @@ func (c *comparison) contents() (before, after []plan.Content, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	other, err := contentsOf(again)
+	other, err := contentsOf(again, c.form)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,8 +50,8 @@ func (c *comparison) contents() (before, after []plan.Content, err error) {
 
 // installedShared returns those of the chart's shared Secrets, ConfigMaps and sources that the cluster has too.
 func (c *comparison) installedShared(again *deployment.Release) (was, will plan.Content, err error) {
-	all, newErr := sharedContent(c.new)
-	other, otherErr := sharedContent(again)
+	all, newErr := sharedContent(c.new, c.form)
+	other, otherErr := sharedContent(again, c.form)
 	if err := cmp.Or(newErr, otherErr); err != nil {
 		return was, will, err
 	}
@@ -107,12 +107,12 @@ func steady(v, other, installed any) any {
 	return v
 }
 
-func contentsOf(r *deployment.Release) (contents []plan.Content, err error) {
+func contentsOf(r *deployment.Release, form func(*unstructured.Unstructured) *unstructured.Unstructured) (contents []plan.Content, err error) {
 	units, err := r.Units()
 	for _, u := range units {
 		content := plan.Content{Name: u.Name}
 		for _, o := range append([]*unstructured.Unstructured{u.Kustomization}, u.Inputs...) {
-			content.Objects = append(content.Objects, normalised(o))
+			content.Objects = append(content.Objects, form(o))
 		}
 		if digest := u.Folder.Digest + u.Unbuilt; digest != "" {
 			content.Objects[0].Object["folder"] = digest
@@ -136,14 +136,14 @@ func (c *comparison) hideNameHashes(units []plan.Unit) {
 // sharedUnit stands for the chart's own release, which has the objects that belong to no unit.
 const sharedUnit = "sylva-units"
 
-func sharedContent(r *deployment.Release) (plan.Content, error) {
+func sharedContent(r *deployment.Release, form func(*unstructured.Unstructured) *unstructured.Unstructured) (plan.Content, error) {
 	units, err := r.Units()
 	own := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease"}}
 	own.SetNamespace(r.Namespace)
 	own.SetName(sharedUnit)
 	content := plan.Content{Name: sharedUnit, Objects: []*unstructured.Unstructured{own}}
 	for _, o := range r.Shared(units) {
-		shared := normalised(o)
+		shared := form(o)
 		if o.GetKind() != "Secret" && o.GetKind() != "ConfigMap" {
 			fields := maps.Clone(o.Object)
 			fields["metadata"] = shared.Object["metadata"]
@@ -154,8 +154,22 @@ func sharedContent(r *deployment.Release) (plan.Content, error) {
 	return content, err
 }
 
+// form returns an object as it is compared. Between two renderings, no controller has noted anything, so all of it counts.
+func (c *comparison) form(o *unstructured.Unstructured) *unstructured.Unstructured {
+	result := normalised(o)
+	if c.old != nil && c.old.Installed {
+		return result
+	}
+	for _, key := range []string{"metadata", "type", "immutable", "binaryData"} {
+		if field := o.Object[key]; field != nil {
+			result.Object[key] = codec.Copy(field)
+		}
+	}
+	return result
+}
+
 // notes are the prefixes of the labels and annotations that Helm, Flux and sylvactl put on an object.
-var notes = []string{"helm.sh/", "meta.helm.sh/", "helm.toolkit.fluxcd.io/", "reconcile.fluxcd.io/", "sylvactl/reconcile", "kubectl.kubernetes.io/", "pivot/"}
+var notes = []string{"helm.sh/chart", "meta.helm.sh/", "helm.toolkit.fluxcd.io/", "reconcile.fluxcd.io/", "sylvactl/reconcile", "kubectl.kubernetes.io/", "pivot/"}
 
 // normalised returns a copy of an object that is the same whether it was rendered or read from an API server.
 func normalised(o *unstructured.Unstructured) *unstructured.Unstructured {

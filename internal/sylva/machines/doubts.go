@@ -49,6 +49,12 @@ func (e *Estimate) Doubts() (doubts []Doubt) {
 			doubts = append(doubts, Doubt{Pools: pools, Reason: reason, Change: &c})
 		}
 	}
+	for _, c := range e.cleared() {
+		reason := fmt.Sprintf("%s is empty on one side and not set on the other, and sylva-capi-cluster may have a default for it. --cluster-chart would tell", append(values.Path{"cluster"}, c.Path...))
+		if pools := e.poolsOf(c.Path); len(pools) > 0 {
+			doubts = append(doubts, Doubt{Pools: pools, Reason: reason})
+		}
+	}
 	for _, pool := range slices.Sorted(maps.Keys(e.blind)) {
 		if !reflect.DeepEqual(chooseImage(e.old, pool), chooseImage(e.new, pool)) {
 			doubts = append(doubts, Doubt{Pools: []string{pool}, Reason: "the OS image may change: no one image that is locked fits the pool. Run `coppice images lock` with --catalog, for each side"})

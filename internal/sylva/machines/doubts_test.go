@@ -34,3 +34,29 @@ func TestAVerdictFollowsAWarningsPathAndNotItsWords(t *testing.T) {
 		}
 	}
 }
+
+func TestClearingAKeyMayDropADefaultOfTheChart(t *testing.T) {
+	feed := func(key string, value any) *deployment.Feed {
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"name": "edge", "k8s_version": "v1.34.3", "capi_providers": map[string]any{"infra_provider": "capd", "bootstrap_provider": "cabpk"}, key: value,
+		}}
+	}
+	for _, tc := range []struct {
+		key     string
+		value   any
+		doubted bool
+	}{
+		{"kubelet_extra_args", map[string]any{"anonymous-auth": nil}, true},
+		{"additional_commands", map[string]any{"pre_bootstrap_commands": []any{}}, true},
+		{"kubelet_extra_args", map[string]any{}, false},
+		{"timeouts", map[string]any{"drain": nil}, false},
+		{"capo", map[string]any{"flavor_name": nil}, false},
+	} {
+		plain, cleared := feed("name", "edge"), feed(tc.key, tc.value)
+		for _, e := range []*Estimate{NewEstimate(plain, cleared), NewEstimate(cleared, plain)} {
+			if got := e.Doubts(); (len(got) > 0) != tc.doubted {
+				t.Errorf("%s: %v gives %v", tc.key, tc.value, got)
+			}
+		}
+	}
+}

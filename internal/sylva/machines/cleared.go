@@ -1,0 +1,25 @@
+package machines
+
+import (
+	"slices"
+
+	"coppice.dev/coppice/internal/values"
+)
+
+// cleared returns the keys that one side lacks, and the other sets to null or to an empty list. They are
+// no edit to the compiler, but Helm then drops the cluster chart's own default, which is not at hand.
+func (e *Estimate) cleared() (changes []values.Change) {
+	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")
+	for _, sides := range [][2]*values.Node{{e.old, e.new}, {e.new, e.old}} {
+		sides[0].Leaves(func(path values.Path, leaf *values.Node) {
+			// The chart has no hosts or pools of its own.
+			isEntry := path[0] == "baremetal_hosts" || path[0] == "machine_deployments" && (len(path) <= 2 || sides[1].At(path[:2]...).Absent())
+			// The value itself is of no account here.
+			inert := e.inert(values.Change{Path: path, After: values.From(true, values.Position{}, false)})
+			if isEmpty(leaf) && leaf.Kind != values.Map && sides[1].At(path...) == nil && !isEntry && !inert && !isForeign(path, infra, bootstrap) {
+				changes = append(changes, values.Change{Path: slices.Clone(path), Before: e.old.At(path...), After: e.new.At(path...)})
+			}
+		})
+	}
+	return changes
+}

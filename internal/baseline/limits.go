@@ -72,7 +72,8 @@ func (s *Sides) checkShared(ctx context.Context) {
 	var shared []string
 	for _, path := range s.Old.Trace.Read {
 		path = revision.Real(path)
-		if s.checkout != nil && !s.checkout.Holds(path) || readNow[path] {
+		// What kustomize has fetched is gone again. It is at a commit, or else has a limit of its own.
+		if exists(path) && (s.checkout != nil && !s.checkout.Holds(path) || readNow[path]) {
 			shared = append(shared, path)
 		}
 	}

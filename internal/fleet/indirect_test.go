@@ -60,6 +60,36 @@ func TestAnOwnerFromAnExportNeedsConsent(t *testing.T) {
 	onEachCluster(t, owned(volumeClaim, "first"), "", owned(volumeClaim, "second"), "", "!PersistentVolumeClaim app/data")
 	onEachCluster(t, unit("a", appNamespace), "", owned(appNamespace, "first"), "", "!Namespace app")
 	onEachCluster(t, owned(volumeClaim, "first"), "", unit("a", volumeClaim), "", "")
+	onEachCluster(t, unit("a", ownSecret), "", owned(ownSecret, "first"), "", "!Secret default/key")
+	onEachCluster(t, owned(ownSecret, "first"), "", owned(ownSecret, "first"), "", "")
+	onEachCluster(t, unit("a", longhornVolume), "", owned(longhornVolume, "first"), "", "!Volume app/disk")
+}
+
+const longhornVolume = `disk: {apiVersion: longhorn.io/v1beta2, kind: Volume, metadata: {name: disk, namespace: app}, spec: {size: "1"}}`
+
+func TestAnyMetadataIsAChangeOffline(t *testing.T) {
+	for _, object := range []string{ownSecret, volumeClaim} {
+		plain := load(t, siteOf(t, unit("a", object), "", ""), "")
+		held := load(t, siteOf(t, unit("a", strings.Replace(object, "metadata: {", "metadata: {finalizers: [example.net/keep], ", 1)), "", ""), "")
+		if !offline(t, plain, held, "").Clusters[0].Changes() || !offline(t, held, plain, "").Clusters[0].Changes() {
+			t.Errorf("a finalizer is no change of %s", object)
+		}
+	}
+}
+
+func TestUnderForceAnyEditMayBeRefused(t *testing.T) {
+	const force = "units.a.kustomization_spec.force=true"
+	for _, tc := range []struct{ object, from, to string }{
+		{volumeClaim, "metadata: {", "metadata: {finalizers: [keep], "},
+		{volumeClaim, "metadata: {", "metadata: {resourceVersion: '7', "},
+		{volumeClaim, "spec: {", "spec: {selector: {}, "},
+		{longhornVolume, "spec: {", "spec: {frontend: none-such, "},
+	} {
+		before, after := siteOf(t, unit("a", tc.object), "", ""), siteOf(t, unit("a", strings.Replace(tc.object, tc.from, tc.to, 1)), "", "")
+		if limits := fmt.Sprint(offline(t, load(t, before, force), load(t, after, force), "").Clusters[0].Limits); !strings.Contains(limits, "it has force") {
+			t.Errorf("with %q: got the limits %s", tc.to, limits)
+		}
+	}
 }
 
 func TestARequestToFluxInTheValuesIsAChange(t *testing.T) {

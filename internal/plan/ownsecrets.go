@@ -23,10 +23,16 @@ func (r *remover) secrets(ctx context.Context) error {
 	judged := map[Ref]bool{}
 	for _, secret := range secrets {
 		ref, unit := secret.Ref(), secret.GetLabels()[release.UnitLabel]
-		if unit == "" || idle[unit] || judged[ref] || r.gone[ref] || r.holder(ref) != "" {
+		if unit == "" || idle[unit] || judged[ref] || r.gone[ref] {
 			continue
 		}
 		judged[ref] = true
+		if i := slices.IndexFunc(r.next.secrets, func(next Located) bool { return next.Ref() == ref }); i >= 0 {
+			r.judgeOwners(unit, secret, r.next.secrets[i].Unstructured)
+		}
+		if r.holder(ref) != "" {
+			continue
+		}
 		old, next := units[unit], r.next.kustomizations[unit]
 		pruned := Pruned{Ref: ref, Direct: true}
 		switch {

@@ -49,7 +49,7 @@ func (p *planner) unit(name string, action Action, before, after []*unstructured
 		switch was := old[ref]; {
 		case was == nil:
 			u.Objects = append(u.Objects, p.object(ref, Create, nil, o))
-		case !same(was, o), getsRequest(was, o):
+		case p.differs(was, o):
 			u.Objects = append(u.Objects, p.object(ref, Update, was, o))
 		}
 		delete(old, ref)
@@ -79,8 +79,8 @@ func (p *planner) unit(name string, action Action, before, after []*unstructured
 func (p *planner) object(ref Ref, action Action, before, after *unstructured.Unstructured) Object {
 	o := Object{Ref: ref, Action: action}
 	if p.opts.Diff {
-		will := printable(after, before)
-		o.Diff = string(diff.Diff("before", asYAML(p.hideMoved(printable(before, nil), will)), "after", asYAML(will)))
+		will := p.printable(after, before)
+		o.Diff = string(diff.Diff("before", asYAML(p.hideMoved(p.printable(before, nil), will)), "after", asYAML(will)))
 		// Its first three lines only name the sides.
 		_, o.Diff, _ = strings.Cut(o.Diff, "+++ after\n")
 	}
@@ -88,11 +88,15 @@ func (p *planner) object(ref Ref, action Action, before, after *unstructured.Uns
 }
 
 // printable returns an object with no secret in it. A Secret's keys that differ from earlier are marked.
-func printable(o, earlier *unstructured.Unstructured) any {
+func (p *planner) printable(o, earlier *unstructured.Unstructured) any {
 	if o == nil {
 		return nil
 	}
-	fields := essence(release.Masked(o))
+	masked := release.Masked(o)
+	fields := essence(masked)
+	if !p.before.Live {
+		maps.Copy(release.Map(fields, "metadata"), otherMetadata(masked))
+	}
 	if data, ok := fields["data"].(map[string]any); ok && earlier != nil && o.GetKind() == "Secret" {
 		of := func(side *unstructured.Unstructured) rollout.Fields {
 			return rollout.Fields{}.Add("", side.Object["data"])
@@ -116,6 +120,20 @@ func asYAML(fields any) []byte {
 
 func same(a, b *unstructured.Unstructured) bool {
 	return rollout.Equal(a.Object, b.Object) || rollout.Equal(essence(a), essence(b))
+}
+
+// differs reports whether applying an object changes it. Offline, no controller has noted anything on it, so all its metadata counts.
+func (p *planner) differs(was, will *unstructured.Unstructured) bool {
+	return !same(was, will) || getsRequest(was, will) || !p.before.Live && !rollout.Equal(otherMetadata(was), otherMetadata(will))
+}
+
+// otherMetadata returns what essence leaves out of an object's metadata, such as its owners and finalizers.
+func otherMetadata(o *unstructured.Unstructured) map[string]any {
+	fields := maps.Clone(release.Map(o.Object, "metadata"))
+	for _, key := range []string{"name", "namespace", "labels", "annotations"} {
+		delete(fields, key)
+	}
+	return fields
 }
 
 // getsRequest reports whether the values change the annotation that asks Flux for a reconciliation.

@@ -91,7 +91,7 @@ func isFrozen(o *unstructured.Unstructured) bool {
 
 // markThawed records an object that Flux starts to edit again.
 func (r *remover) markThawed(unit string, was Located) {
-	if isFrozen(was.Unstructured) && (MayHoldData(was.Unstructured) || dropsClaims(was.Unstructured)) {
+	if isFrozen(was.Unstructured) && (MayHoldData(was.Unstructured) || isOperators(was.Ref()) || dropsClaims(was.Unstructured)) {
 		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "Flux has left it alone, and now applies every edit that was made meanwhile"})
 	}
 }
@@ -110,13 +110,20 @@ func (r *remover) markScaled(unit string, will Located) {
 
 // markForced records an edit under force that is not known to be refused. Flux deletes an object for any edit that is invalid.
 func (r *remover) markForced(unit string, was Located, will *unstructured.Unstructured) {
-	if !r.offline() || !MayHoldData(was.Unstructured) {
-		return
-	}
-	changed := rollout.Fields{}.Add("", essence(was.Unstructured)).Diff(rollout.Fields{}.Add("", essence(will)))
-	if slices.ContainsFunc(changed, func(field string) bool { return !strings.HasPrefix(field, ".spec.values.") }) {
+	if r.offline() && (MayHoldData(was.Unstructured) || isOperators(was.Ref())) && !rollout.Equal(validated(was.Unstructured), validated(will)) {
 		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "it has force, so Flux deletes it if the API server refuses its edit"})
 	}
+}
+
+// validated returns what the API server checks of an object: all but a chart's values.
+func validated(o *unstructured.Unstructured) map[string]any {
+	fields := maps.Clone(o.Object)
+	if RefOf(o).GroupKind() == helmReleaseKind {
+		spec := maps.Clone(release.Map(fields, "spec"))
+		delete(spec, "values")
+		fields["spec"] = spec
+	}
+	return fields
 }
 
 // MayHoldData reports whether data may go with an object.

@@ -62,13 +62,7 @@ func (r *Release) Feed() (*Feed, error) {
 	spec := release.Map(u.Kustomization.Object, "spec")
 	// Under another name it is another release, and the old one is uninstalled.
 	f.Delivery["name"] = fmt.Sprint(u.Kustomization.GetName(), "/", release.Text(spec, "targetNamespace"), "/", release.Text(spec, "namePrefix"), "/", release.Text(spec, "nameSuffix"))
-	substituted, text := map[string]string{}, codec.ToJSON([]any{u.Patches, u.HelmRelease})
-	for name, value := range u.Variables {
-		if strings.Contains(text, "${"+name) {
-			substituted[name] = value
-		}
-	}
-	f.Delivery["set of variables for its values"] = release.Hash(substituted)
+	f.Delivery["set of variables for its values"] = release.Hash(u.usedBy(codec.ToJSON([]any{u.Patches, u.HelmRelease})))
 	f.Suspended = spec["suspend"] == true || u.HelmRelease["suspend"] == true
 	f.PostRenderers, _ = u.HelmRelease["postRenderers"].([]any)
 	if f.Chart = release.Text(u.HelmRelease, "chart", "spec", "version"); f.Chart == "" && len(effect.Source) > 1 {
@@ -91,11 +85,6 @@ func (r *Release) Feed() (*Feed, error) {
 			return nil, err
 		} else if known {
 			f.Values = helm.Merge(f.Values, made)
-			if name == osimage.InfoConfigMap && made != nil {
-				if f.Delivery["script to describe its OS images"], err = r.imageScript(); err != nil {
-					return nil, err
-				}
-			}
 			continue
 		}
 		f.Jobs = append(f.Jobs, name)

@@ -106,22 +106,6 @@ func (r *Release) imageRequests() (map[string]any, error) {
 	return nil, fmt.Errorf("coppice cannot find the list of images in the unit %s of this version of Sylva", u.Name)
 }
 
-// imageScript identifies what the job os-images-info runs. Images stands in for it, and would not follow a change.
-func (r *Release) imageScript() (string, error) {
-	u, err := r.Unit(osimage.InfoConfigMap)
-	if u == nil {
-		return "", err
-	}
-	for _, patch := range release.Maps(u.Kustomization.Object, "spec", "patches") {
-		for _, op := range operations(patch) {
-			if op["path"] == "/data/kube-job.sh" {
-				return release.Hash(op["value"]), nil
-			}
-		}
-	}
-	return "", nil
-}
-
 // RegistryImages returns the images that the site's jobs would ask a registry about.
 func (s *Site) RegistryImages() (named []osimage.Image, err error) {
 	for _, c := range s.Clusters {

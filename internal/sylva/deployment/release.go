@@ -78,7 +78,9 @@ type Variation struct {
 	Bootstrap  bool
 	// OtherPin fixes the clock and all randomness differently, which shows what depends on them.
 	OtherPin bool
-	missed   func(key string, in map[string]any)
+	// NextApply gives the release another commit and revision, as each apply does.
+	NextApply bool
+	missed    func(key string, in map[string]any)
 }
 
 // Render renders the cluster with the clock and all randomness pinned.
@@ -87,7 +89,7 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	r := &Release{Namespace: c.Namespace, Given: cmp.Or(v.Values, c.Values), Catalog: catalog, facts: c.site.Facts}
 	r.Delivery = deliveryOf(c.input.Objects, c.input.UnreadValues)
 	r.again = func(tree *values.Node) (*Release, error) {
-		return c.Render(Variation{Values: tree, Management: v.Management, Bootstrap: v.Bootstrap, OtherPin: v.OtherPin})
+		return c.Render(Variation{Values: tree, Management: v.Management, Bootstrap: v.Bootstrap, OtherPin: v.OtherPin, NextApply: v.NextApply})
 	}
 	req := helm.Request{Name: releaseName, Namespace: c.Namespace, SkipSchema: v.Values != nil, Engine: catalog.engine}
 	var err error
@@ -108,6 +110,9 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	req.Engine.Missed, req.Engine.Pin = v.missed, 1
 	if v.OtherPin {
 		req.Engine.Pin = 2
+	}
+	if v.NextApply {
+		advance(&req)
 	}
 	result, err := catalog.Chart.Render(req)
 	if err != nil {
@@ -134,6 +139,14 @@ func continueInstalled(req *helm.Request) error {
 	req.Revision, _ = strconv.Atoi(release.Text(status, "metadata", "annotations", revisionAnnotation))
 	req.Upgrade, req.Version = req.Revision > 1, release.Text(status, "metadata", "annotations", "target-sylva-units-chart-version")
 	return err
+}
+
+// advance gives a request the next revision, and another commit wherever Sylva's scripts and Flux put that.
+func advance(req *helm.Request) {
+	const commit = "0123456789abcdef0123456789abcdef01234567"
+	req.Revision, req.Version = max(req.Revision, 1)+1, "0.0.0-next+"+commit[:12]
+	ref := map[string]any{"source_templates": map[string]any{coreSource: map[string]any{"spec": map[string]any{"ref": map[string]any{"commit": commit}}}}}
+	req.Values, req.SkipSchema = helm.Merge(req.Values, ref), true
 }
 
 // onKind finds the facts, and else kind's own configuration. Without that the chart cannot tell kind's two ranges apart.

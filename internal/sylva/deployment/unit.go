@@ -2,6 +2,7 @@ package deployment
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,12 +32,14 @@ type Unit struct {
 	Unbuilt string
 }
 
-// Units returns the release's units, by name. Those that only record the release, or are the gate of an earlier one, are left out.
+// Units returns the release's units, by name. The gate of an earlier release is left out.
 func (r *Release) Units() (units []*Unit, err error) {
 	named := map[string]bool{}
 	for _, o := range r.Objects {
-		if o.GetKind() != "Kustomization" || o.GetName() == statusUnit || o.GetName() == testsStatusUnit {
+		if o.GetKind() != "Kustomization" {
 			continue
+		} else if o.GetName() == statusUnit || o.GetName() == testsStatusUnit {
+			o = withoutRecord(o)
 		}
 		name := release.Text(o.Object, "metadata", "labels", unitLabel)
 		if named[name] && revision(o) > 0 {
@@ -53,6 +56,18 @@ func (r *Release) Units() (units []*Unit, err error) {
 	}
 	slices.SortStableFunc(units, func(a, b *Unit) int { return cmp.Compare(a.Name, b.Name) })
 	return units, nil
+}
+
+// withoutRecord returns a status Kustomization less what it records of the release: its time, its revision and its units.
+func withoutRecord(o *unstructured.Unstructured) *unstructured.Unstructured {
+	spec := maps.Clone(release.Map(o.Object, "spec"))
+	patches, _ := spec["patches"].([]any)
+	delete(spec, "dependsOn")
+	if len(patches) > 0 {
+		spec["patches"] = patches[1:]
+	}
+	metadata := map[string]any{"name": o.GetName(), "namespace": o.GetNamespace()}
+	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": o.GetAPIVersion(), "kind": o.GetKind(), "metadata": metadata, "spec": spec}}
 }
 
 // Unit returns the unit of that name, or nil.
@@ -129,18 +144,31 @@ func operations(patch map[string]any) []map[string]any {
 	return release.Maps(list, "operations")
 }
 
-// readPatches finds the HelmRelease, which the chart writes as patches of a placeholder.
+// readPatches finds the HelmRelease, which the chart writes as patches of a placeholder. It writes them first, and each place once.
 func (u *Unit) readPatches(patches []map[string]any) {
 	isHelm := strings.Contains(release.Text(u.Kustomization.Object, "spec", "path"), "helmrelease-generic")
+	seen := map[string]bool{}
+	isFirst := func(place string) bool {
+		first := !seen[place]
+		seen[place] = true
+		return first
+	}
 	for _, patch := range patches {
-		ops := operations(patch)
-		understood := isHelm && (release.Text(patch, "target", "kind") == "Secret" || release.Text(patch, "target", "kind") == "HelmRelease" && len(ops) > 0)
+		ops, kind := operations(patch), release.Text(patch, "target", "kind")
+		if !isHelm || len(release.Map(patch, "target")) != 1 || kind != "HelmRelease" && kind != "Secret" {
+			u.Patches = append(u.Patches, patch)
+			continue
+		}
+		// The chart names its Secret, or deletes it.
+		understood := len(ops) > 0 || kind == "Secret" && strings.Contains(release.Text(patch, "patch"), "$patch: delete")
+		understood = understood && (kind == "HelmRelease" || isFirst(kind))
 		for _, op := range ops {
 			switch value := release.Map(op, "value"); {
-			case !isHelm || release.Text(patch, "target", "kind") != "HelmRelease" || op["path"] == "/metadata":
-			case op["path"] == "/spec":
+			case op["path"] == "/metadata":
+				understood = understood && (kind == "Secret" || isFirst(kind) && value["name"] == u.Name)
+			case kind == "HelmRelease" && op["op"] == "replace" && op["path"] == "/spec":
 				u.HelmRelease = value
-			case op["path"] == "/spec/valuesFrom/0" && u.HelmRelease != nil:
+			case kind == "HelmRelease" && op["op"] == "add" && op["path"] == "/spec/valuesFrom/0" && u.HelmRelease != nil:
 				others, _ := u.HelmRelease["valuesFrom"].([]any)
 				u.HelmRelease["valuesFrom"] = append([]any{value}, others...)
 			default:

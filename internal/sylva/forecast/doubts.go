@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,9 +25,9 @@ func (c *comparison) doubt(format string, args ...any) {
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.doubtExactHosts}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtCarriers, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.doubtExactHosts}
 	if c.cluster == nil {
-		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtInheritance}
+		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtCarriers, c.doubtInheritance}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -96,6 +97,36 @@ func (c *comparison) doubtUnits() error {
 			c.doubt("the unit %s changes by itself, and the machines run on the hosts that it makes", name)
 		case will != nil && name != hostsUnit && behaviour(was) != behaviour(will):
 			c.doubt("the unit %s changes, and only running it would tell the values that it gives the machines", name)
+		}
+	}
+	return nil
+}
+
+// doubtCarriers judges the units that carry images and inherited values to the machines, and that coppice stands in for.
+func (c *comparison) doubtCarriers() error {
+	if c.pivot {
+		return nil
+	}
+	err := c.compareCarriers(c.old, c.new, deployment.ImageUnits)
+	if !c.new.IsWorkload() {
+		return err
+	}
+	inherited, management := deployment.InheritanceUnits, c.Site.Management()
+	if c.newFeed.ClonesImages {
+		inherited = slices.Concat(inherited, deployment.ImageUnits)
+	}
+	return cmp.Or(err, c.compareCarriers(c.forecast.old[management.Namespace], management.Release, inherited))
+}
+
+func (c *comparison) compareCarriers(old, next *deployment.Release, units []string) error {
+	for _, name := range units {
+		was, oldErr := old.Carrier(name)
+		will, newErr := next.Carrier(name)
+		if err := cmp.Or(oldErr, newErr); err != nil {
+			return err
+		}
+		if was != will && was != "" {
+			c.doubt("the unit %s of %s changes in more than the values that it carries, and may give the machines others", name, next.Name())
 		}
 	}
 	return nil

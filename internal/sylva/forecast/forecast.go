@@ -38,6 +38,8 @@ type forecast struct {
 	estimate      bool
 	// managementChanges are the management cluster's units that differ. It is planned first.
 	managementChanges []unitChange
+	// nextManagement is its release at another apply, if that hands down other values.
+	nextManagement *deployment.Release
 }
 
 // Offline plans a site against another, taken as installed and settled.

@@ -36,21 +36,31 @@ func (c *comparison) doubtOrder(from, to *values.Node) {
 	}
 }
 
-// byChance matches a template with a function whose result differs at each rendering.
-var byChance = regexp.MustCompile(`\{\{.*\b(rand\w+|bcrypt|htpasswd|uuidv4|now|shuffle|encryptAES|gen[A-Z]\w+)\b`)
+// byChance matches a template with a function whose result differs at each rendering, or that may read the commit or the revision.
+var byChance = regexp.MustCompile(`\{\{.*(\b(rand\w+|bcrypt|htpasswd|uuidv4|now|shuffle|encryptAES|gen[A-Z]\w+|Chart|Revision|sylva_core_version|source_templates|include)\b|\.(Values|Release)[^.])`)
 
-// doubtChance judges a value that differs at every apply. Both sides of a plan have the same clock and randomness.
+// doubtChance judges a value that differs at every apply. Both sides of a plan have the same clock, randomness, commit and revision.
 func (c *comparison) doubtChance() error {
-	if c.pivot || !byChance.MatchString(identity(c.new.Given)) {
+	if c.pivot {
 		return nil
 	}
-	again, err := c.cluster.Render(deployment.Variation{OtherPin: true})
+	next, varies := deployment.Variation{OtherPin: true, NextApply: true}, byChance.MatchString(identity(c.new.Given))
+	if c.new.IsWorkload() {
+		next.Management = c.nextManagement
+	}
+	if !varies && next.Management == nil {
+		return nil
+	}
+	again, err := c.cluster.Render(next)
 	if err != nil {
 		return err
 	}
+	if !c.new.IsWorkload() && !codec.Equal(again.Inheritance(), c.new.Inheritance()) {
+		c.nextManagement = again
+	}
 	other, err := again.Feed()
 	if other != nil {
-		c.doubtPools(c.newFeed, other, "a template with a random part or the time reaches the machines, so every apply may replace them")
+		c.doubtPools(c.newFeed, other, "a template with a random part, the time, the commit or the release's revision reaches the machines, so every apply may replace them")
 	}
 	return err
 }

@@ -1,0 +1,53 @@
+package sylva
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"coppice.dev/coppice/internal/cli"
+)
+
+func TestWhatReachesTheMachinesBesideTheValuesIsUnknown(t *testing.T) {
+	catalog := checkout(t, latest)
+	patch := func(unit, kind, path, value string) string {
+		return fmt.Sprintf("units: {%s: {kustomization_spec: {patches: [{target: {kind: %s}, patch: '[{op: replace, path: %s, value: %s}]'}]}}}\n", unit, kind, path, value)
+	}
+	command := func(template string) string {
+		return "  additional_commands: {post_bootstrap_commands: ['echo {{ " + template + " }}']}\n"
+	}
+	const (
+		patched = "gets another set of patches"
+		carrier = "more than the values that it carries"
+		varies  = "every apply may replace them"
+		neither = ""
+	)
+	for _, c := range []struct{ both, edit, workload, want string }{
+		{edit: patch("cluster", "HelmRelease", "/metadata", "{name: other}"), want: patched},
+		{edit: patch("cluster", "Secret", "/data/values", "e30="), want: patched},
+		{edit: patch("os-images-info", "ConfigMap", "/data/images.yaml", "none"), want: carrier},
+		{edit: "units: {sync-openstack-images: {helmrelease_spec: {values: {os_images: {}}}}}\n", want: carrier},
+		{edit: patch("mgmt-cluster-state-values", "ConfigMap", "/data/values", "none"), workload: cloud, want: carrier},
+		{edit: "mgmt_cluster_state_values: {keycloak: {keycloak_expire_password_days: 60}}\n", workload: cloud, want: neither},
+		{both: command(".Values._internal.sylva_core_version"), want: varies},
+		{both: command(".Release.Revision"), want: varies},
+		{both: command(`.Values.source_templates | dig "sylva-core" "spec" "ref" "commit" ""`), want: varies},
+		{both: "mgmt_cluster_state_values:\n cluster:\n" + command(".Chart.Version"), workload: cloud, want: varies},
+		{both: command(".Chart.Name"), want: neither},
+	} {
+		old, next := t.TempDir(), t.TempDir()
+		for site, values := range map[string]string{old: cloud + c.both, next: cloud + c.both + c.edit} {
+			write(t, filepath.Join(site, "values.yaml"), values)
+			if c.workload != "" {
+				write(t, filepath.Join(site, "workload-clusters", "edge", "values.yaml"), strings.Replace(c.workload, "192.0.2.2", "192.0.2.3", 1))
+			}
+		}
+		var out bytes.Buffer
+		code := cli.Run(t.Context(), []string{"plan", next, "--from", old, "--catalog", catalog}, cli.Streams{Out: &out, Err: &out})
+		if code != 0 || !strings.Contains(out.String(), c.want) || strings.Contains(out.String(), "(unknown)") != (c.want != neither) {
+			t.Errorf("%s%s: want %q, got %d and\n%s", c.both, c.edit, c.want, code, &out)
+		}
+	}
+}

@@ -101,3 +101,51 @@ func TestARequestToFluxInTheValuesIsAChange(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditThatMayEraseAVolumeNeedsConsent(t *testing.T) {
+	volume := func(spec string) string {
+		return unit("a", "disk: {apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {"+spec+"}}")
+	}
+	const (
+		retained = "persistentVolumeReclaimPolicy: Retain"
+		deleted  = "persistentVolumeReclaimPolicy: Delete"
+		lost     = "!PersistentVolume disk"
+	)
+	onEachCluster(t, volume(retained), "", volume(deleted), "", lost)
+	onEachCluster(t, volume(""), "", volume("persistentVolumeReclaimPolicy: Recycle"), "", lost)
+	onEachCluster(t, volume(deleted), "", volume(deleted+", claimRef: {name: data, uid: stale}"), "", lost)
+	onEachCluster(t, volume(deleted+", claimRef: {name: data}"), "", volume(deleted+", claimRef: {name: other}"), "", lost)
+	onEachCluster(t, volume(retained), "", volume(retained+", claimRef: {name: data, uid: stale}"), "", "")
+	onEachCluster(t, volume(deleted), "", volume(retained), "", "")
+}
+
+func TestAnOwnerTakesItsDependentsAlong(t *testing.T) {
+	anchor := unit("b", "anchor: {apiVersion: v1, kind: ConfigMap, metadata: {name: anchor, namespace: app}}")
+	owned := unit("a", strings.Replace(volumeClaim, "metadata: {", "metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: anchor, uid: a}], ", 1))
+	onEachCluster(t, owned+anchor, "", owned, "", "!PersistentVolumeClaim app/data; ConfigMap app/anchor")
+	onEachCluster(t, owned+strings.Replace(anchor, "namespace: app", "namespace: other", 1), "", owned, "", "ConfigMap other/anchor")
+}
+
+func TestAMarkBehindASuspendedUnitMayNotBeThere(t *testing.T) {
+	marked := unit("a", strings.Replace(volumeClaim, "metadata: {", "metadata: {annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}, ", 1))
+	gate := unit("b", appNamespace)
+	onEachCluster(t, marked+gate, "@depends_on.b=true units.b.kustomization_spec.suspend=true", gate, "units.b.kustomization_spec.suspend=true", "!PersistentVolumeClaim app/data")
+	onEachCluster(t, marked+gate, "@depends_on.b=true", gate, "", "")
+}
+
+func TestWhatMayExistOrChangeOutsideTheSiteIsUnread(t *testing.T) {
+	const from = "units.a.kustomization_spec.postBuild.substituteFrom[0].kind=ConfigMap,units.a.kustomization_spec.postBuild.substituteFrom[0].name="
+	named := unit("a", strings.Replace(volumeClaim, "name: data", `name: "data${ENV}"`, 1)) + "  vars: {" + chart + "}\n"
+	for _, tc := range []struct{ before, beforeSets, after, afterSets, want string }{
+		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "units.a.kustomization_spec.force=true", "may exist already"},
+		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "", ""},
+		{named, from + "blue", named, from + "green", "takes variables"},
+		{named, from + "blue", named, from + "blue units.vars.helmrelease_spec.values.ENV=b", "takes variables"},
+		{named, from + "blue", named + unit("b", ownSecret), from + "blue", ""},
+	} {
+		r := offline(t, load(t, siteOf(t, tc.before, "", ""), tc.beforeSets), load(t, siteOf(t, tc.after, "", ""), tc.afterSets), "")
+		if limits := fmt.Sprint(r.Clusters[0].Limits); !strings.Contains(limits, tc.want) || strings.Contains(limits, "content-unread") != (tc.want != "") {
+			t.Errorf("with %q: got the limits %s, want %q", tc.afterSets, limits, tc.want)
+		}
+	}
+}

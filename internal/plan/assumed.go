@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,6 +23,8 @@ type assumed struct {
 	neighbour func(namespace string) (*release.Release, error)
 	// inCharts holds the objects of the charts whose inventory was asked for.
 	inCharts map[Ref]*unstructured.Unstructured
+	// owned returns the objects that name an owner.
+	owned func() []Located
 }
 
 // AssumedState returns the State of a cluster that has a release, of a site. neighbour
@@ -29,7 +32,15 @@ type assumed struct {
 func AssumedState(r *release.Release, site Holdings, neighbour func(namespace string) (*release.Release, error)) State {
 	// The new side may be the one that corrects an error.
 	c, _ := contentsOf(r, func(ref Ref) (*unstructured.Unstructured, error) { return site(ref).Variables, nil })
-	return assumed{c, site, neighbour, map[Ref]*unstructured.Unstructured{}}
+	a := assume(c)
+	a.site, a.neighbour = site, neighbour
+	return a
+}
+
+func assume(c *contents) assumed {
+	return assumed{contents: c, inCharts: map[Ref]*unstructured.Unstructured{}, owned: sync.OnceValue(func() []Located {
+		return slices.DeleteFunc(c.all(), func(o Located) bool { return len(o.GetOwnerReferences()) == 0 })
+	})}
 }
 
 func (a assumed) Units() (units []*unstructured.Unstructured) {

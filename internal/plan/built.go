@@ -21,7 +21,7 @@ type Built struct {
 
 // RemoveBuilt is Remove for one such unit, offline. will is nil if the unit goes. The result has it under its Kustomization's name.
 func RemoveBuilt(ctx context.Context, was, will *Built) (Removal, error) {
-	r := newRemover(assumed{contents: was.contents(), inCharts: map[Ref]*unstructured.Unstructured{}}, will.contents(), nil)
+	r := newRemover(assume(was.contents()), will.contents(), nil)
 	r.unassisted = true
 	if err := r.unit(ctx, Located{Unstructured: was.Kustomization}); err != nil {
 		return Removal{}, err

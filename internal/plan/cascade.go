@@ -53,7 +53,9 @@ func (r *remover) children(ctx context.Context, o Located, claims map[Ref]ownedC
 	case claimKind:
 		return r.volumeOf(ctx, o)
 	}
-	if o.GetUID() == "" {
+	if a, offline := r.state.(assumed); offline {
+		return append(assumedClaims(o.Unstructured), a.dependents(o)...), nil
+	} else if o.GetUID() == "" {
 		return assumedClaims(o.Unstructured), nil
 	}
 	like := Ref{Kind: claimKind.Kind, Namespace: o.GetNamespace(), Remote: o.Remote}

@@ -51,7 +51,9 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 			}
 			continue
 		}
-		if err == nil && o != nil {
+		if err == nil && o == nil {
+			r.markTakenOver(u, will)
+		} else if err == nil {
 			err = r.edit(ctx, u, Located{o, ref.Remote}, will, forced(u, will.Unstructured) || forced(u, o))
 		}
 		if err != nil {
@@ -63,7 +65,7 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 
 // mayDelete reports whether some edits of an object of a unit delete it, or other things.
 func mayDelete(u release.Unit, o *unstructured.Unstructured) bool {
-	return forced(u, o) || isInstaller(RefOf(o)) || dropsClaims(o) || len(o.GetOwnerReferences()) > 0
+	return forced(u, o) || isInstaller(RefOf(o)) || dropsClaims(o) || RefOf(o).GroupKind() == volumeKind || len(o.GetOwnerReferences()) > 0
 }
 
 // forced reports whether Flux deletes an object whose edit the API server refuses, to make it again.
@@ -99,6 +101,8 @@ func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, f
 		return r.upgrade(ctx, unit, was, will)
 	case kustomizationKind:
 		return r.redirect(ctx, unit, was, will)
+	case volumeKind:
+		r.judgeReclaim(unit, was, will.Unstructured)
 	}
 	r.judgeOperators(unit, was, will.Unstructured)
 	return r.scaleDown(ctx, unit, was, will.Unstructured)

@@ -95,7 +95,12 @@ func (p *planner) printable(o, earlier *unstructured.Unstructured) any {
 	masked := release.Masked(o)
 	fields := essence(masked)
 	if !p.before.Live {
-		maps.Copy(release.Map(fields, "metadata"), otherMetadata(masked))
+		metadata := release.Map(fields, "metadata")
+		for _, key := range []string{"ownerReferences", "finalizers"} {
+			if list := release.At(masked.Object, "metadata", key); list != nil {
+				metadata[key] = list
+			}
+		}
 	}
 	if data, ok := fields["data"].(map[string]any); ok && earlier != nil && o.GetKind() == "Secret" {
 		of := func(side *unstructured.Unstructured) rollout.Fields {
@@ -122,25 +127,19 @@ func same(a, b *unstructured.Unstructured) bool {
 	return rollout.Equal(a.Object, b.Object) || rollout.Equal(essence(a), essence(b))
 }
 
-// differs reports whether applying an object changes it. Offline, no controller has noted anything on it, so all its metadata counts.
+// differs reports whether applying an object changes it. Offline, no controller has noted anything on it, so all of it counts.
 func (p *planner) differs(was, will *unstructured.Unstructured) bool {
-	return !same(was, will) || getsRequest(was, will) || !p.before.Live && !rollout.Equal(otherMetadata(was), otherMetadata(will))
-}
-
-// otherMetadata returns what essence leaves out of an object's metadata, such as its owners and finalizers.
-func otherMetadata(o *unstructured.Unstructured) map[string]any {
-	fields := maps.Clone(release.Map(o.Object, "metadata"))
-	for _, key := range []string{"name", "namespace", "labels", "annotations"} {
-		delete(fields, key)
+	if !p.before.Live {
+		return !rollout.Equal(was.Object, will.Object)
 	}
-	return fields
+	return !same(was, will) || getsRequest(was, will)
 }
 
-// getsRequest reports whether the values change the annotation that asks Flux for a reconciliation.
-// On a unit's Kustomization, and on a live object whose values have none, that annotation is not theirs.
+// getsRequest reports whether the values change a live object's annotation that asks Flux for a reconciliation.
+// On a unit's Kustomization, and where the values have none, that annotation is not theirs.
 func getsRequest(was, will *unstructured.Unstructured) bool {
 	from, to := was.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation], will.GetAnnotations()[fluxmeta.ReconcileRequestAnnotation]
-	return from != to && will.GetLabels()[release.UnitLabel] == "" && (to != "" || was.GetUID() == "")
+	return from != to && will.GetLabels()[release.UnitLabel] == "" && to != ""
 }
 
 // essence returns what an object says, without what controllers and the API server note on it.

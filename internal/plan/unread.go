@@ -115,6 +115,14 @@ func (r *remover) markForced(unit string, was Located, will *unstructured.Unstru
 	}
 }
 
+// markTakenOver records a claim or a volume that is new to the site. A StatefulSet, a chart or a driver may have made it already.
+func (r *remover) markTakenOver(u release.Unit, will Located) {
+	kind := will.Ref().GroupKind()
+	if (kind == claimKind || kind == volumeKind) && (forced(u, will.Unstructured) || len(will.GetOwnerReferences()) > 0 || release.At(will.Object, "spec", "claimRef", "uid") != nil) {
+		r.markUnread(u.Name, Unread{Ref: will.Ref(), Edit: "it may exist already, and force, an owner or a claim's UID may then delete it"})
+	}
+}
+
 // validated returns what the API server checks of an object: all but a chart's values.
 func validated(o *unstructured.Unstructured) map[string]any {
 	fields := maps.Clone(o.Object)
@@ -147,8 +155,13 @@ func (r *remover) doubt(ctx context.Context, unit string, owner Located, edit st
 			return err
 		}
 		if o != nil && r.state.Owns(owner, o) {
-			r.out.Pruned[unit] = append(r.out.Pruned[unit], Pruned{Ref: ref, Grave: true, Uncertain: true, Loss: fmt.Sprintf("%s may drop it, since %s", owner.Ref(), edit)})
+			r.mayLose(unit, ref, fmt.Sprintf("%s may drop it, since %s", owner.Ref(), edit))
 		}
 	}
 	return nil
+}
+
+// mayLose asks for consent to an object that may go.
+func (r *remover) mayLose(unit string, ref Ref, why string) {
+	r.out.Pruned[unit] = append(r.out.Pruned[unit], Pruned{Ref: ref, Grave: true, Uncertain: true, Loss: why})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -63,6 +64,49 @@ func (r *remover) sharedVariables(ctx context.Context, u release.Unit) (unread e
 		r.out.Entangled = append(r.out.Entangled, u.Name)
 	}
 	return unread
+}
+
+// markUnreadVariables records the objects with data that rest on variables which the site does not hold, if those may change.
+// old has the units' Kustomizations as they are.
+func (r *remover) markUnreadVariables(u release.Unit, old map[string]*unstructured.Unstructured) {
+	if !r.offline() || u.Spec.PostBuild == nil {
+		return
+	}
+	was, will := old[u.Name], r.next.kustomizations[u.Name]
+	isUnread := func(from map[string]any) bool {
+		ref := Ref{Kind: release.Text(from, "kind"), Namespace: will.GetNamespace(), Name: release.Text(from, "name")}
+		return r.holder(ref) == "" && r.state.(assumed).object(ref) == nil
+	}
+	sources := func(o *unstructured.Unstructured) []map[string]any {
+		return release.Maps(o.Object, "spec", "postBuild", "substituteFrom")
+	}
+	if !slices.ContainsFunc(slices.Concat(sources(was), sources(will)), isUnread) {
+		return
+	}
+	for _, o := range u.Objects {
+		uses := func(part any) bool {
+			return (MayHoldData(o) || isOperators(RefOf(o))) && strings.Contains(fmt.Sprint(part), "${")
+		}
+		names := []any{o.GetName(), o.GetNamespace(), release.At(o.Object, "spec", "releaseName"), release.At(o.Object, "spec", "targetNamespace")}
+		if uses(o.Object) && specDiffers(was, will, "postBuild", "substituteFrom") || (uses(names) || forced(u, o) && uses(validated(o))) && r.makersChange(old) {
+			r.markUnread(u.Name, Unread{Ref: RefOf(o), Edit: "it takes variables from an object that the site does not spell out, and they may change"})
+		}
+	}
+}
+
+// makersChange reports whether a unit comes, goes or changes whose chart, source or operator may make objects that no plan lists.
+func (r *remover) makersChange(old map[string]*unstructured.Unstructured) bool {
+	before, sameObject := r.state.(assumed).contents, func(a, b Located) bool { return rollout.Equal(a.Object, b.Object) }
+	for _, side := range []*contents{before, r.next} {
+		for name, objects := range side.objects {
+			was, will := old[name], r.next.kustomizations[name]
+			makes := slices.ContainsFunc(objects, func(o Located) bool { return isInstaller(o.Ref()) || isOperators(o.Ref()) })
+			if makes && name != release.ClusterUnit && (was == nil || will == nil || specDiffers(was, will) || !slices.EqualFunc(before.objects[name], r.next.objects[name], sameObject)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // PartialApply returns what blocks an apply that is limited to one cluster.

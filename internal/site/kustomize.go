@@ -185,6 +185,9 @@ func (r *reader) referenced(from valuesReference, content []byte, disk *recordin
 		return nil
 	}
 	source.Secret = source.Secret || decrypted
+	if from.Kind == "Secret" {
+		r.trace.secret(c.Namespace, content)
+	}
 	return r.parse(source, bytes.ReplaceAll(content, []byte(namespacePlaceholder), []byte(c.Namespace)))
 }
 

@@ -1,6 +1,8 @@
 package site
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
 	"sync"
 )
@@ -22,6 +24,8 @@ type Trace struct {
 	Retired []string
 	// Unpinned has the place of each remote base that names no commit.
 	Unpinned []string
+	// SecretPlaceholders counts the placeholders of Sylva's scripts in each cluster's Secrets of values.
+	SecretPlaceholders []string
 	// StoodIn is set when a made-up value stands in for one that a cluster cannot do without.
 	StoodIn bool
 
@@ -47,6 +51,19 @@ func (t *Trace) record(change func()) {
 func (t *Trace) read(path string) { t.record(func() { t.Read = append(t.Read, path) }) }
 
 func (t *Trace) unpinned(place string) { t.record(func() { t.Unpinned = append(t.Unpinned, place) }) }
+
+// placeholders are what Sylva's scripts replace in kustomize's output, where a Secret is encoded.
+var placeholders = []string{namespacePlaceholder, "CURRENT_COMMIT", "SYLVA_CORE_REPO", "SYLVA_BASE_OCI_REGISTRY"}
+
+func (t *Trace) secret(namespace string, content []byte) {
+	for _, name := range placeholders {
+		if count := bytes.Count(content, []byte(name)); count > 0 {
+			t.record(func() {
+				t.SecretPlaceholders = append(t.SecretPlaceholders, fmt.Sprintf("%d of %s in %s", count, name, namespace))
+			})
+		}
+	}
+}
 
 // ask finds out about many files at once, so that a fleet does not run git for each cluster.
 func (t *Trace) ask(paths ...string) {

@@ -35,6 +35,9 @@ func TestWhatReachesTheMachinesBesideTheValuesIsUnknown(t *testing.T) {
 		{both: command(".Release.Revision"), want: varies},
 		{both: command(`.Values.source_templates | dig "sylva-core" "spec" "ref" "commit" ""`), want: varies},
 		{both: "mgmt_cluster_state_values:\n cluster:\n" + command(".Chart.Version"), workload: cloud, want: varies},
+		{both: "  additional_commands: {post_bootstrap_commands: [echo CURRENT_COMMIT]}\n", want: "every commit may replace"},
+		{edit: "units: {cluster: {helmrelease_spec: {upgrade: {force: true}}}}\n", want: "has upgrade.force"},
+		{edit: "units: {cluster: {helmrelease_spec: {driftDetection: {mode: warn}}}}\n", want: "another driftDetection"},
 		{both: command(".Chart.Name"), want: neither},
 	} {
 		old, next := t.TempDir(), t.TempDir()

@@ -74,7 +74,7 @@ func (d *Delivery) describe(helmRelease, source map[string]any) {
 	version := strings.TrimPrefix(release.Text(chart, "version"), "*")
 	d.Revision = cmp.Or(revisionOf(release.Map(source, "spec", "ref")), version)
 	d.Chart = codec.ToJSON([]any{chart["chart"], version, d.Revision, nameOf(chartSource(helmRelease)), release.At(source, "spec", "url")})
-	if strings.Contains(d.Revision, commitPlaceholder) {
+	if strings.Contains(d.Revision, CommitPlaceholder) {
 		d.Revision = ""
 	}
 	spec := release.Map(helmRelease, "spec")

@@ -135,7 +135,7 @@ func (c *Cluster) withClusterValues(tree *values.Node) (*values.Node, error) {
 // FillPlaceholders replaces what Sylva's scripts do in an environment: by the installed value, or else by the chart's default.
 func (c *Catalog) FillPlaceholders(tree, installed *values.Node) *values.Node {
 	defaults := strings.NewReplacer(
-		commitPlaceholder, strings.Repeat("0", 40),
+		CommitPlaceholder, strings.Repeat("0", 40),
 		"SYLVA_CORE_REPO", release.Text(c.Chart.Defaults, "source_templates", "sylva-core", "spec", "url"),
 		"SYLVA_BASE_OCI_REGISTRY", strings.TrimPrefix(release.Text(c.Chart.Defaults, "sylva_base_oci_registry"), "oci://"),
 	)

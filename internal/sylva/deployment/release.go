@@ -33,8 +33,8 @@ const (
 	testsStatusUnit = "sylva-units-tests-status"
 	// revisionAnnotation, on statusUnit, is the revision of the Helm release.
 	revisionAnnotation = "target-release-revision"
-	// commitPlaceholder is what Sylva's scripts put the checkout's commit in place of.
-	commitPlaceholder = "CURRENT_COMMIT"
+	// CommitPlaceholder is what Sylva's scripts put the checkout's commit in place of.
+	CommitPlaceholder = "CURRENT_COMMIT"
 	// valuesObject names the ConfigMap of the user's values, and the Secret of the final ones.
 	valuesObject = "sylva-units-values"
 )

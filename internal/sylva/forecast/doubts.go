@@ -25,7 +25,7 @@ func (c *comparison) doubt(format string, args ...any) {
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtCarriers, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.doubtExactHosts}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtCarriers, c.doubtHelm, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.doubtExactHosts}
 	if c.cluster == nil {
 		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtCarriers, c.doubtInheritance}
 	}
@@ -97,6 +97,30 @@ func (c *comparison) doubtUnits() error {
 			c.doubt("the unit %s changes by itself, and the machines run on the hosts that it makes", name)
 		case will != nil && name != hostsUnit && behaviour(was) != behaviour(will):
 			c.doubt("the unit %s changes, and only running it would tell the values that it gives the machines", name)
+		}
+	}
+	return nil
+}
+
+// doubtHelm judges how Helm treats the cluster's objects and the hosts, in which their controllers keep what makes a machine.
+func (c *comparison) doubtHelm() error {
+	for _, change := range c.changed {
+		if change.was == nil || change.will == nil || change.name != release.ClusterUnit && change.name != hostsUnit {
+			continue
+		}
+		was, will := change.was.HelmRelease, change.will.HelmRelease
+		for _, action := range []string{"upgrade", "rollback"} {
+			if release.At(will, action, "force") == true {
+				c.doubt("the unit %s has %s.force, so Helm replaces its objects whole, without what their controllers wrote", change.name, action)
+			}
+		}
+		if release.At(will, "upgrade", "remediation", "strategy") == "uninstall" {
+			c.doubt("the unit %s is uninstalled if its upgrade fails", change.name)
+		}
+		for _, path := range [][]string{{"upgrade", "preserveValues"}, {"driftDetection"}} {
+			if !codec.Equal(release.At(was, path...), release.At(will, path...)) {
+				c.doubt("the unit %s gets another %s, which may set its objects back", change.name, strings.Join(path, "."))
+			}
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package forecast
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
@@ -43,6 +44,9 @@ var byChance = regexp.MustCompile(`\{\{.*(\b(rand\w+|bcrypt|htpasswd|uuidv4|now|
 func (c *comparison) doubtChance() error {
 	if c.pivot {
 		return nil
+	}
+	if strings.Contains(codec.ToJSON(c.newFeed.Values), deployment.CommitPlaceholder) {
+		c.doubt("its values have %s, so every commit may replace the machines", deployment.CommitPlaceholder)
 	}
 	next, varies := deployment.Variation{OtherPin: true, NextApply: true}, byChance.MatchString(identity(c.new.Given))
 	if c.new.IsWorkload() {

@@ -73,7 +73,7 @@ func (e *Estimate) inert(c values.Change) bool {
 	case slices.Contains(firstNodeKeys, top):
 		return e.frozen || provider(e.new, "bootstrap_provider") == "cabpk"
 	}
-	isSize := top == "control_plane_replicas" || last == "replicas" && len(c.Path) <= 3 && strings.HasPrefix(top, "machine_deployment")
+	isSize := top == "control_plane_replicas" || last == "replicas" && (top == "machine_deployments" && len(c.Path) == 3 || top == "machine_deployment_default" && len(c.Path) == 2)
 	return isSize || slices.Contains(harmless, top) || isEmpty(c.Before) && isEmpty(c.After)
 }
 

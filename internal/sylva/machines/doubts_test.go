@@ -48,6 +48,7 @@ func TestClearingAKeyMayDropADefaultOfTheChart(t *testing.T) {
 	}{
 		{"kubelet_extra_args", map[string]any{"anonymous-auth": nil}, true},
 		{"additional_commands", map[string]any{"pre_bootstrap_commands": []any{}}, true},
+		{"machine_deployment_default", map[string]any{"machine_deployment_spec": map[string]any{"replicas": 0}}, true},
 		{"kubelet_extra_args", map[string]any{}, false},
 		{"timeouts", map[string]any{"drain": nil}, false},
 		{"capo", map[string]any{"flavor_name": nil}, false},

@@ -1,0 +1,41 @@
+package baseline
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/revision"
+)
+
+// These match the lines of sylva.env that choose what Sylva's scripts deploy.
+var (
+	setsCommit = regexp.MustCompile(`(?m)^[^#\n]*\bSYLVA_CORE_COMMIT:?=`)
+	setsSource = regexp.MustCompile(`(?m)^[^#\n]*\b(SYLVA_CORE_REPO|SYLVA_BASE_OCI_REGISTRY):?=`)
+)
+
+// checkScripts finds what Sylva's scripts read otherwise than coppice does.
+func (s *Sides) checkScripts(ctx context.Context) {
+	const code = "scripts-differ"
+	if s.New.Catalog == "" {
+		return
+	}
+	now, then := filepath.Join(s.New.Catalog, "sylva.env"), filepath.Join(s.Old.Catalog, "sylva.env")
+	will, _ := os.ReadFile(now) // most checkouts have none
+	was, _ := os.ReadFile(then)
+	both := slices.Concat(was, []byte("\n"), will)
+	if setsCommit.Match(both) || setsSource.Match(both) && !slices.Equal(was, will) && !revision.Ignored(ctx, revision.Real(now))[revision.Real(now)] {
+		s.hide(code, "%s makes Sylva's scripts deploy another commit or source than the checkout that this plan reads", shown(now))
+	}
+	for _, dir := range slices.Concat(s.New.Workloads, s.Old.Workloads) {
+		if name, target := filepath.Base(absolute(dir)), filepath.Base(revision.Real(dir)); name != target {
+			s.hide(code, "the workload cluster %s is a link, so Sylva's scripts install it in the namespace %s. Give both the same name", name, target)
+		}
+	}
+	if was, will := sorted(s.Old.Trace.SecretPlaceholders), sorted(s.New.Trace.SecretPlaceholders); !slices.Equal(was, will) {
+		s.hide(code, "Sylva's scripts fill in no placeholder in a Secret, and this edit moves one into or out of a Secret: %s", plan.Names(sorted(was, will)))
+	}
+}

@@ -1,31 +1,24 @@
 package baseline
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"coppice.dev/coppice/internal/revision"
 )
 
 // movedWorkloads returns where the old side has the workload clusters that are somewhere else now.
 // A cluster is known by its directory's name, so that is all that can be compared.
 // oldFiles lists its files, by the paths that they would have now.
 func (s *Sides) movedWorkloads(oldFiles func() []string) (earlier []string) {
-	own, oldFiles := filepath.Join(s.New.Dir, "workload-clusters"), sync.OnceValue(oldFiles)
-	dirs := slices.Clone(s.New.Workloads)
-	entries, _ := os.ReadDir(own) // reading the site reports an error
-	for _, e := range entries {
-		if filepath.Ext(e.Name()) != ".yaml" {
-			dirs = append(dirs, filepath.Join(own, e.Name()))
-		}
-	}
-	for _, dir := range dirs {
+	oldFiles = sync.OnceValue(oldFiles)
+	for _, dir := range s.addedWorkloads() {
 		name := filepath.Base(absolute(dir))
-		if exists(s.then(dir)) || exists(s.then(filepath.Join(own, name))) {
-			continue
-		}
 		files := oldFiles()
 		i := slices.IndexFunc(files, func(file string) bool {
 			describes := filepath.Base(file) == "values.yaml" || strings.HasPrefix(strings.ToLower(filepath.Base(file)), "kustomization")
@@ -37,6 +30,31 @@ func (s *Sides) movedWorkloads(oldFiles func() []string) (earlier []string) {
 		}
 	}
 	return earlier
+}
+
+// addedWorkloads returns the directories of the workload clusters that the old side does not have in that place.
+func (s *Sides) addedWorkloads() []string {
+	own, dirs := filepath.Join(s.New.Dir, "workload-clusters"), slices.Clone(s.New.Workloads)
+	entries, _ := os.ReadDir(own) // reading the site reports an error
+	for _, e := range entries {
+		if filepath.Ext(e.Name()) != ".yaml" {
+			dirs = append(dirs, filepath.Join(own, e.Name()))
+		}
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool {
+		return exists(s.then(dir)) || exists(s.then(filepath.Join(own, filepath.Base(absolute(dir)))))
+	})
+}
+
+// checkRestored finds the clusters that look new, and that the history has had. Removing a directory deletes no cluster.
+func (s *Sides) checkRestored(ctx context.Context) {
+	rev, isRevision := strings.CutPrefix(s.opts.From, "git:")
+	if !isRevision {
+		return
+	}
+	for _, dir := range revision.Deleted(ctx, rev, realPaths(s.addedWorkloads())...) {
+		s.hide("cluster-restored", "%s was removed before %s, and is taken for a new cluster. If it still runs, only a live plan sees what becomes of its machines", shown(dir), s.opts.From)
+	}
 }
 
 // otherTreesFiles lists the files of an old side that is another git checkout.

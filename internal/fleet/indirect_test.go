@@ -135,10 +135,12 @@ func TestAMarkBehindASuspendedUnitMayNotBeThere(t *testing.T) {
 
 func TestWhatMayExistOrChangeOutsideTheSiteIsUnread(t *testing.T) {
 	const from = "units.a.kustomization_spec.postBuild.substituteFrom[0].kind=ConfigMap,units.a.kustomization_spec.postBuild.substituteFrom[0].name="
+	const kubeconfig = "units.a.kustomization_spec.kubeConfig.secretRef.name="
 	named := unit("a", strings.Replace(volumeClaim, "name: data", `name: "data${ENV}"`, 1)) + "  vars: {" + chart + "}\n"
 	for _, tc := range []struct{ before, beforeSets, after, afterSets, want string }{
 		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "units.a.kustomization_spec.force=true", "may exist already"},
 		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "", ""},
+		{unit("a", volumeClaim), kubeconfig + "old", unit("a", appNamespace), kubeconfig + "new", "another kubeconfig"},
 		{named, from + "blue", named, from + "green", "takes variables"},
 		{named, from + "blue", named, from + "blue units.vars.helmrelease_spec.values.ENV=b", "takes variables"},
 		{named, from + "blue", named + unit("b", ownSecret), from + "blue", ""},
@@ -148,4 +150,47 @@ func TestWhatMayExistOrChangeOutsideTheSiteIsUnread(t *testing.T) {
 			t.Errorf("with %q: got the limits %s, want %q", tc.afterSets, limits, tc.want)
 		}
 	}
+}
+
+func TestAnEditIsJudgedAsItPassesBetweenClusters(t *testing.T) {
+	set := func(replicas int) string {
+		return fmt.Sprintf(`set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: app}, spec: {replicas: %d, `+
+			`persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, volumeClaimTemplates: [{metadata: {name: data}}]}}`, replicas)
+	}
+	own := func(replicas int) string { return siteOf(t, unit("a", set(replicas)), "", "") }
+	hosted := func(replicas int) string {
+		return siteOf(t, "", strings.Replace(unit("b", set(replicas)), "enabled", "runs_on: management, enabled", 1), "")
+	}
+	const lost = "!PersistentVolumeClaim app/data-db-1; shield StatefulSet"
+	requireFates(t, offline(t, load(t, own(2), ""), load(t, hosted(1), ""), ""), lost)
+	requireFates(t, offline(t, load(t, hosted(2), ""), load(t, own(1), ""), ""), lost)
+	requireFates(t, offline(t, load(t, own(2), ""), load(t, hosted(2), ""), ""), "shield StatefulSet")
+}
+
+func TestAFieldThatLeavesASchemaNeedsConsent(t *testing.T) {
+	crd := func(spec string) string {
+		return unit("a", "crd: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: sims.example.net}, "+
+			"spec: {versions: [{name: v1, storage: true, schema: {openAPIV3Schema: {properties: {spec: {"+spec+"}}}}}]}}")
+	}
+	const (
+		key  = "properties: {key: {type: string}}"
+		open = "x-kubernetes-preserve-unknown-fields: true"
+		lost = "!CustomResourceDefinition sims.example.net"
+	)
+	onEachCluster(t, crd(key), "", crd("type: object"), "", lost)
+	onEachCluster(t, crd("items: {"+key+"}"), "", crd("items: {type: object}"), "", lost)
+	onEachCluster(t, crd(open), "", crd(key), "", lost)
+	onEachCluster(t, crd(key), "", crd(open), "", "")
+	onEachCluster(t, crd("type: object"), "", crd(key), "", "")
+}
+
+func TestWritingOverAClustersKeysNeedsConsent(t *testing.T) {
+	named := func(name string) string {
+		return siteOf(t, unit("a", strings.Replace(ownSecret, "name: key, namespace: default", "name: "+name+", namespace: edge", 1)), "", "")
+	}
+	before := load(t, siteOf(t, "", "", ""), "")
+	requireFates(t, offline(t, before, load(t, named("edge-ca"), ""), ""), "!Secret edge/edge-ca")
+	requireFates(t, offline(t, before, load(t, named("edge-peer-etcd"), ""), ""), "!Secret edge/edge-peer-etcd")
+	requireFates(t, offline(t, before, load(t, named("registry-ca"), ""), ""), "")
+	requireFates(t, offline(t, load(t, named("edge-ca"), ""), load(t, named("edge-ca"), ""), ""), "")
 }

@@ -87,6 +87,19 @@ func (a assumed) Inventory(owner Located) (refs []Ref, err error) {
 
 func (assumed) Owns(Located, *unstructured.Unstructured) bool { return true }
 
+// handedOver returns an object of the management cluster that another cluster's unit has, or nil.
+func (a assumed) handedOver(ref Ref) (*unstructured.Unstructured, error) {
+	if a.site == nil || a.neighbour == nil || a.site(ref).By == "" {
+		return nil, nil
+	}
+	other, err := a.neighbour(a.site(ref).Namespace)
+	if other == nil {
+		return nil, err
+	}
+	c, _ := contentsOf(other, func(ref Ref) (*unstructured.Unstructured, error) { return a.site(ref).Variables, nil }) // as above
+	return c.find(ref), nil
+}
+
 func (a assumed) Find(_ context.Context, ref Ref) (*unstructured.Unstructured, error) {
 	return a.object(ref), nil
 }

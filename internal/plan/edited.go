@@ -44,6 +44,9 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 			continue
 		}
 		o, err := r.state.Find(ctx, ref)
+		if a, offline := r.state.(assumed); offline && o == nil && (risky || isOperators(ref)) {
+			o, err = a.handedOver(ref)
+		}
 		if errors.Is(err, ErrNoCluster) || err != nil && !needed {
 			r.unread[ref.Remote] = true
 			if !errors.Is(err, ErrNoCluster) {
@@ -65,7 +68,7 @@ func (r *remover) edits(ctx context.Context, u release.Unit, old *unstructured.U
 
 // mayDelete reports whether some edits of an object of a unit delete it, or other things.
 func mayDelete(u release.Unit, o *unstructured.Unstructured) bool {
-	return forced(u, o) || isInstaller(RefOf(o)) || dropsClaims(o) || RefOf(o).GroupKind() == volumeKind || len(o.GetOwnerReferences()) > 0
+	return forced(u, o) || isInstaller(RefOf(o)) || dropsClaims(o) || RefOf(o).GroupKind() == volumeKind || RefOf(o).GroupKind() == crdKind || len(o.GetOwnerReferences()) > 0
 }
 
 // forced reports whether Flux deletes an object whose edit the API server refuses, to make it again.
@@ -103,6 +106,8 @@ func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, f
 		return r.redirect(ctx, unit, was, will)
 	case volumeKind:
 		r.judgeReclaim(unit, was, will.Unstructured)
+	case crdKind:
+		r.judgeSchema(unit, was, will.Unstructured)
 	}
 	r.judgeOperators(unit, was, will.Unstructured)
 	return r.scaleDown(ctx, unit, was, will.Unstructured)
@@ -142,6 +147,10 @@ func (r *remover) scaleDown(ctx context.Context, unit string, was Located, will 
 		to.Spec.Replicas = from.Spec.Replicas
 	}
 	claims, err := r.state.List(ctx, Ref{Kind: claimKind.Kind, Namespace: was.GetNamespace(), Remote: was.Remote})
+	if r.offline() {
+		// Another cluster's unit may have had it.
+		claims = append(claims, claimsOfSet(was.Unstructured)...)
+	}
 	for _, o := range claims {
 		claim := Located{o, was.Remote}
 		if hasReplicaFor(&from, o.GetName()) && !hasReplicaFor(&to, o.GetName()) && !r.gone[claim.Ref()] {

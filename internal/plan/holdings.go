@@ -16,6 +16,8 @@ type Holdings func(Ref) Holding
 type Holding struct {
 	// By says which unit of which cluster has it.
 	By string
+	// Namespace is that cluster's.
+	Namespace string
 	// Variables is the object, if it is a ConfigMap or a Secret.
 	Variables *unstructured.Unstructured
 }
@@ -31,7 +33,7 @@ func HoldingsOf(releases iter.Seq[*release.Release]) Holdings {
 				if ref.Remote != "" || found[0].unit == release.ClusterUnit {
 					continue
 				}
-				held := Holding{By: "unit " + found[0].unit + " of " + r.Cluster}
+				held := Holding{By: "unit " + found[0].unit + " of " + r.Cluster, Namespace: r.Namespace}
 				if kind := ref.GroupKind(); kind == configMapKind || kind == secretKind {
 					held.Variables = found[0].object
 				}

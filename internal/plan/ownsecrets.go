@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -53,7 +54,12 @@ func (r *remover) secrets(ctx context.Context) error {
 			r.add(unit, secret, pruned)
 		}
 	}
-	return nil
+	for _, will := range r.next.secrets {
+		if ref := will.Ref(); !slices.ContainsFunc(secrets, func(was Located) bool { return was.Ref() == ref }) {
+			err = cmp.Or(err, r.judgeNewSecret(ctx, r.next.unitOf(ref), will))
+		}
+	}
+	return err
 }
 
 // generated reports whether coppice made a Secret from values, and the user did not write it out.

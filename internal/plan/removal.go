@@ -166,6 +166,7 @@ func (r *remover) unit(ctx context.Context, old Located) error {
 	next := r.next.kustomizations[name]
 	if next != nil {
 		r.markResumed(name, old, next)
+		r.markRerouted(name, old, next)
 	}
 	if !Prunes(old.Unstructured, next) {
 		return nil

@@ -84,6 +84,16 @@ func (r *remover) markResumed(unit string, was Located, will *unstructured.Unstr
 	}
 }
 
+// markRerouted records a unit that gets another kubeconfig, unless both are known. They may lead to the same cluster.
+func (r *remover) markRerouted(unit string, was Located, will *unstructured.Unstructured) {
+	own := r.next.release
+	from, to := remoteOf(own, was.Unstructured), remoteOf(own, will)
+	isKnown := func(remote string) bool { return remote == "" || remote == Described(own.Namespace, own.Cluster) }
+	if from != to && (!isKnown(from) || !isKnown(to)) {
+		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "it gets another kubeconfig, which may lead to the same cluster"})
+	}
+}
+
 // isFrozen reports whether Flux applies no edit of an object. It prunes by the marks of the live one, which may then be any.
 func isFrozen(o *unstructured.Unstructured) bool {
 	return Ignored(o) || Marked(o, "ssa", kustomizev1.IfNotPresentValue)

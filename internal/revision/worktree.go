@@ -91,3 +91,19 @@ func Gaps(ctx context.Context, paths ...string) []string {
 	maps.DeleteFunc(gaps, func(_ string, isGap bool) bool { return !isGap })
 	return slices.Sorted(maps.Keys(gaps))
 }
+
+// Deleted returns those of some directories from which a commit up to rev has deleted a file.
+func Deleted(ctx context.Context, rev string, dirs ...string) (deleted []string) {
+	for top, names := range byWorkTree(dirs) {
+		// Another repository does not know the revision.
+		out, _ := git(ctx, top, nil, "", append([]string{"--literal-pathspecs", "log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=D", "--end-of-options", rev, "--"}, names...)...)
+		files := split(out)
+		for _, name := range names {
+			if slices.ContainsFunc(files, func(file string) bool { return Within(filepath.Join(top, file), filepath.Join(top, name)) }) {
+				deleted = append(deleted, filepath.Join(top, name))
+			}
+		}
+	}
+	slices.Sort(deleted)
+	return deleted
+}

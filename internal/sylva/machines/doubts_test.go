@@ -48,7 +48,6 @@ func TestClearingAKeyMayDropADefaultOfTheChart(t *testing.T) {
 	}{
 		{"kubelet_extra_args", map[string]any{"anonymous-auth": nil}, true},
 		{"additional_commands", map[string]any{"pre_bootstrap_commands": []any{}}, true},
-		{"machine_deployment_default", map[string]any{"machine_deployment_spec": map[string]any{"replicas": 0}}, true},
 		{"kubelet_extra_args", map[string]any{}, false},
 		{"timeouts", map[string]any{"drain": nil}, false},
 		{"capo", map[string]any{"flavor_name": nil}, false},
@@ -59,5 +58,21 @@ func TestClearingAKeyMayDropADefaultOfTheChart(t *testing.T) {
 				t.Errorf("%s: %v gives %v", tc.key, tc.value, got)
 			}
 		}
+	}
+}
+
+func TestOnlyAPoolsOwnReplicasAreItsSize(t *testing.T) {
+	feed := func(defaults map[string]any) *deployment.Feed {
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"name": "edge", "k8s_version": "v1.34.3", "capi_providers": map[string]any{"infra_provider": "capd", "bootstrap_provider": "cabpk"},
+			"machine_deployments": map[string]any{"md0": map[string]any{"replicas": 3}}, "machine_deployment_default": defaults,
+		}}
+	}
+	plain, size := feed(map[string]any{}), map[string]any{"replicas": 0}
+	if got := NewEstimate(plain, feed(size)).Doubts(); len(got) > 0 {
+		t.Errorf("a default size gives %v", got)
+	}
+	if got := NewEstimate(plain, feed(map[string]any{"machine_deployment_spec": size})).Doubts(); len(got) == 0 {
+		t.Error("replicas in a pool's spec give no doubt")
 	}
 }

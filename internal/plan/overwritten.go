@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"coppice.dev/coppice/internal/release"
+)
+
+// clusterSecret matches the end of the names of the Secrets in which Cluster API and its providers keep a cluster's keys.
+var clusterSecret = regexp.MustCompile(`-(ca|cca|etcd|peer-etcd|proxy|sa|token|kubeconfig)$`)
+
+// judgeNewSecret asks for consent where a Secret that is new to the site takes the place of one that holds a cluster's keys.
+func (r *remover) judgeNewSecret(ctx context.Context, unit string, will Located) error {
+	ref, end := will.Ref(), clusterSecret.FindString(will.GetName())
+	if end == "" || ref.Remote != "" || unit == release.ClusterUnit {
+		return nil
+	}
+	clusters, err := r.state.List(ctx, Ref{Group: clusterv1.GroupVersion.Group, Kind: clusterv1.ClusterKind, Namespace: ref.Namespace})
+	for _, cluster := range clusters {
+		if cluster.GetName()+end == ref.Name {
+			r.mayLose(unit, ref, fmt.Sprintf("it is written over the keys of the cluster %s", cluster.GetName()))
+		}
+	}
+	return err
+}
+
+// judgeSchema asks for consent where a CRD loses a field. The API server drops that from every object of the kind.
+func (r *remover) judgeSchema(unit string, was Located, will *unstructured.Unstructured) {
+	for _, old := range release.Maps(was.Object, "spec", "versions") {
+		for _, next := range release.Maps(will.Object, "spec", "versions") {
+			if old["name"] != next["name"] {
+				continue
+			}
+			if field := lostField(release.Map(old, "schema", "openAPIV3Schema"), release.Map(next, "schema", "openAPIV3Schema"), ""); field != "" {
+				r.mayLose(unit, was.Ref(), fmt.Sprintf("its schema loses %s, which the API server then drops from every object", field))
+				return
+			}
+		}
+	}
+}
+
+// lostField returns the path of a field that only the first of two schemas keeps, or "".
+func lostField(was, will map[string]any, path string) string {
+	const keepsUnknown = "x-kubernetes-preserve-unknown-fields"
+	if was[keepsUnknown] == true && will[keepsUnknown] != true {
+		return path + ".*"
+	}
+	from, to := release.Map(was, "properties"), release.Map(will, "properties")
+	for _, name := range slices.Sorted(maps.Keys(from)) {
+		if to[name] == nil && will[keepsUnknown] != true {
+			return path + "." + name
+		} else if to[name] == nil {
+			continue
+		}
+		if field := lostField(release.Map(from, name), release.Map(to, name), path+"."+name); field != "" {
+			return field
+		}
+	}
+	for _, key := range []string{"items", "additionalProperties"} {
+		switch {
+		case was[key] == nil, will[key] == nil && will[keepsUnknown] == true:
+		case will[key] == nil:
+			return path + ".*"
+		default:
+			if field := lostField(release.Map(was, key), release.Map(will, key), path+".*"); field != "" {
+				return field
+			}
+		}
+	}
+	return ""
+}

@@ -15,7 +15,10 @@ import (
 const HookAnnotation = "helm.sh/hook"
 
 // deletion matches a command that deletes something, or has a machine replaced.
-var deletion = regexp.MustCompile(`\b(kubectl\b(.|\\\n)*\b(delete|remediate-machine)|helm\b(.|\\\n)*\b(uninstall|delete))\b`)
+var deletion = regexp.MustCompile(`\b(kubectl\b(.|\\\n)*\b(delete|remediate-machine|` + machineEdit + `)|helm\b(.|\\\n)*\b(uninstall|delete))\b`)
+
+// machineEdit matches kubectl's ways to change a pool or a host.
+const machineEdit = `(scale|patch|replace)\b(.|\\\n)*\b(?i:machine\w*|\w*controlplanes?|baremetalhosts?|bmh|md|kcp)`
 
 // DeletesMore reports whether a unit's objects get or change a script, a job or a policy of Kyverno's that deletes objects.
 func DeletesMore(was, will []*unstructured.Unstructured) bool {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,7 +47,11 @@ type built struct {
 	BinaryData       map[string][]byte
 	Spec             struct {
 		Chart struct {
-			Spec struct{ ValuesFiles []string }
+			Spec struct {
+				Chart       string
+				ValuesFiles []string
+				SourceRef   struct{ Kind string }
+			}
 		}
 		ValuesFrom []valuesReference
 		Values     map[string]any
@@ -94,7 +99,10 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		fail("Base it on Sylva's workload-clusters/base.", "it describes a management cluster")
 		return
 	}
-	c.ChartFiles = release.Spec.Chart.Spec.ValuesFiles
+	chart := release.Spec.Chart.Spec
+	if c.ChartFiles = chart.ValuesFiles; chart.SourceRef.Kind == "GitRepository" {
+		c.ChartPath = filepath.ToSlash(filepath.Clean(chart.Chart))
+	}
 	if ns := release.Metadata.Namespace; ns != "" && ns != namespacePlaceholder {
 		c.Namespace = ns
 	}
@@ -102,8 +110,11 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		own := slices.ContainsFunc(release.Spec.ValuesFrom, func(v valuesReference) bool { return v.Kind == o.Kind && v.Name == o.Metadata.Name })
 		if !own {
 			c.Objects = append(c.Objects, o.Fields)
-		} else if rest := o.withoutKeys(release.Spec.ValuesFrom); rest != nil {
-			c.Objects = append(c.Objects, rest)
+		} else {
+			c.Objects = append(c.Objects, o.withoutValues(release))
+		}
+		if ns := o.Metadata.Namespace; own && ns != "" && ns != namespacePlaceholder && ns != c.Namespace {
+			fail("Give it that namespace, or none.", "its %s %s is in the namespace %s, and Flux takes values only from %s", o.Kind, o.Metadata.Name, ns, c.Namespace)
 		}
 		if !own && o.Kind != "Namespace" && o.Metadata.Name != sylvaRelease {
 			r.problems.Warnf(at, "Apply it yourself, or put it under the objects of a unit.", "coppice takes only values from an environment, and does not apply its %s %s", o.Kind, o.Metadata.Name)
@@ -129,22 +140,30 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 	}
 }
 
-// withoutKeys returns the keys of a ConfigMap or a Secret that give the release no values, as an object, or nil. A unit may read them.
-func (o *built) withoutKeys(taken []valuesReference) map[string]any {
+// contentHash matches what kustomize adds to the name of an object that it generates.
+var contentHash = regexp.MustCompile(`-[bcdfghkmt2456789]{10}$`)
+
+// withoutValues returns a ConfigMap or a Secret less the keys that give a release its values. A unit may read the others.
+func (o *built) withoutValues(release *built) map[string]any {
 	data := map[string]any{}
 	for _, section := range []string{"data", "stringData", "binaryData"} {
 		entries, _ := o.Fields[section].(map[string]any)
 		maps.Copy(data, entries)
 	}
-	for _, from := range taken {
-		if from.Kind == o.Kind && from.Name == o.Metadata.Name {
+	inline := values.From(release.Spec.Values, values.Position{}, false)
+	for _, from := range release.Spec.ValuesFrom {
+		// Whether a targetPath or the release's own values win depends on the version of Flux.
+		contested := from.TargetPath != "" && inline.At(values.ParsePath(from.TargetPath)...) != nil
+		if from.Kind == o.Kind && from.Name == o.Metadata.Name && !contested {
 			delete(data, cmp.Or(from.ValuesKey, "values.yaml"))
 		}
 	}
+	metadata, _ := o.Fields["metadata"].(map[string]any)
+	metadata = maps.Clone(metadata)
 	if len(data) == 0 {
-		return nil
+		metadata["name"] = contentHash.ReplaceAllString(o.Metadata.Name, "")
 	}
-	return map[string]any{"kind": o.Kind, "metadata": map[string]any{"name": o.Metadata.Name}, "data": data}
+	return map[string]any{"kind": o.Kind, "metadata": metadata, "data": data, "immutable": o.Fields["immutable"], "type": o.Fields["type"]}
 }
 
 func (o *built) key(key string) ([]byte, bool) {

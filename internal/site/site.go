@@ -46,6 +46,8 @@ type Cluster struct {
 	Sylva bool
 	// ChartFiles are the files of Sylva's chart that an environment starts from.
 	ChartFiles []string
+	// ChartPath is that chart's folder, if the environment takes it from a Git repository.
+	ChartPath string
 	// Objects are what an environment builds, less those that hold its values. They may hold secrets.
 	Objects []map[string]any
 	// UnreadValues has the places in an environment's valuesFrom of the optional entries that it does not build.

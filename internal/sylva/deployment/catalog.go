@@ -34,8 +34,9 @@ type Catalog struct {
 	Chart *helm.Chart
 	// Helpers says which of the chart's templates Go code stands in for.
 	Helpers []helpers.Use
-	root    string
-	engine  engine.Options
+	// root is the checkout, and chart the folder of Chart.
+	root, chart string
+	engine      engine.Options
 	// cache holds what was read of the checkout.
 	cache sync.Map
 }
@@ -49,12 +50,20 @@ func Open(dir string) (*Catalog, error) {
 	} else if _, err := os.Stat(chart); err != nil {
 		return nil, fmt.Errorf("%s is no catalog: it has no %s. Give a checkout of sylva-core", dir, chartDir)
 	}
+	c.chart = chart
 	var err error
 	if c.Chart, err = helm.Load(chart); err != nil {
 		return nil, err
 	}
 	c.engine, c.Helpers = helpers.For(c.Chart.Templates)
 	return c, nil
+}
+
+// ChartIsAt reports whether the catalog's chart is the one at a path of its checkout.
+func (c *Catalog) ChartIsAt(folder string) bool {
+	own, ownErr := os.Stat(c.chart)
+	other, err := os.Stat(filepath.Join(c.root, folder))
+	return folder == chartDir && c.chart == c.Dir && err != nil || ownErr == nil && err == nil && os.SameFile(own, other)
 }
 
 func cached[T any](c *Catalog, key string, compute func() T) T {

@@ -13,6 +13,8 @@ import (
 type Delivery struct {
 	// Chart says which chart that is, and from where. It is empty if a plain site does not say.
 	Chart string
+	// ChartPath is its folder, if it comes from a Git repository.
+	ChartPath string
 	// Revision is the chart's version, or its source's. It is empty where Sylva's scripts fill it in.
 	Revision string
 	// PostRenderers identifies those that change what the chart makes, if there are any.

@@ -88,6 +88,7 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	catalog := c.site.Catalog
 	r := &Release{Namespace: c.Namespace, Given: cmp.Or(v.Values, c.Values), Catalog: catalog, facts: c.site.Facts}
 	r.Delivery = deliveryOf(c.input.Objects, c.input.UnreadValues)
+	r.Delivery.ChartPath = c.input.ChartPath
 	r.again = func(tree *values.Node) (*Release, error) {
 		return c.Render(Variation{Values: tree, Management: v.Management, Bootstrap: v.Bootstrap, OtherPin: v.OtherPin, NextApply: v.NextApply})
 	}

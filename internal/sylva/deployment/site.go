@@ -165,7 +165,7 @@ func (c *Cluster) IsWorkload() bool { return c != c.site.Management() }
 // files returns the files of values that the cluster starts from. One outside the chart has its path in the checkout, from /.
 func (c *Cluster) files(bootstrap bool) (files []string) {
 	for _, name := range c.input.ChartFiles {
-		if dir := path.Dir(path.Clean(name)); dir == "." || path.Base(dir) == releaseName {
+		if dir := path.Dir(path.Clean(name)); dir == "." || dir == cmp.Or(c.input.ChartPath, chartDir) {
 			files = append(files, path.Base(name))
 		} else {
 			files = append(files, path.Join("/", name))

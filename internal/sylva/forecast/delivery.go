@@ -136,6 +136,9 @@ func (c *comparison) doubtEnvironment() error {
 	if c.pivot {
 		return nil
 	}
+	if will.ChartPath != "" && !c.new.Catalog.ChartIsAt(will.ChartPath) {
+		c.doubt("the HelmRelease sylva-units installs the chart in %s, and this plan is of another. Give that folder to --catalog", will.ChartPath)
+	}
 	if was.PostRenderers != will.PostRenderers && (will.Chart != "" || !c.old.Installed) {
 		c.doubt("the post-renderers of the HelmRelease sylva-units change, and coppice does not run them")
 	} else if will.PostRenderers != "" {

@@ -117,8 +117,8 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 		!slices.ContainsFunc(problems.All(), func(p *values.Problem) bool { return !p.Warning || p.Concerns(name) })
 }
 
-// writtenWhole keys are for every node, so that no pool's own setting can be why one of them reaches none.
-var writtenWhole = []string{"ntp", "proxies", "registry_mirrors"}
+// writtenWhole keys are for every node, so that no pool's own setting can be why one of them leaves a pool's machines alone.
+var writtenWhole = strings.Fields("ntp proxies registry_mirrors enable_longhorn air_gapped cis_profile agent_config_format additional_ca")
 
 // switchedOff reports whether a change would reach an object if a switch beside it, or above it, were on.
 func (e *Estimate) switchedOff(c values.Change) bool {
@@ -149,8 +149,8 @@ func (e *Estimate) compileBoth(c values.Change) (with, without *cluster.Compiled
 	return e.compile(e.new, &values.Problems{}), e.compile(undone, &values.Problems{})
 }
 
-// editsInPlace names the pools in whose templates a change is made under the same
-// name. That is the compiler's own care to spare machines, which Sylva's chart need not take.
+// editsInPlace names the pools in whose templates a change is made under the same name, or that a key for every
+// node does not reach. That is the compiler's own care to spare machines, which Sylva's chart need not take.
 func (e *Estimate) editsInPlace(c values.Change) (pools []string) {
 	if e.inert(c) && c.Path[0] != "os_images" {
 		return nil
@@ -158,7 +158,8 @@ func (e *Estimate) editsInPlace(c values.Change) (pools []string) {
 	with, without := e.compileBoth(c)
 	before := rollout.Pools(without.Objects)
 	for _, pool := range rollout.Pools(with.Objects) {
-		if was := rollout.Find(before, pool.Name); was != nil && was.Recipe().Same(pool.Recipe()) && !was.Recipe().SameContent(pool.Recipe()) {
+		was := rollout.Find(before, pool.Name)
+		if was != nil && was.Recipe().Same(pool.Recipe()) && (!was.Recipe().SameContent(pool.Recipe()) || slices.Contains(writtenWhole, c.Path[0])) {
 			pools = append(pools, pool.Name)
 		}
 	}

@@ -76,3 +76,17 @@ func TestOnlyAPoolsOwnReplicasAreItsSize(t *testing.T) {
 		t.Error("replicas in a pool's spec give no doubt")
 	}
 }
+
+func TestASettingForEveryNodeMayReachEveryPool(t *testing.T) {
+	feed := func(longhorn bool) *deployment.Feed {
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"name": "edge", "k8s_version": "v1.34.3+rke2r1", "capi_providers": map[string]any{"infra_provider": "capm3", "bootstrap_provider": "cabpr"},
+			"enable_longhorn": longhorn, "baremetal_hosts": map[string]any{"a": map[string]any{
+				"longhorn_disk_config": []any{map[string]any{"path": "/var/longhorn/disks/sdb"}},
+			}},
+		}}
+	}
+	if got := NewEstimate(feed(false), feed(true)).Doubts(); len(got) != 1 {
+		t.Errorf("got %v", got)
+	}
+}

@@ -84,7 +84,7 @@ func (s *Sides) checkShared(ctx context.Context) {
 	for _, path := range sorted(shared) {
 		switch {
 		case s.isBase(path) && !isIgnored[path]:
-			bases = append(bases, shown(path))
+			bases = append(bases, path)
 		case isIgnored[path]:
 			ignored = append(ignored, shown(path))
 		default:
@@ -106,7 +106,15 @@ func (s *Sides) checkShared(ctx context.Context) {
 		s.hide("outside-old-side", "these files are not part of %s, so both sides read them as they are now, and only a live plan sees an edit of them: %s", s.opts.From, plan.Names(outside))
 	}
 	if len(bases) > 0 {
-		s.limit(false, "base-shared", "both sides are based on these files as they are now: %s", plan.Names(bases))
+		// The user has chosen one checkout of Sylva for both sides. A base beside them may have changed with the edit.
+		ownBase := slices.ContainsFunc(bases, func(path string) bool {
+			return s.New.Catalog == "" || !revision.Within(path, revision.Real(s.New.Catalog))
+		})
+		mayHide := ownBase || revision.Edited(ctx, bases...)
+		for i := range bases {
+			bases[i] = shown(bases[i])
+		}
+		s.limit(mayHide, "base-shared", "both sides are based on these files as they are now: %s", plan.Names(bases))
 	}
 }
 

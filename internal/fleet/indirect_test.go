@@ -135,11 +135,13 @@ func TestAMarkBehindASuspendedUnitMayNotBeThere(t *testing.T) {
 
 func TestWhatMayExistOrChangeOutsideTheSiteIsUnread(t *testing.T) {
 	const from = "units.a.kustomization_spec.postBuild.substituteFrom[0].kind=ConfigMap,units.a.kustomization_spec.postBuild.substituteFrom[0].name="
+	scaled := unit("a", "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: app}, spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}}")
 	const kubeconfig = "units.a.kustomization_spec.kubeConfig.secretRef.name="
 	named := unit("a", strings.Replace(volumeClaim, "name: data", `name: "data${ENV}"`, 1)) + "  vars: {" + chart + "}\n"
 	for _, tc := range []struct{ before, beforeSets, after, afterSets, want string }{
 		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "units.a.kustomization_spec.force=true", "may exist already"},
 		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "", ""},
+		{scaled, "", scaled, "units.a.objects.set.spec.replicas=2", "scaled to more replicas"},
 		{unit("a", volumeClaim), kubeconfig + "old", unit("a", appNamespace), kubeconfig + "new", "another kubeconfig"},
 		{named, from + "blue", named, from + "green", "takes variables"},
 		{named, from + "blue", named, from + "blue units.vars.helmrelease_spec.values.ENV=b", "takes variables"},
@@ -180,6 +182,11 @@ func TestAFieldThatLeavesASchemaNeedsConsent(t *testing.T) {
 	onEachCluster(t, crd(key), "", crd("type: object"), "", lost)
 	onEachCluster(t, crd("items: {"+key+"}"), "", crd("items: {type: object}"), "", lost)
 	onEachCluster(t, crd(open), "", crd(key), "", lost)
+	onEachCluster(t, crd(open), "", crd(open+", properties: {part: {type: object, "+key+"}}"), "", lost)
+	onEachCluster(t, crd(open), "", crd(open+", "+key), "", "")
+	stored := strings.Replace(crd(key), "{name: v1, storage: true,", "{name: v2, storage: true, schema: {openAPIV3Schema: {type: object}}}, {name: v1,", 1)
+	onEachCluster(t, crd(key), "", stored, "", lost)
+	onEachCluster(t, crd(key), "", strings.Replace(stored, "spec: {versions", "spec: {conversion: {strategy: Webhook}, versions", 1), "", "")
 	onEachCluster(t, crd(key), "", crd(open), "", "")
 	onEachCluster(t, crd("type: object"), "", crd(key), "", "")
 }

@@ -146,6 +146,9 @@ func (r *remover) scaleDown(ctx context.Context, unit string, was Located, will 
 	if to.Spec.Replicas == nil && slices.ContainsFunc(from.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "scale" }) {
 		to.Spec.Replicas = from.Spec.Replicas
 	}
+	if from.Spec.Replicas == nil && to.Spec.Replicas != nil {
+		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "it has whenScaled: Delete, and may have been scaled to more replicas than it now sets"})
+	}
 	claims, err := r.state.List(ctx, Ref{Kind: claimKind.Kind, Namespace: was.GetNamespace(), Remote: was.Remote})
 	if r.offline() {
 		// Another cluster's unit may have had it.

@@ -33,9 +33,12 @@ func (r *remover) judgeNewSecret(ctx context.Context, unit string, will Located)
 
 // judgeSchema asks for consent where a CRD loses a field. The API server drops that from every object of the kind.
 func (r *remover) judgeSchema(unit string, was Located, will *unstructured.Unstructured) {
-	for _, old := range release.Maps(was.Object, "spec", "versions") {
+	versions, converts := release.Maps(was.Object, "spec", "versions"), release.Text(will.Object, "spec", "conversion", "strategy") == "Webhook"
+	for _, old := range versions {
 		for _, next := range release.Maps(will.Object, "spec", "versions") {
-			if old["name"] != next["name"] {
+			// Without a webhook, what is stored passes as it is through a version that is new, or newly stored.
+			isKnown := slices.ContainsFunc(versions, func(v map[string]any) bool { return v["name"] == next["name"] && v["storage"] == next["storage"] })
+			if old["name"] != next["name"] && (converts || isKnown || old["storage"] != true) {
 				continue
 			}
 			if field := lostField(release.Map(old, "schema", "openAPIV3Schema"), release.Map(next, "schema", "openAPIV3Schema"), ""); field != "" {
@@ -46,9 +49,16 @@ func (r *remover) judgeSchema(unit string, was Located, will *unstructured.Unstr
 	}
 }
 
+const keepsUnknown = "x-kubernetes-preserve-unknown-fields"
+
+// prunes reports whether a schema drops some fields of what was free of any.
+func prunes(schema map[string]any) bool {
+	holdsFields := schema["type"] == "object" || schema["type"] == "array" || schema["properties"] != nil
+	return holdsFields && lostField(map[string]any{keepsUnknown: true}, schema, "") != ""
+}
+
 // lostField returns the path of a field that only the first of two schemas keeps, or "".
 func lostField(was, will map[string]any, path string) string {
-	const keepsUnknown = "x-kubernetes-preserve-unknown-fields"
 	if was[keepsUnknown] == true && will[keepsUnknown] != true {
 		return path + ".*"
 	}
@@ -63,8 +73,15 @@ func lostField(was, will map[string]any, path string) string {
 			return field
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(to)) {
+		if was[keepsUnknown] == true && from[name] == nil && prunes(release.Map(to, name)) {
+			return path + "." + name + ".*"
+		}
+	}
 	for _, key := range []string{"items", "additionalProperties"} {
 		switch {
+		case was[key] == nil && was[keepsUnknown] == true && prunes(release.Map(will, key)):
+			return path + ".*"
 		case was[key] == nil, will[key] == nil && will[keepsUnknown] == true:
 		case will[key] == nil:
 			return path + ".*"

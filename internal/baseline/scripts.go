@@ -30,6 +30,13 @@ func (s *Sides) checkScripts(ctx context.Context) {
 	if setsCommit.Match(both) || setsSource.Match(both) && !slices.Equal(was, will) && !revision.Ignored(ctx, revision.Real(now))[revision.Real(now)] {
 		s.hide(code, "%s makes Sylva's scripts deploy another commit or source than the checkout that this plan reads", shown(now))
 	}
+	changed := slices.DeleteFunc([]string{"apply.sh", "apply-workload-cluster.sh", "tools/shell-lib"}, func(name string) bool {
+		was, will := filepath.Join(s.Old.Catalog, name), filepath.Join(s.New.Catalog, name)
+		return !exists(was) && !exists(will) || sameTree(was, will)
+	})
+	if len(changed) > 0 {
+		s.hide("scripts-changed", "Sylva's scripts change, and this plan does not run them: %s", plan.Names(changed))
+	}
 	for _, dir := range slices.Concat(s.New.Workloads, s.Old.Workloads) {
 		if name, target := filepath.Base(absolute(dir)), filepath.Base(revision.Real(dir)); name != target {
 			s.hide(code, "the workload cluster %s is a link, so Sylva's scripts install it in the namespace %s. Give both the same name", name, target)

@@ -19,10 +19,11 @@ func TestWhatReachesTheMachinesBesideTheValuesIsUnknown(t *testing.T) {
 		return "  additional_commands: {post_bootstrap_commands: ['echo {{ " + template + " }}']}\n"
 	}
 	const (
-		patched = "gets another set of patches"
-		carrier = "more than the values that it carries"
-		varies  = "every apply may replace them"
-		neither = ""
+		patched  = "gets another set of patches"
+		carrier  = "more than the values that it carries"
+		varies   = "every apply may replace them"
+		neither  = ""
+		ownImage = "os_images: {own: {uri: 'https://images.example.net/a.raw', filename: a.raw, md5: 0123456789abcdef0123456789abcdef, image-format: raw}}\n"
 	)
 	for _, c := range []struct{ both, edit, workload, want string }{
 		{edit: patch("cluster", "HelmRelease", "/metadata", "{name: other}"), want: patched},
@@ -38,6 +39,7 @@ func TestWhatReachesTheMachinesBesideTheValuesIsUnknown(t *testing.T) {
 		{both: "  additional_commands: {post_bootstrap_commands: [echo CURRENT_COMMIT]}\n", want: "every commit may replace"},
 		{edit: "units: {cluster: {helmrelease_spec: {upgrade: {force: true}}}}\n", want: "has upgrade.force"},
 		{edit: "units: {cluster: {helmrelease_spec: {driftDetection: {mode: warn}}}}\n", want: "another driftDetection"},
+		{both: ownImage, edit: "units: {cluster: {helmrelease_spec: {values: {openstack_images: {own: {openstack_glance_uuid: another}}}}}}\n", want: "openstack_images"},
 		{both: command(".Chart.Name"), want: neither},
 	} {
 		old, next := t.TempDir(), t.TempDir()

@@ -23,9 +23,12 @@ type Folder struct {
 	Text string
 	// Remote is set when it takes resources from a URL too, which may use any variable.
 	Remote bool
-	// open is set when it has a link or a path upwards, by which kustomize may read other files.
+	// open is set when it has a link, a path upwards or the name of a README, by which kustomize may read other files.
 	open bool
 }
+
+// readme is no part of a folder, unless a kustomization reads it.
+const readme = "README.md"
 
 // upwards matches a path by which a kustomization leaves its directory, or else a comment, which has no submatch.
 var upwards = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|\s)#.*|(\.\./[\w./-]+)`) })
@@ -80,12 +83,12 @@ func (c *Catalog) tree(dir string) Folder {
 	}
 	return cached(c, "folder "+dir, func() Folder {
 		var text strings.Builder
-		var remote bool
+		var remote, namesReadme bool
 		_, notLink := fs.ReadLink(os.DirFS(c.root), dir)
 		linked := notLink == nil
 		files, roots := os.DirFS(c.root), []string{dir}
 		read := func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || path.Ext(name) == ".md" {
+			if err != nil || entry.IsDir() || entry.Name() == readme {
 				return err
 			}
 			if target, ok := linkedFolder(files, name); ok {
@@ -101,7 +104,7 @@ func (c *Catalog) tree(dir string) Folder {
 			if fmt.Fprintf(&text, "%s\n%s\n", name, content); !strings.HasPrefix(entry.Name(), "kustomization.") {
 				return nil
 			}
-			remote = remote || remoteResource().Match(content)
+			remote, namesReadme = remote || remoteResource().Match(content), namesReadme || strings.Contains(string(content), readme)
 			for _, m := range upwards().FindAllSubmatch(content, -1) {
 				other := path.Join(path.Dir(name), string(m[1]))
 				known := slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(other+"/", root+"/") })
@@ -116,7 +119,7 @@ func (c *Catalog) tree(dir string) Folder {
 				return Folder{}
 			}
 		}
-		return Folder{digestOf(text.String()), text.String(), remote, linked || strings.Contains(text.String(), "../")}
+		return Folder{digestOf(text.String()), text.String(), remote, linked || strings.Contains(text.String(), "../") || namesReadme}
 	})
 }
 

@@ -24,7 +24,7 @@ var (
 	})
 	ofMachines = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?m)ControlPlane\b|\bMachine(Deployment|Set)?\b|(Machine|Config|Data)Template\b|(Kubeadm|RKE2|CK8s)Config\b|` +
-			`\bname: ["']?(cluster|sylva-units)["']?\s*$`)
+			`BareMetalHost|\bHelmRelease\b|helm-unit-values|unit-substitute|sylva-units-(values|secrets)|\bname: ["']?(cluster|sylva-units)["']?\s*$`)
 	})
 	objectName    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^  name: .*\n`) })
 	ofInheritance = sync.OnceValue(func() *regexp.Regexp {

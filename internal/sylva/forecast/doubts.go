@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
@@ -186,6 +188,7 @@ func (c *comparison) doubtVanished(before, after []plan.Content) {
 
 // doubtLosses judges the units that the machines rest on, and that lose something which needs consent.
 func (c *comparison) doubtLosses(before *plan.Before) {
+	c.doubtContainers(before)
 	for _, change := range c.changed {
 		provider := companions[change.name]
 		if change.will == nil || !slices.ContainsFunc(before.Pruned[change.name], func(o plan.Pruned) bool { return o.Grave }) {
@@ -197,6 +200,24 @@ func (c *comparison) doubtLosses(before *plan.Before) {
 		}
 		if change.name == hostsUnit || provider != "" && c.oldFeed != nil && len(machines.PoolsOf(machines.Tree(c.oldFeed), provider)) > 0 {
 			c.doubt("the unit %s loses what it has made, and the machines rest on that", change.name)
+		}
+	}
+}
+
+// doubtContainers judges the loss of the cluster's namespace, or of a kind that its machines are made of.
+func (c *comparison) doubtContainers(before *plan.Before) {
+	for _, unit := range slices.Sorted(maps.Keys(before.Pruned)) {
+		for _, o := range before.Pruned[unit] {
+			if o.Remote == "" && (o.Kind == "Namespace" || o.Kind == "CustomResourceDefinition") {
+				c.lost = append(c.lost, o.Ref)
+			}
+		}
+	}
+	for _, ref := range c.lost {
+		isOwn := ref.Kind == "Namespace" && ref.Name == c.new.Namespace
+		isHost := ref.Name == "baremetalhosts.metal3.io" && c.oldFeed != nil && release.Text(c.oldFeed.Values, "capi_providers", "infra_provider") == "capm3"
+		if _, group, _ := strings.Cut(ref.Name, "."); isOwn || isHost || group == clusterv1.GroupVersion.Group {
+			c.doubt("the %s is removed, and the machines go with it", ref)
 		}
 	}
 }

@@ -38,6 +38,8 @@ type forecast struct {
 	estimate      bool
 	// managementChanges are the management cluster's units that differ. It is planned first.
 	managementChanges []unitChange
+	// lost are the namespaces and the CRDs that the units planned so far lose on the management cluster.
+	lost []plan.Ref
 	// nextManagement is its release at another apply, if that hands down other values.
 	nextManagement *deployment.Release
 }

@@ -70,6 +70,10 @@ func (e *Estimate) inert(c values.Change) bool {
 	case MovesAtPivot(c.Path):
 		// The management cluster's own nodes stay through that. A workload cluster's may hold its address.
 		return !e.feed.Workload || top != "mgmt_cluster_ip"
+	case top == "openstack_images" && len(c.Path) > 1:
+		// An ID follows its image, unless the values give another.
+		was, will := e.old.At("os_images", c.Path[1]), e.new.At("os_images", c.Path[1])
+		return was.Absent() || will.Absent() || len(values.Diff(was, will)) > 0
 	case slices.Contains(firstNodeKeys, top):
 		return e.frozen || provider(e.new, "bootstrap_provider") == "cabpk"
 	}

@@ -122,20 +122,24 @@ func TestAnEditThatMayEraseAVolumeNeedsConsent(t *testing.T) {
 func TestAnOwnerTakesItsDependentsAlong(t *testing.T) {
 	anchor := unit("b", "anchor: {apiVersion: v1, kind: ConfigMap, metadata: {name: anchor, namespace: app}}")
 	owned := unit("a", strings.Replace(volumeClaim, "metadata: {", "metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: anchor, uid: a}], ", 1))
+	pod := unit("a", "pod: {apiVersion: v1, kind: Pod, metadata: {name: work, namespace: app}, spec: {volumes: [{name: scratch, ephemeral: {}}]}}")
+	onEachCluster(t, pod, "", "", "", "!PersistentVolumeClaim app/work-scratch; Pod app/work")
 	onEachCluster(t, owned+anchor, "", owned, "", "!PersistentVolumeClaim app/data; ConfigMap app/anchor")
 	onEachCluster(t, owned+strings.Replace(anchor, "namespace: app", "namespace: other", 1), "", owned, "", "ConfigMap other/anchor")
 }
 
-func TestAMarkBehindASuspendedUnitMayNotBeThere(t *testing.T) {
+func TestAMarkThatFluxHeldBackMayNotBeThere(t *testing.T) {
 	marked := unit("a", strings.Replace(volumeClaim, "metadata: {", "metadata: {annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}, ", 1))
 	gate := unit("b", appNamespace)
 	onEachCluster(t, marked+gate, "@depends_on.b=true units.b.kustomization_spec.suspend=true", gate, "units.b.kustomization_spec.suspend=true", "!PersistentVolumeClaim app/data")
 	onEachCluster(t, marked+gate, "@depends_on.b=true", gate, "", "")
+	onEachCluster(t, marked+gate, "@kustomization_spec.ignore[0].paths[0]=/metadata/annotations", gate, "", "!PersistentVolumeClaim app/data")
 }
 
 func TestWhatMayExistOrChangeOutsideTheSiteIsUnread(t *testing.T) {
 	const from = "units.a.kustomization_spec.postBuild.substituteFrom[0].kind=ConfigMap,units.a.kustomization_spec.postBuild.substituteFrom[0].name="
 	scaled := unit("a", "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: app}, spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}}")
+	const known = "units.a.kustomization_spec.postBuild.substitute.TIER=gold"
 	const kubeconfig = "units.a.kustomization_spec.kubeConfig.secretRef.name="
 	named := unit("a", strings.Replace(volumeClaim, "name: data", `name: "data${ENV}"`, 1)) + "  vars: {" + chart + "}\n"
 	for _, tc := range []struct{ before, beforeSets, after, afterSets, want string }{
@@ -143,6 +147,7 @@ func TestWhatMayExistOrChangeOutsideTheSiteIsUnread(t *testing.T) {
 		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "", ""},
 		{scaled, "", scaled, "units.a.objects.set.spec.replicas=2", "scaled to more replicas"},
 		{unit("a", volumeClaim), kubeconfig + "old", unit("a", appNamespace), kubeconfig + "new", "another kubeconfig"},
+		{named, from + "blue " + known, strings.Replace(named, "ENV", "OTHER", 1), from + "blue " + known, "takes variables"},
 		{named, from + "blue", named, from + "green", "takes variables"},
 		{named, from + "blue", named, from + "blue units.vars.helmrelease_spec.values.ENV=b", "takes variables"},
 		{named, from + "blue", named + unit("b", ownSecret), from + "blue", ""},
@@ -182,6 +187,7 @@ func TestAFieldThatLeavesASchemaNeedsConsent(t *testing.T) {
 	onEachCluster(t, crd(key), "", crd("type: object"), "", lost)
 	onEachCluster(t, crd("items: {"+key+"}"), "", crd("items: {type: object}"), "", lost)
 	onEachCluster(t, crd(open), "", crd(key), "", lost)
+	onEachCluster(t, crd(key+", x-kubernetes-embedded-resource: true"), "", crd(key), "", lost)
 	onEachCluster(t, crd(open), "", crd(open+", properties: {part: {type: object, "+key+"}}"), "", lost)
 	onEachCluster(t, crd(open), "", crd(open+", "+key), "", "")
 	stored := strings.Replace(crd(key), "{name: v1, storage: true,", "{name: v2, storage: true, schema: {openAPIV3Schema: {type: object}}}, {name: v1,", 1)

@@ -59,7 +59,8 @@ func prunes(schema map[string]any) bool {
 
 // lostField returns the path of a field that only the first of two schemas keeps, or "".
 func lostField(was, will map[string]any, path string) string {
-	if was[keepsUnknown] == true && will[keepsUnknown] != true {
+	const embedded = "x-kubernetes-embedded-resource"
+	if (was[keepsUnknown] == true || was[embedded] == true && will[embedded] != true) && will[keepsUnknown] != true {
 		return path + ".*"
 	}
 	from, to := release.Map(was, "properties"), release.Map(will, "properties")

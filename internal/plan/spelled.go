@@ -25,11 +25,7 @@ func claimsOfSet(o *unstructured.Unstructured) (claims []*unstructured.Unstructu
 	first, replicas := ordinalsOf(&set)
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		for i := max(0, replicas-most); i < replicas; i++ {
-			claim := &unstructured.Unstructured{}
-			claim.SetGroupVersionKind(claimKind.WithVersion("v1"))
-			claim.SetNamespace(set.Namespace)
-			claim.SetName(fmt.Sprintf("%s-%s-%d", template.Name, set.Name, first+i))
-			claims = append(claims, claim)
+			claims = append(claims, namedClaim(set.Namespace, fmt.Sprintf("%s-%s-%d", template.Name, set.Name, first+i)))
 		}
 	}
 	return claims
@@ -37,10 +33,24 @@ func claimsOfSet(o *unstructured.Unstructured) (claims []*unstructured.Unstructu
 
 // assumedClaims returns the claims that an object would own in a cluster.
 func assumedClaims(o *unstructured.Unstructured) []*unstructured.Unstructured {
-	if !deletesClaims(o) {
-		return nil
+	if deletesClaims(o) {
+		return claimsOfSet(o)
 	}
-	return claimsOfSet(o)
+	var claims []*unstructured.Unstructured
+	for _, volume := range release.Maps(o.Object, "spec", "volumes") {
+		if o.GetKind() == "Pod" && volume["ephemeral"] != nil {
+			claims = append(claims, namedClaim(o.GetNamespace(), o.GetName()+"-"+release.Text(volume, "name")))
+		}
+	}
+	return claims
+}
+
+func namedClaim(namespace, name string) *unstructured.Unstructured {
+	claim := &unstructured.Unstructured{}
+	claim.SetGroupVersionKind(claimKind.WithVersion("v1"))
+	claim.SetNamespace(namespace)
+	claim.SetName(name)
+	return claim
 }
 
 // keepsOldClaims reports whether a StatefulSet would take along the claims of replicas that it no longer has.

@@ -83,12 +83,20 @@ func (r *remover) markUnreadVariables(u release.Unit, old map[string]*unstructur
 	if !slices.ContainsFunc(slices.Concat(sources(was), sources(will)), isUnread) {
 		return
 	}
-	for _, o := range u.Objects {
-		uses := func(part any) bool {
-			return (MayHoldData(o) || isOperators(RefOf(o))) && strings.Contains(fmt.Sprint(part), "${")
+	before := r.state.(assumed).release.Units
+	written := before[slices.IndexFunc(before, func(earlier release.Unit) bool { return earlier.Name == u.Name })].Objects
+	uses := func(part any) bool { return strings.Contains(fmt.Sprint(part), "${") }
+	patched := uses(release.At(was.Object, "spec", "patches")) || uses(release.At(will.Object, "spec", "patches"))
+	for _, o := range slices.Concat(written, u.Objects) {
+		if !MayHoldData(o) && !isOperators(RefOf(o)) && !dropsClaims(o) {
+			continue
 		}
-		names := []any{o.GetName(), o.GetNamespace(), release.At(o.Object, "spec", "releaseName"), release.At(o.Object, "spec", "targetNamespace")}
-		if uses(o.Object) && specDiffers(was, will, "postBuild", "substituteFrom") || (uses(names) || forced(u, o) && uses(validated(o))) && r.makersChange(old) {
+		alike := func(other *unstructured.Unstructured) bool { return rollout.Equal(validated(o), validated(other)) }
+		edited := !slices.ContainsFunc(written, alike) || !slices.ContainsFunc(u.Objects, alike) || specDiffers(was, will, "patches") || specDiffers(was, will, "postBuild")
+		// Those decide whether it stays, and the others only what it is.
+		decisive := []any{o.GetName(), o.GetNamespace(), release.At(o.Object, "spec", "releaseName"), release.At(o.Object, "spec", "targetNamespace"), release.At(o.Object, "spec", "replicas")}
+		if uses(o.Object) && specDiffers(was, will, "postBuild", "substituteFrom") || (patched || uses(validated(o))) && edited ||
+			(patched || uses(decisive) || forced(u, o) && uses(validated(o))) && r.makersChange(old) {
 			r.markUnread(u.Name, Unread{Ref: RefOf(o), Edit: "it takes variables from an object that the site does not spell out, and they may change"})
 		}
 	}

@@ -145,6 +145,10 @@ func TestWhatMayExistOrChangeOutsideTheSiteIsUnread(t *testing.T) {
 	for _, tc := range []struct{ before, beforeSets, after, afterSets, want string }{
 		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "units.a.kustomization_spec.force=true", "may exist already"},
 		{unit("a", appNamespace), "", unit("a", appNamespace, volumeClaim), "", ""},
+		{unit("a", volumeClaim), "", unit("a", volumeClaim), "units.a.objects.data.spec.volumeAttributesClassName=slow", "not known to be harmless"},
+		{unit("a", volumeClaim), "", unit("a", volumeClaim), `units.a.objects.data.metadata.annotations.pv\.kubernetes\.io/bind-completed=no`, "not known to be harmless"},
+		{unit("a", volumeClaim), "", unit("a", volumeClaim), "units.a.objects.data.metadata.labels.a=b units.a.objects.data.spec.resources.requests.storage=3Gi", ""},
+		{unit("a", volumeClaim), `units.a.objects.data.metadata.labels.kustomize\.toolkit\.fluxcd\.io/prune=disabled`, "", "", "stays only if"},
 		{scaled, "", scaled, "units.a.objects.set.spec.replicas=2", "scaled to more replicas"},
 		{unit("a", volumeClaim), kubeconfig + "old", unit("a", appNamespace), kubeconfig + "new", "another kubeconfig"},
 		{named, from + "blue " + known, strings.Replace(named, "ENV", "OTHER", 1), from + "blue " + known, "takes variables"},

@@ -96,6 +96,7 @@ func (r *remover) edit(ctx context.Context, u release.Unit, was, will Located, f
 	if err := r.judgeEdit(ctx, u, was, will); err != nil {
 		return err
 	}
+	r.markUnjudged(unit, was, will.Unstructured)
 	switch was.Ref().GroupKind() {
 	case helmReleaseKind:
 		if err := r.reinstall(ctx, unit, was, will); err != nil {

@@ -208,7 +208,9 @@ func (r *remover) prune(ctx context.Context, unit string, owner Located, ref Ref
 		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: "it is handed over to " + holder})
 	case Spared(o) && r.offline() && (isFrozen(o) || r.state.(assumed).release.Idle()[unit] || release.At(owner.Object, "spec", "ignore") != nil):
 		return r.delete(ctx, unit, Located{o, ref.Remote}, Pruned{Uncertain: true})
-	case Spared(o) || !r.state.Owns(owner, o):
+	case Spared(o):
+		r.markSpared(unit, Located{o, ref.Remote})
+	case !r.state.Owns(owner, o):
 	case unit == multusUnit && !r.unassisted:
 		r.keep(unit, Kept{Ref: ref, How: Shield, Reason: multusStays})
 	default:

@@ -41,7 +41,7 @@ func (p *planner) limitUnread() {
 				continue
 			}
 			p.out.AddLimits(Limit{Code: "content-unread", MayHideChange: true, Message: fmt.Sprintf(
-				"unit %s may lose a part of what %s has made, since %s. That is not read, and may hold data", unit, o.Ref, o.Edit)})
+				"unit %s may lose a part of what %s holds or has made, since %s. That is not read, and may hold data", unit, o.Ref, o.Edit)})
 		}
 		if len(removed) > 0 {
 			p.out.AddLimits(Limit{Code: "content-unread", MayHideChange: true, Message: fmt.Sprintf(

@@ -149,6 +149,7 @@ func TestWhatMayExistOrChangeOutsideTheSiteIsUnread(t *testing.T) {
 		{unit("a", volumeClaim), "", unit("a", volumeClaim), `units.a.objects.data.metadata.annotations.pv\.kubernetes\.io/bind-completed=no`, "not known to be harmless"},
 		{unit("a", volumeClaim), "", unit("a", volumeClaim), "units.a.objects.data.metadata.labels.a=b units.a.objects.data.spec.resources.requests.storage=3Gi", ""},
 		{unit("a", volumeClaim), `units.a.objects.data.metadata.labels.kustomize\.toolkit\.fluxcd\.io/prune=disabled`, "", "", "stays only if"},
+		{"", "", unit("a", strings.Replace(appNamespace, "name: app", "name: app, ownerReferences: [{apiVersion: v1, kind: Node, name: a, uid: a}]", 1)), "", "may exist already"},
 		{scaled, "", scaled, "units.a.objects.set.spec.replicas=2", "scaled to more replicas"},
 		{unit("a", volumeClaim), kubeconfig + "old", unit("a", appNamespace), kubeconfig + "new", "another kubeconfig"},
 		{named, from + "blue " + known, strings.Replace(named, "ENV", "OTHER", 1), from + "blue " + known, "takes variables"},
@@ -208,6 +209,26 @@ func TestWritingOverAClustersKeysNeedsConsent(t *testing.T) {
 	before := load(t, siteOf(t, "", "", ""), "")
 	requireFates(t, offline(t, before, load(t, named("edge-ca"), ""), ""), "!Secret edge/edge-ca")
 	requireFates(t, offline(t, before, load(t, named("edge-peer-etcd"), ""), ""), "!Secret edge/edge-peer-etcd")
+	requireFates(t, offline(t, load(t, named("edge-ca"), ""), load(t, named("edge-ca"), "units.a.objects.key.stringData.key=another"), ""), "!Secret edge/edge-ca")
+	requireFates(t, offline(t, load(t, named("own"), ""), load(t, named("own"), "units.a.objects.key.stringData=null"), ""), "!Secret edge/own")
+	requireFates(t, offline(t, load(t, named("own"), ""), load(t, named("own"), "units.a.objects.key.stringData.key=another"), ""), "")
 	requireFates(t, offline(t, before, load(t, named("registry-ca"), ""), ""), "")
 	requireFates(t, offline(t, load(t, named("edge-ca"), ""), load(t, named("edge-ca"), ""), ""), "")
+}
+
+func TestMachinesInAChartsValuesAreNotJudged(t *testing.T) {
+	dir := siteOf(t, "  raw: {"+chart+"}\n", "", "")
+	const resource = "units.raw.helmrelease_spec.values.resources[0].apiVersion="
+	for _, tc := range []struct {
+		before, after string
+		want          bool
+	}{
+		{"", resource + "cluster.x-k8s.io/v1beta2", true},
+		{resource + "metal3.io/v1alpha1", "", true},
+		{"", resource + "apps/v1", false},
+	} {
+		if r := offline(t, load(t, dir, tc.before), load(t, dir, tc.after), ""); r.HasUnjudgedEdit() != tc.want {
+			t.Errorf("from %q to %q: got the limits %v", tc.before, tc.after, r.Clusters[0].Limits)
+		}
+	}
 }

@@ -33,7 +33,8 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 		case strings.HasSuffix(kind, "CleanupPolicy"), strings.HasSuffix(kind, "DeletingPolicy"):
 			found = append(found, fmt.Sprint(o.Object["spec"]))
 		case kind == "Job", kind == "CronJob", kind == "Pod":
-			if spec := fmt.Sprint(o.Object["spec"]); deletion.MatchString(spec) {
+			// A container's args are printed before its command.
+			if spec := fmt.Sprint(o.Object["spec"]); deletion.MatchString(spec + spec) {
 				found = append(found, spec+o.GetAnnotations()[HookAnnotation])
 			}
 		case kind != crdKind.Kind:
@@ -49,6 +50,25 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 		}
 	}
 	return found
+}
+
+// machineVersion matches the apiVersion of an object of Cluster API or of Metal3, in printed values.
+var machineVersion = regexp.MustCompile(`apiVersion\W+([\w.]*cluster\.x-k8s|metal3)\.io/`)
+
+// SpellsOutMachines reports whether a chart's values hold objects that machines are made from.
+func SpellsOutMachines(o *unstructured.Unstructured) bool {
+	return RefOf(o).GroupKind() == helmReleaseKind && machineVersion.MatchString(fmt.Sprint(release.At(o.Object, "spec", "values")))
+}
+
+// limitSpelledMachines names the units that change and have such a chart.
+func (p *planner) limitSpelledMachines() {
+	for _, u := range p.out.Units {
+		has := func(side *Content) bool { return side != nil && slices.ContainsFunc(side.Objects, SpellsOutMachines) }
+		if len(p.before.Units) > 0 && (has(FindUnit(p.before.Units, u.Name)) || has(FindUnit(p.after.Units, u.Name))) {
+			p.out.AddLimits(Limit{Code: "machines-in-chart", MayHideChange: true, Message: fmt.Sprintf(
+				"unit %s changes, and its chart's values have objects of Cluster API or Metal3. What those do to machines is not judged", u.Name)})
+		}
+	}
 }
 
 // limitScripts names the units of an existing cluster that get such a command or policy.

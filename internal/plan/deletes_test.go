@@ -1,6 +1,18 @@
 package plan
 
-import "testing"
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func TestADeletionMayBeSplitIntoCommandAndArgs(t *testing.T) {
+	container := map[string]any{"command": []any{"kubectl"}, "args": []any{"delete", "pvc", "--all"}}
+	pod := &unstructured.Unstructured{Object: map[string]any{"kind": "Pod", "spec": map[string]any{"containers": []any{container}}}}
+	if !DeletesMore(nil, []*unstructured.Unstructured{pod}) {
+		t.Error("it is not seen")
+	}
+}
 
 func TestACommandThatShrinksAPoolCountsAsADeletion(t *testing.T) {
 	for command, want := range map[string]bool{

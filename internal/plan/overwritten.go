@@ -16,8 +16,15 @@ import (
 // clusterSecret matches the end of the names of the Secrets in which Cluster API and its providers keep a cluster's keys.
 var clusterSecret = regexp.MustCompile(`-(ca|cca|etcd|peer-etcd|proxy|sa|token|kubeconfig)$`)
 
-// judgeNewSecret asks for consent where a Secret that is new to the site takes the place of one that holds a cluster's keys.
-func (r *remover) judgeNewSecret(ctx context.Context, unit string, will Located) error {
+// judgeSecret asks for consent where a Secret is emptied, or is written over a cluster's keys. was is nil if it is new to the site.
+func (r *remover) judgeSecret(ctx context.Context, unit string, was *unstructured.Unstructured, will Located) error {
+	from, to := dataOf(was), dataOf(will.Unstructured)
+	if was != nil && maps.Equal(from, to) {
+		return nil
+	} else if len(from) > 0 && len(to) == 0 {
+		r.mayLose(unit, will.Ref(), "all its content goes")
+		return nil
+	}
 	ref, end := will.Ref(), clusterSecret.FindString(will.GetName())
 	if end == "" || ref.Remote != "" || unit == release.ClusterUnit {
 		return nil

@@ -24,16 +24,10 @@ func (r *remover) secrets(ctx context.Context) error {
 	judged := map[Ref]bool{}
 	for _, secret := range secrets {
 		ref, unit := secret.Ref(), secret.GetLabels()[release.UnitLabel]
-		if unit == "" || idle[unit] || judged[ref] || r.gone[ref] {
+		if unit == "" || idle[unit] || judged[ref] || r.gone[ref] || r.holder(ref) != "" {
 			continue
 		}
 		judged[ref] = true
-		if i := slices.IndexFunc(r.next.secrets, func(next Located) bool { return next.Ref() == ref }); i >= 0 {
-			r.judgeOwners(unit, secret, r.next.secrets[i].Unstructured)
-		}
-		if r.holder(ref) != "" {
-			continue
-		}
 		old, next := units[unit], r.next.kustomizations[unit]
 		pruned := Pruned{Ref: ref, Direct: true}
 		switch {
@@ -55,9 +49,15 @@ func (r *remover) secrets(ctx context.Context) error {
 		}
 	}
 	for _, will := range r.next.secrets {
-		if ref := will.Ref(); !slices.ContainsFunc(secrets, func(was Located) bool { return was.Ref() == ref }) {
-			err = cmp.Or(err, r.judgeNewSecret(ctx, r.next.unitOf(ref), will))
+		var was *unstructured.Unstructured
+		unit := r.next.unitOf(will.Ref())
+		if i := slices.IndexFunc(secrets, func(old Located) bool { return old.Ref() == will.Ref() }); i >= 0 {
+			was = secrets[i].Unstructured
+			r.judgeOwners(unit, secrets[i], will.Unstructured)
+		} else if len(will.GetOwnerReferences()) > 0 {
+			r.markUnread(unit, Unread{Ref: will.Ref(), Edit: "it may exist already, and is then written over"})
 		}
+		err = cmp.Or(err, r.judgeSecret(ctx, unit, was, will))
 	}
 	return err
 }

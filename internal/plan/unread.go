@@ -125,11 +125,12 @@ func (r *remover) markForced(unit string, was Located, will *unstructured.Unstru
 	}
 }
 
-// markTakenOver records a claim or a volume that is new to the site. A StatefulSet, a chart or a driver may have made it already.
+// markTakenOver records an object that is new to the site, and whose apply could lose data. A chart or a controller may have made it already.
 func (r *remover) markTakenOver(u release.Unit, will Located) {
 	kind := will.Ref().GroupKind()
-	if (kind == claimKind || kind == volumeKind) && (forced(u, will.Unstructured) || len(will.GetOwnerReferences()) > 0 || release.At(will.Object, "spec", "claimRef", "uid") != nil) {
-		r.markUnread(u.Name, Unread{Ref: will.Ref(), Edit: "it may exist already, and force, an owner or a claim's UID may then delete it"})
+	replaces := forced(u, will.Unstructured) && kind != namespaceKind && PrunedOf("", will.Ref()).Grave
+	if replaces || kind == crdKind || kind == volumeKind || dropsClaims(will.Unstructured) || len(will.GetOwnerReferences()) > 0 {
+		r.markUnread(u.Name, Unread{Ref: will.Ref(), Edit: "it may exist already, and is then written over"})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
@@ -45,7 +46,7 @@ func (b *builtUnit) holding(matches func(*unstructured.Unstructured) bool) (obje
 }
 
 func makesMachines(o *unstructured.Unstructured) bool {
-	return strings.HasSuffix(o.GroupVersionKind().Group, "cluster.x-k8s.io") || o.GetKind() == "BareMetalHost"
+	return strings.HasSuffix(o.GroupVersionKind().Group, "cluster.x-k8s.io") || o.GetKind() == "BareMetalHost" || plan.SpellsOutMachines(o)
 }
 
 func makesClusters(o *unstructured.Unstructured) bool {

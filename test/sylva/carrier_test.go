@@ -40,6 +40,7 @@ func TestWhatReachesTheMachinesBesideTheValuesIsUnknown(t *testing.T) {
 		{edit: "units: {cluster: {helmrelease_spec: {upgrade: {force: true}}}}\n", want: "has upgrade.force"},
 		{edit: "units: {cluster: {helmrelease_spec: {driftDetection: {mode: warn}}}}\n", want: "another driftDetection"},
 		{both: ownImage, edit: "units: {cluster: {helmrelease_spec: {values: {openstack_images: {own: {openstack_glance_uuid: another}}}}}}\n", want: "openstack_images"},
+		{edit: "units: {capo: {kustomization_name: another}}\n", want: "provider capo"},
 		{both: command(".Chart.Name"), want: neither},
 	} {
 		old, next := t.TempDir(), t.TempDir()
@@ -54,5 +55,15 @@ func TestWhatReachesTheMachinesBesideTheValuesIsUnknown(t *testing.T) {
 		if code != 0 || !strings.Contains(out.String(), c.want) || strings.Contains(out.String(), "(unknown)") != (c.want != neither) {
 			t.Errorf("%s%s: want %q, got %d and\n%s", c.both, c.edit, c.want, code, &out)
 		}
+	}
+}
+
+func TestAClusterThatSylvaDidNotMakeHasItsDoubtsAsLimits(t *testing.T) {
+	catalog, site := checkout(t, latest), t.TempDir()
+	write(t, filepath.Join(site, "values.yaml"), cloud+"units: {cluster: {enabled: false}}\n")
+	var out bytes.Buffer
+	args := []string{"plan", site, "--from", site, "--catalog", catalog, "--detailed-exitcode", "--set", "source_templates.sylva-core.spec.url=https://git.example.net/another.git"}
+	if code := cli.Run(t.Context(), args, cli.Streams{Out: &out, Err: &out}); code != 3 || !strings.Contains(out.String(), "(delivery-changed)") {
+		t.Errorf("got %d and\n%s", code, &out)
 	}
 }

@@ -25,7 +25,7 @@ type Delivery struct {
 	ValuesFrom []string
 	// Unread are those of them that the environment does not build.
 	Unread []string
-	// Others identifies each other object of the environment, by kind and name.
+	// Others identifies each other object of the environment, by kind and name, in all namespaces.
 	Others map[string]string
 }
 
@@ -44,7 +44,8 @@ func deliveryOf(objects []map[string]any, unread []int) Delivery {
 	for _, i := range unread {
 		d.Unread = append(d.Unread, d.ValuesFrom[i])
 	}
-	for name, o := range byName {
+	for _, o := range objects {
+		name := release.Text(o, "kind") + " " + release.Text(o, "metadata", "name")
 		content, spec := maps.Clone(o), maps.Clone(release.Map(o, "spec"))
 		if name == sourceName || name == "HelmRelease "+releaseName {
 			// These are judged one by one.
@@ -53,7 +54,7 @@ func deliveryOf(objects []map[string]any, unread []int) Delivery {
 			}
 			content = map[string]any{"metadata": o["metadata"], "spec": spec, "strategy": release.At(o, "spec", "chart", "spec", "reconcileStrategy")}
 		}
-		d.Others[name] = release.Hash(content)
+		d.Others[name] += release.Hash(content)
 	}
 	return d
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -165,7 +166,7 @@ func (c *Cluster) IsWorkload() bool { return c != c.site.Management() }
 // files returns the files of values that the cluster starts from. One outside the chart has its path in the checkout, from /.
 func (c *Cluster) files(bootstrap bool) (files []string) {
 	for _, name := range c.input.ChartFiles {
-		if dir := path.Dir(path.Clean(name)); dir == "." || dir == cmp.Or(c.input.ChartPath, chartDir) {
+		if dir := path.Dir(path.Clean(name)); dir == "." && c.input.ChartPath == "" || dir == cmp.Or(c.input.ChartPath, chartDir) {
 			files = append(files, path.Base(name))
 		} else {
 			files = append(files, path.Join("/", name))
@@ -183,6 +184,9 @@ func (c *Cluster) files(bootstrap bool) (files []string) {
 	}
 	return files
 }
+
+// ChartFiles identifies the files of values that the cluster starts from.
+func (c *Cluster) ChartFiles() string { return strings.Join(c.files(false), "\n") }
 
 // Layers returns all the layers of the cluster's values, lowest first: the chart's, what it inherits, and the user's.
 func (c *Cluster) Layers(bootstrap bool) []*values.Node {

@@ -81,6 +81,10 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 		if err != nil {
 			return pair, err
 		}
+	} else if c.cluster != nil && !c.pivot {
+		if err := c.limitDoubts(); err != nil {
+			return pair, err
+		}
 	}
 	pair.Before = plan.Assume(c.old.Name(), c.old.Namespace, before, from)
 	if c.old.Installed {

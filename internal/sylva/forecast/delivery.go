@@ -149,7 +149,7 @@ func (c *comparison) doubtEnvironment() error {
 	}
 	for _, object := range differing(was.Others, will.Others) {
 		kind, name, _ := strings.Cut(object, " ")
-		if slices.Contains(c.newFeed.Jobs, name) {
+		if c.newFeed != nil && slices.Contains(c.newFeed.Jobs, name) {
 			c.doubt("the environment's %s changes, and the unit cluster takes values from it", object)
 		} else if strings.HasSuffix(kind, "Policy") {
 			c.doubt("the environment's %s changes, and may rewrite what the machines are made from", object)

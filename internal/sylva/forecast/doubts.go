@@ -49,6 +49,16 @@ func (c *comparison) findDoubts() error {
 	return nil
 }
 
+// limitDoubts is findDoubts for a cluster whose machines no unit makes. It has no pool to doubt, so each is a limit.
+func (c *comparison) limitDoubts() error {
+	err := cmp.Or(c.doubtSource(), c.doubtEnvironment(), c.doubtHooks(), c.doubtOtherMachines(), c.doubtSettings())
+	for _, d := range c.doubts {
+		c.unseen("delivery-changed", "%s", d.Reason)
+	}
+	c.doubts = nil
+	return err
+}
+
 // doubtDelivery judges how the cluster chart is installed.
 func (c *comparison) doubtDelivery() error {
 	was, will := c.oldFeed, c.newFeed
@@ -93,7 +103,7 @@ func (c *comparison) doubtUnits() error {
 		case err != nil:
 			return err
 		case was == nil, c.pivot:
-		case will == nil && plan.Prunes(was.Kustomization, nil):
+		case (will == nil || will.Kustomization.GetName() != was.Kustomization.GetName()) && plan.Prunes(was.Kustomization, nil):
 			c.doubt("the unit %s is pruned, and the machines rest on what it has made", name)
 		case will != nil && name == hostsUnit && c.hostsUnitChanges(was, will):
 			c.doubt("the unit %s changes by itself, and the machines run on the hosts that it makes", name)

@@ -40,6 +40,8 @@ type forecast struct {
 	managementChanges []unitChange
 	// lost are the namespaces and the CRDs that the units planned so far lose on the management cluster.
 	lost []plan.Ref
+	// steadyFiles holds, by ChartFiles, those that gave a cluster the same machines at another apply.
+	steadyFiles map[string]bool
 	// nextManagement is its release at another apply, if that hands down other values.
 	nextManagement *deployment.Release
 }
@@ -73,7 +75,7 @@ func (f *forecast) plan(ctx context.Context) (*plan.Plan, error) {
 	if f.old[management.Namespace] == nil {
 		return nil, fmt.Errorf("the old side has its management cluster in another namespace than %s", management.Namespace)
 	}
-	f.knownPolicies = map[policiesKey]map[string]string{}
+	f.knownPolicies, f.steadyFiles = map[policiesKey]map[string]string{}, map[string]bool{}
 	if err := f.findProviders(); err != nil {
 		return nil, err
 	}

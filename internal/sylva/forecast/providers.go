@@ -58,8 +58,8 @@ func (f *forecast) findProviders() error {
 	var added []string
 	for _, u := range slices.Concat(old, next) {
 		was, will := findUnit(old, u.Name), findUnit(next, u.Name)
-		// One that is pruned takes its CRDs along, and so its machines.
-		pruned := will == nil && plan.Prunes(was.Kustomization, nil)
+		// One that is pruned, also for another name, takes its CRDs along, and so its machines.
+		pruned := was != nil && (will == nil || will.Kustomization.GetName() != was.Kustomization.GetName()) && plan.Prunes(was.Kustomization, nil)
 		edited := was != nil && will != nil && behaviour(was) != behaviour(will)
 		names := providersIn(u)
 		for _, name := range names {

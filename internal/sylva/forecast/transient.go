@@ -52,7 +52,8 @@ func (c *comparison) doubtChance() error {
 	if c.new.IsWorkload() {
 		next.Management = c.nextManagement
 	}
-	if !varies && next.Management == nil {
+	files := c.cluster.ChartFiles()
+	if !varies && next.Management == nil && c.steadyFiles[files] {
 		return nil
 	}
 	again, err := c.cluster.Render(next)
@@ -64,7 +65,9 @@ func (c *comparison) doubtChance() error {
 	}
 	other, err := again.Feed()
 	if other != nil {
+		known := len(c.doubts)
 		c.doubtPools(c.newFeed, other, "a template with a random part, the time, the commit or the release's revision reaches the machines, so every apply may replace them")
+		c.steadyFiles[files] = c.steadyFiles[files] || len(c.doubts) == known
 	}
 	return err
 }

@@ -212,6 +212,7 @@ func TestWritingOverAClustersKeysNeedsConsent(t *testing.T) {
 	requireFates(t, offline(t, load(t, named("edge-ca"), ""), load(t, named("edge-ca"), "units.a.objects.key.stringData.key=another"), ""), "!Secret edge/edge-ca")
 	requireFates(t, offline(t, load(t, named("own"), ""), load(t, named("own"), "units.a.objects.key.stringData=null"), ""), "!Secret edge/own")
 	requireFates(t, offline(t, load(t, named("own"), ""), load(t, named("own"), "units.a.objects.key.stringData.key=another"), ""), "")
+	requireFates(t, offline(t, load(t, named("own"), "units.a.objects.key.stringData.second=made-up"), load(t, named("own"), ""), ""), "!Secret edge/own")
 	requireFates(t, offline(t, before, load(t, named("registry-ca"), ""), ""), "")
 	requireFates(t, offline(t, load(t, named("edge-ca"), ""), load(t, named("edge-ca"), ""), ""), "")
 }
@@ -225,10 +226,15 @@ func TestMachinesInAChartsValuesAreNotJudged(t *testing.T) {
 	}{
 		{"", resource + "cluster.x-k8s.io/v1beta2", true},
 		{resource + "metal3.io/v1alpha1", "", true},
+		{"", "units.raw.helm_secret_values.resources[0].apiVersion=cluster.x-k8s.io/v1beta2", true},
 		{"", resource + "apps/v1", false},
 	} {
 		if r := offline(t, load(t, dir, tc.before), load(t, dir, tc.after), ""); r.HasUnjudgedEdit() != tc.want {
 			t.Errorf("from %q to %q: got the limits %v", tc.before, tc.after, r.Clusters[0].Limits)
 		}
 	}
+}
+
+func TestANodeThatAUnitHasLabelledIsPrunedWithIt(t *testing.T) {
+	onEachCluster(t, unit("a", "node: {apiVersion: v1, kind: Node, metadata: {name: first, labels: {rack: a}}}"), "", "", "", "!Node first")
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,17 +34,15 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 		case strings.HasSuffix(kind, "CleanupPolicy"), strings.HasSuffix(kind, "DeletingPolicy"):
 			found = append(found, fmt.Sprint(o.Object["spec"]))
 		case kind == "Job", kind == "CronJob", kind == "Pod":
-			// A container's args are printed before its command.
-			if spec := fmt.Sprint(o.Object["spec"]); deletion.MatchString(spec + spec) {
+			if spec := fmt.Sprint(o.Object["spec"]); slices.ContainsFunc(append(textsOf(o), spec), deletion.MatchString) {
 				found = append(found, spec+o.GetAnnotations()[HookAnnotation])
 			}
 		case kind != crdKind.Kind:
-			mapStrings(o.Object, func(text string) string {
-				if (strings.Contains(text, "kubectl") || strings.Contains(text, "helm ")) && deletion.MatchString(text) {
+			for _, text := range textsOf(o) {
+				if (strings.Contains(text, "kubectl") || strings.Contains(text, "helm")) && deletion.MatchString(listItem.ReplaceAllString(text, " ")) {
 					found = append(found, text)
 				}
-				return text
-			})
+			}
 		}
 		if ttl := release.Text(o.Object, "metadata", "labels", "cleanup.kyverno.io/ttl"); ttl != "" {
 			found = append(found, RefOf(o).String()+ttl)
@@ -52,21 +51,57 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 	return found
 }
 
+// listItem matches what parts the words of a command that is a list in YAML.
+var listItem = regexp.MustCompile(`\n\s*(- |args:)`)
+
+// textsOf returns an object's strings, a Secret's decoded, and each of its lists of words as one.
+func textsOf(o *unstructured.Unstructured) (texts []string) {
+	if kind := RefOf(o).GroupKind(); kind == secretKind || kind == configMapKind {
+		return slices.Sorted(maps.Values(dataOf(o)))
+	}
+	var collect func(v any)
+	collect = func(v any) {
+		switch v := v.(type) {
+		case string:
+			texts = append(texts, v)
+		case []any:
+			for _, item := range v {
+				collect(item)
+			}
+		case map[string]any:
+			if v["command"] != nil {
+				texts = append(texts, fmt.Sprint(v["command"], v["args"]))
+			}
+			for _, field := range v {
+				collect(field)
+			}
+		}
+	}
+	collect(o.Object)
+	return texts
+}
+
 // machineVersion matches the apiVersion of an object of Cluster API or of Metal3, in printed values.
 var machineVersion = regexp.MustCompile(`apiVersion\W+([\w.]*cluster\.x-k8s|metal3)\.io/`)
 
-// SpellsOutMachines reports whether a chart's values hold objects that machines are made from.
+// SpellsOutMachines reports whether a chart's values, or an object that may give it some, hold objects that machines are made from.
 func SpellsOutMachines(o *unstructured.Unstructured) bool {
-	return RefOf(o).GroupKind() == helmReleaseKind && machineVersion.MatchString(fmt.Sprint(release.At(o.Object, "spec", "values")))
+	switch RefOf(o).GroupKind() {
+	case helmReleaseKind:
+		return machineVersion.MatchString(fmt.Sprint(release.At(o.Object, "spec", "values")))
+	case secretKind, configMapKind:
+		return slices.ContainsFunc(textsOf(o), machineVersion.MatchString)
+	}
+	return false
 }
 
 // limitSpelledMachines names the units that change and have such a chart.
 func (p *planner) limitSpelledMachines() {
 	for _, u := range p.out.Units {
 		has := func(side *Content) bool { return side != nil && slices.ContainsFunc(side.Objects, SpellsOutMachines) }
-		if len(p.before.Units) > 0 && (has(FindUnit(p.before.Units, u.Name)) || has(FindUnit(p.after.Units, u.Name))) {
+		if len(p.before.Units) > 0 && u.Name != release.ClusterUnit && (has(FindUnit(p.before.Units, u.Name)) || has(FindUnit(p.after.Units, u.Name))) {
 			p.out.AddLimits(Limit{Code: "machines-in-chart", MayHideChange: true, Message: fmt.Sprintf(
-				"unit %s changes, and its chart's values have objects of Cluster API or Metal3. What those do to machines is not judged", u.Name)})
+				"unit %s changes, and has values with objects of Cluster API or Metal3. What those do to machines is not judged", u.Name)})
 		}
 	}
 }

@@ -42,6 +42,8 @@ func PrunedOf(unit string, ref Ref) Pruned {
 		pruned.Loss = "all that is in it goes"
 	case kind == claimKind || kind == volumeKind, strings.HasSuffix(kind.Group, "snapshot.storage.k8s.io") && !strings.HasSuffix(kind.Kind, "Class"):
 		pruned.Loss = "its data goes"
+	case kind.String() == "Node":
+		pruned.Loss = "its pods go, and with RKE2 its member of etcd"
 	case kind.String() == "CSIDriver.storage.k8s.io":
 		pruned.Loss = "the cluster's volumes rely on it"
 	case isInstaller(ref) || kind.String() == "DaemonSet.apps":

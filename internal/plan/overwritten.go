@@ -6,27 +6,35 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/release"
 )
 
 // clusterSecret matches the end of the names of the Secrets in which Cluster API and its providers keep a cluster's keys.
 var clusterSecret = regexp.MustCompile(`-(ca|cca|etcd|peer-etcd|proxy|sa|token|kubeconfig)$`)
 
-// judgeSecret asks for consent where a Secret is emptied, or is written over a cluster's keys. was is nil if it is new to the site.
+// judgeSecret asks for consent where a Secret loses the content of a key, or is written over a cluster's keys. was is nil if it is new to the site.
 func (r *remover) judgeSecret(ctx context.Context, unit string, was *unstructured.Unstructured, will Located) error {
-	from, to := dataOf(was), dataOf(will.Unstructured)
-	if was != nil && maps.Equal(from, to) {
-		return nil
-	} else if len(from) > 0 && len(to) == 0 {
-		r.mayLose(unit, will.Ref(), "all its content goes")
+	ref, from, to := will.Ref(), dataOf(was), dataOf(will.Unstructured)
+	maps.DeleteFunc(from, func(key, _ string) bool { _, stays := to[key]; return !stays && !isApplied(was, key) })
+	if unit == release.ClusterUnit || was != nil && maps.Equal(from, to) {
 		return nil
 	}
-	ref, end := will.Ref(), clusterSecret.FindString(will.GetName())
-	if end == "" || ref.Remote != "" || unit == release.ClusterUnit {
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		if from[key] != "" && to[key] == "" {
+			r.mayLose(unit, ref, "the content of its key "+key+" goes")
+			return nil
+		}
+	}
+	end := clusterSecret.FindString(ref.Name)
+	if end == "" || ref.Remote != "" {
 		return nil
 	}
 	clusters, err := r.state.List(ctx, Ref{Group: clusterv1.GroupVersion.Group, Kind: clusterv1.ClusterKind, Namespace: ref.Namespace})
@@ -36,6 +44,14 @@ func (r *remover) judgeSecret(ctx context.Context, unit string, was *unstructure
 		}
 	}
 	return err
+}
+
+// isApplied reports whether an apply has put a key in a Secret. One that a controller has added stays.
+func isApplied(secret *unstructured.Unstructured, key string) bool {
+	entries := secret.GetManagedFields()
+	return len(entries) == 0 || slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
+		return kube.AppliedByCoppice(e) && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), strconv.Quote("f:"+key))
+	})
 }
 
 // judgeSchema asks for consent where a CRD loses a field. The API server drops that from every object of the kind.

@@ -15,11 +15,22 @@ import (
 // HookAnnotation says at which steps Helm makes an object, which is then no part of the release.
 const HookAnnotation = "helm.sh/hook"
 
-// deletion matches a command that deletes something, or has a machine replaced.
-var deletion = regexp.MustCompile(`\b(kubectl\b(.|\\\n)*\b(delete|remediate-machine|` + machineEdit + `)|helm\b(.|\\\n)*\b(uninstall|delete))\b`)
+var (
+	// deletion matches a command that deletes something, or has a machine replaced.
+	deletion = regexp.MustCompile(`\b(kubectl\b(.|\\\n)*\b(delete|remediate-machine)|helm\b(.|\\\n)*\b(uninstall|delete)|clusterctl\b(.|\\\n)*\b(rollout|delete))\b`)
+	// kubectlEdit matches a command that changes an object, and machineName a name for a pool or a host.
+	kubectlEdit = regexp.MustCompile(`\bkubectl\b(.|\\\n)*\b(scale|patch|replace|apply|annotate|label|set)\b`)
+	machineName = regexp.MustCompile(`(?i)\b(machine\w*|\w*controlplanes?|baremetalhosts?|bmh|md|kcp)\b`)
+)
 
-// machineEdit matches kubectl's ways to change a pool or a host.
-const machineEdit = `(scale|patch|replace)\b(.|\\\n)*\b(?i:machine\w*|\w*controlplanes?|baremetalhosts?|bmh|md|kcp)`
+// deletes reports whether a script may delete something, or change machines.
+func deletes(script string) bool {
+	if !strings.Contains(script, "ctl") && !strings.Contains(script, "helm") {
+		return false
+	}
+	script = listItem.ReplaceAllString(script, " ")
+	return deletion.MatchString(script) || kubectlEdit.MatchString(script) && machineName.MatchString(script)
+}
 
 // DeletesMore reports whether a unit's objects get or change a script, a job or a policy of Kyverno's that deletes objects.
 func DeletesMore(was, will []*unstructured.Unstructured) bool {
@@ -34,12 +45,12 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 		case strings.HasSuffix(kind, "CleanupPolicy"), strings.HasSuffix(kind, "DeletingPolicy"):
 			found = append(found, fmt.Sprint(o.Object["spec"]))
 		case kind == "Job", kind == "CronJob", kind == "Pod":
-			if spec := fmt.Sprint(o.Object["spec"]); slices.ContainsFunc(append(textsOf(o), spec), deletion.MatchString) {
+			if spec := fmt.Sprint(o.Object["spec"]); slices.ContainsFunc(append(textsOf(o), spec), deletes) {
 				found = append(found, spec+o.GetAnnotations()[HookAnnotation])
 			}
 		case kind != crdKind.Kind:
 			for _, text := range textsOf(o) {
-				if (strings.Contains(text, "kubectl") || strings.Contains(text, "helm")) && deletion.MatchString(listItem.ReplaceAllString(text, " ")) {
+				if deletes(text) {
 					found = append(found, text)
 				}
 			}

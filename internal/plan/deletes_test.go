@@ -38,9 +38,11 @@ func TestACommandThatShrinksAPoolCountsAsADeletion(t *testing.T) {
 		"kubectl scale machinedeployment md0 --replicas=0":    true,
 		"kubectl -n edge patch \\\n  RKE2ControlPlane/a -p x": true,
 		"kubectl patch configmap a -p x":                      false,
+		"kubectl get md -o name | xargs kubectl patch -p x":   true,
+		"clusterctl alpha rollout restart md/a":               true,
 		"kubectl get machines":                                false,
 	} {
-		if got := deletion.MatchString(command); got != want {
+		if got := deletes(command); got != want {
 			t.Errorf("%q: got %t", command, got)
 		}
 	}

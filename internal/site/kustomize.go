@@ -91,6 +91,12 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		fail("Base it on Sylva's environment-values/base, or remove it to use values.yaml alone.", "it builds no HelmRelease named %s", sylvaRelease)
 		return
 	}
+	if slices.ContainsFunc(objects, func(o built) bool {
+		return o.Kind == release.Kind && o.Metadata.Name == sylvaRelease && o.Metadata.Namespace != release.Metadata.Namespace
+	}) {
+		fail("Give each cluster a directory of its own.", "it builds more than one HelmRelease named %s", sylvaRelease)
+		return
+	}
 	isWorkload := slices.ContainsFunc(release.Spec.Chart.Spec.ValuesFiles, func(f string) bool { return strings.HasSuffix(f, "workload-cluster.values.yaml") })
 	if isWorkload && !workload {
 		fail("Give the management cluster's directory as the site, and this one with --workload.", "it describes a workload cluster")

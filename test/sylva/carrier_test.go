@@ -41,6 +41,7 @@ func TestWhatReachesTheMachinesBesideTheValuesIsUnknown(t *testing.T) {
 		{edit: "units: {cluster: {helmrelease_spec: {driftDetection: {mode: warn}}}}\n", want: "another driftDetection"},
 		{both: ownImage, edit: "units: {cluster: {helmrelease_spec: {values: {openstack_images: {own: {openstack_glance_uuid: another}}}}}}\n", want: "openstack_images"},
 		{edit: "units: {capo: {kustomization_name: another}}\n", want: "provider capo"},
+		{edit: "units: {cluster: {helmrelease_spec: {chart: {spec: {sourceRef: {namespace: other}}}}}}\n", want: "another chart.spec.sourceRef"},
 		{both: command(".Chart.Name"), want: neither},
 	} {
 		old, next := t.TempDir(), t.TempDir()
@@ -65,5 +66,20 @@ func TestAClusterThatSylvaDidNotMakeHasItsDoubtsAsLimits(t *testing.T) {
 	args := []string{"plan", site, "--from", site, "--catalog", catalog, "--detailed-exitcode", "--set", "source_templates.sylva-core.spec.url=https://git.example.net/another.git"}
 	if code := cli.Run(t.Context(), args, cli.Streams{Out: &out, Err: &out}); code != 3 || !strings.Contains(out.String(), "(delivery-changed)") {
 		t.Errorf("got %d and\n%s", code, &out)
+	}
+}
+
+func TestAHostThatOnlyTheUnitClusterKeepsIsRemoved(t *testing.T) {
+	host := func(i int) string {
+		return fmt.Sprintf("host%d: {bmh_metadata: {labels: {cluster-role: control-plane}}, bmh_spec: {bootMACAddress: '52:54:00:00:00:0%[1]d', bmc: {address: 'redfish://203.0.113.%[1]d/1'}}}", i)
+	}
+	three := bareMetal + "  baremetal_hosts:\n    " + host(0) + "\n    " + host(1) + "\n    " + host(2) + "\n"
+	old, next := t.TempDir(), t.TempDir()
+	write(t, filepath.Join(old, "values.yaml"), three+"    "+host(3)+"\n")
+	write(t, filepath.Join(next, "values.yaml"), three+"units: {cluster: {helmrelease_spec: {values: {baremetal_hosts: {"+host(3)+"}}}}}\n")
+	var out bytes.Buffer
+	cli.Run(t.Context(), []string{"plan", next, "--from", old, "--catalog", checkout(t, latest)}, cli.Streams{Out: &out, Err: &out})
+	if !strings.Contains(out.String(), "cluster-bmh changes by itself") {
+		t.Errorf("got\n%s", &out)
 	}
 }

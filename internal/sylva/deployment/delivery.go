@@ -52,7 +52,11 @@ func deliveryOf(objects []map[string]any, unread []int) Delivery {
 			for _, key := range []string{"url", "ref", "chart", "chartRef", "postRenderers", "values", "valuesFrom"} {
 				delete(spec, key)
 			}
-			content = map[string]any{"metadata": o["metadata"], "spec": spec, "strategy": release.At(o, "spec", "chart", "spec", "reconcileStrategy")}
+			chart := maps.Clone(release.Map(o, "spec", "chart", "spec"))
+			for _, key := range []string{"chart", "version", "sourceRef", "valuesFiles"} {
+				delete(chart, key)
+			}
+			content = map[string]any{"metadata": o["metadata"], "spec": spec, "chart": chart, "chartMetadata": release.At(o, "spec", "chart", "metadata")}
 		}
 		d.Others[name] += release.Hash(content)
 	}
@@ -76,7 +80,7 @@ func (d *Delivery) describe(helmRelease, source map[string]any) {
 	// Flux fills in * for no version.
 	version := strings.TrimPrefix(release.Text(chart, "version"), "*")
 	d.Revision = cmp.Or(revisionOf(release.Map(source, "spec", "ref")), version)
-	d.Chart = codec.ToJSON([]any{chart["chart"], version, d.Revision, nameOf(chartSource(helmRelease)), release.At(source, "spec", "url")})
+	d.Chart = codec.ToJSON([]any{chart["chart"], version, d.Revision, nameOf(chartSource(helmRelease)), chartSource(helmRelease)["namespace"], release.At(source, "spec", "url")})
 	if strings.Contains(d.Revision, CommitPlaceholder) {
 		d.Revision = ""
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/strvals"
@@ -22,6 +23,8 @@ type Feed struct {
 	Values map[string]any
 	// SecretValues is the part of them that comes in a Secret, as the unit has it.
 	SecretValues string
+	// OwnHosts is set when it gets other hosts than that Secret has, which the unit cluster-bmh shares.
+	OwnHosts bool
 	// Chart says which version of it that is.
 	Chart string
 	// PostRenderers change what it makes.
@@ -56,7 +59,7 @@ func (r *Release) Feed() (*Feed, error) {
 		"folder":               effect.Folder,
 		"source for its chart": fmt.Sprint(effect.Source[:min(1, len(effect.Source))]),
 	}
-	for _, key := range []string{"releaseName", "targetNamespace", "storageNamespace", "kubeConfig", "chartRef", "chart.spec.chart", "chart.spec.valuesFiles"} {
+	for _, key := range []string{"releaseName", "targetNamespace", "storageNamespace", "kubeConfig", "chartRef", "chart.spec.chart", "chart.spec.sourceRef", "chart.spec.valuesFiles"} {
 		f.Delivery[key] = codec.ToJSON(release.At(u.HelmRelease, strings.Split(key, ".")...))
 	}
 	spec := release.Map(u.Kustomization.Object, "spec")
@@ -69,6 +72,7 @@ func (r *Release) Feed() (*Feed, error) {
 		ref, _ := effect.Source[1].(map[string]any)
 		f.Chart = revisionOf(ref)
 	}
+	var shared map[string]any
 	for _, ref := range release.Maps(u.HelmRelease, "valuesFrom") {
 		name := release.Text(ref, "name")
 		if strings.HasPrefix(name, HelmSecretPrefix) {
@@ -76,7 +80,8 @@ func (r *Release) Feed() (*Feed, error) {
 			if len(content) == 0 {
 				return nil, fmt.Errorf("the Secret with the values of the unit %s is missing from %s", u.Name, r.Namespace)
 			}
-			f.Values = helm.Merge(f.Values, codec.FromYAML(string(content)))
+			shared = codec.FromYAML(string(content))
+			f.Values = helm.Merge(f.Values, shared)
 			continue
 		}
 		f.ClonesImages = f.ClonesImages || name == osimage.InheritedConfigMap
@@ -98,6 +103,7 @@ func (r *Release) Feed() (*Feed, error) {
 		}
 	}
 	f.Values = helm.Merge(f.Values, release.Map(u.HelmRelease, "values"))
+	f.OwnHosts = slices.ContainsFunc([]string{"baremetal_hosts", "baremetal_host_default", "name"}, func(key string) bool { return !codec.Equal(shared[key], f.Values[key]) })
 	return f, nil
 }
 

@@ -173,7 +173,7 @@ func (c *comparison) hostsUnitChanges(was, will *deployment.Unit) bool {
 	own := func(hosts *deployment.Unit, feed *deployment.Feed) string {
 		apart := *hosts
 		apart.Variables = maps.Clone(hosts.Variables)
-		if apart.Variables[deployment.HelmSecretVariable] == feed.SecretValues {
+		if apart.Variables[deployment.HelmSecretVariable] == feed.SecretValues && !feed.OwnHosts {
 			delete(apart.Variables, deployment.HelmSecretVariable)
 		}
 		return behaviour(&apart)

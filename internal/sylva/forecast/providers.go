@@ -113,7 +113,8 @@ func behaviour(u *deployment.Unit) string {
 	}
 	// A source that is not at hand has only its name.
 	spec := release.Map(u.Kustomization.Object, "spec")
-	return release.Hash([]any{effect, release.At(spec, "sourceRef", "name"), spec["namePrefix"], spec["nameSuffix"], u.HelmRelease["chartRef"], u.HelmRelease["storageNamespace"]})
+	return release.Hash([]any{effect, release.At(spec, "sourceRef", "name"), release.At(spec, "sourceRef", "namespace"),
+		release.At(u.HelmRelease, "chart", "spec", "sourceRef"), spec["namePrefix"], spec["nameSuffix"], u.HelmRelease["chartRef"], u.HelmRelease["storageNamespace"]})
 }
 
 func (c *comparison) doubtProviders() {

@@ -91,7 +91,7 @@ func TestEachControllersKeysAreRefused(t *testing.T) {
 	}
 	for key, want := range map[string]string{
 		"machine-template-hash": "Cluster API", "cluster.x-k8s.io/set-name": "Cluster API", "infrastructure.cluster.x-k8s.io/node-reuse": "Cluster API",
-		"kustomize.toolkit.fluxcd.io/force": "Flux", "coppice.dev/pool": "coppice",
+		"kustomize.toolkit.fluxcd.io/force": "Flux", "coppice.dev/pool": "coppice", "cleanup.kyverno.io/ttl": "Kyverno",
 	} {
 		requireRefused(t, "a host", "labels", key, want)
 	}

@@ -238,3 +238,12 @@ func TestMachinesInAChartsValuesAreNotJudged(t *testing.T) {
 func TestANodeThatAUnitHasLabelledIsPrunedWithIt(t *testing.T) {
 	onEachCluster(t, unit("a", "node: {apiVersion: v1, kind: Node, metadata: {name: first, labels: {rack: a}}}"), "", "", "", "!Node first")
 }
+
+func TestACRDOfClusterAPITakesItsMachinesAlong(t *testing.T) {
+	for name, blockers := range map[string]int{"machines.cluster.x-k8s.io": 1, "kubeadmcontrolplanes.controlplane.cluster.x-k8s.io": 1, "machines.example.net": 0} {
+		crd := unit("a", "crd: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: "+name+"}}")
+		if r := offline(t, load(t, siteOf(t, crd, "", ""), ""), load(t, siteOf(t, "", "", ""), ""), ""); r.Summary.Blockers != blockers {
+			t.Errorf("%s: got %d blockers", name, r.Summary.Blockers)
+		}
+	}
+}

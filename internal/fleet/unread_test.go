@@ -62,7 +62,7 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		{suspended, "kustomization_spec.suspend=false", "it was suspended", true},
 		{source, "enabled=true source_templates.theirs.spec.ignore=claims", "another part of it", true},
 		{strings.Replace(source, "tag: v1", "branch: main", 1), "enabled=true", "follow a branch", false},
-		{unit("a", policy), "objects.policy.kind=ClusterCleanupPolicy", "a policy that deletes objects", true},
+		{unit("a", policy), "objects.policy.kind=ClusterCleanupPolicy", "a policy that may delete objects", true},
 		{unit("a", policy), "objects.policy.spec.rules[0].generate.name=other", "spec.rules changes", true},
 		{unit("a", job), "objects.job.spec.suspend=false", "job-deletes", true},
 		{unit("a", volumeClaim), `objects.data.metadata.labels.cleanup\.kyverno\.io/ttl=1h`, "job-deletes", true},

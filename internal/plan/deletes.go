@@ -33,9 +33,24 @@ func deletes(script string) bool {
 }
 
 // DeletesMore reports whether a unit's objects get or change a script, a job or a policy of Kyverno's that deletes objects.
+// A new job with credentials counts too, since its image or a script elsewhere may do that.
 func DeletesMore(was, will []*unstructured.Unstructured) bool {
 	known := deletionsIn(was)
-	return slices.ContainsFunc(deletionsIn(will), func(text string) bool { return !slices.Contains(known, text) })
+	startsJob := slices.ContainsFunc(will, func(o *unstructured.Unstructured) bool {
+		return isJob(o) && hasCredentials(o) && find(was, RefOf(o)) == nil
+	})
+	return startsJob || slices.ContainsFunc(deletionsIn(will), func(text string) bool { return !slices.Contains(known, text) })
+}
+
+func isJob(o *unstructured.Unstructured) bool {
+	return slices.Contains([]string{"Job", "CronJob", "Pod"}, o.GetKind())
+}
+
+// credentials matches the fields by which a printed pod gets an account or a Secret.
+var credentials = regexp.MustCompile(`\b(serviceAccount(Name)?|secret(Name|Ref|KeyRef)?|hostPath):`)
+
+func hasCredentials(o *unstructured.Unstructured) bool {
+	return credentials.MatchString(fmt.Sprint(o.Object["spec"]))
 }
 
 // deletionsIn returns each whole, since any part may decide what goes.
@@ -44,7 +59,7 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 		switch kind := o.GetKind(); {
 		case strings.HasSuffix(kind, "CleanupPolicy"), strings.HasSuffix(kind, "DeletingPolicy"):
 			found = append(found, fmt.Sprint(o.Object["spec"]))
-		case kind == "Job", kind == "CronJob", kind == "Pod":
+		case isJob(o):
 			if spec := fmt.Sprint(o.Object["spec"]); slices.ContainsFunc(append(textsOf(o), spec), deletes) {
 				found = append(found, spec+o.GetAnnotations()[HookAnnotation])
 			}
@@ -80,8 +95,8 @@ func textsOf(o *unstructured.Unstructured) (texts []string) {
 				collect(item)
 			}
 		case map[string]any:
-			if v["command"] != nil {
-				texts = append(texts, fmt.Sprint(v["command"], v["args"]))
+			if v["command"] != nil || v["args"] != nil {
+				texts = append(texts, fmt.Sprint(v["image"], " ", v["command"], v["args"]))
 			}
 			for _, field := range v {
 				collect(field)
@@ -133,6 +148,6 @@ func (p *planner) limitScripts() {
 	}
 	if len(units) > 0 {
 		p.out.AddLimits(Limit{Code: "job-deletes", MayHideChange: true,
-			Message: "these units get or change a script or a policy that deletes objects, and only running it would tell which: " + Names(units)})
+			Message: "these units get or change a job, a script or a policy that may delete objects, and only running it would tell which: " + Names(units)})
 	}
 }

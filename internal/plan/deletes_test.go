@@ -8,10 +8,12 @@ import (
 	"coppice.dev/coppice/internal/kube"
 )
 
-func TestADeletionMayBeSplitIntoCommandAndArgs(t *testing.T) {
+func TestADeletionIsSeenInAnyForm(t *testing.T) {
 	container := map[string]any{"command": []any{"kubectl"}, "args": []any{"delete", "pvc", "--all"}}
 	for _, fields := range []map[string]any{
 		{"kind": "Pod", "spec": map[string]any{"containers": []any{container}}},
+		{"kind": "Job", "spec": map[string]any{"image": "example.net/kubectl:1", "args": []any{"delete", "pvc"}}},
+		{"kind": "CronJob", "spec": map[string]any{"serviceAccountName": "admin", "command": []any{"/scripts/run"}}},
 		{"kind": "HelmRelease", "spec": map[string]any{"values": container}},
 		{"kind": "Secret", "stringData": map[string]any{"values": "command:\n- kubectl\n- delete\n- pvc\n"}},
 	} {

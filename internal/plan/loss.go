@@ -79,6 +79,11 @@ func (o Pruned) gravity() int {
 	return 1
 }
 
+// definesMachines reports whether an object is a CRD of Cluster API or of a provider. Offline, its objects cannot be listed.
+func definesMachines(o *unstructured.Unstructured) bool {
+	return RefOf(o).GroupKind() == crdKind && strings.HasSuffix(o.GetName(), "."+clusterv1.GroupVersion.Group) && !strings.Contains(o.GetName(), ".addons.")
+}
+
 // ofMachines reports whether deleting an object takes machines along.
 func ofMachines(o *unstructured.Unstructured) bool {
 	kind := o.GroupVersionKind()

@@ -296,7 +296,7 @@ func (r *remover) uninstall(ctx context.Context, unit string, owner Located, ref
 }
 
 func (r *remover) add(unit string, o Located, pruned Pruned) {
-	pruned.Grave, pruned.ofMachines = pruned.Loss != "", ofMachines(o.Unstructured)
+	pruned.Grave, pruned.ofMachines = pruned.Loss != "", ofMachines(o.Unstructured) || r.offline() && definesMachines(o.Unstructured)
 	if !pruned.Reinstalled {
 		r.gone[pruned.Ref] = true
 		r.going = append(r.going, removed{o, unit})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
@@ -132,10 +133,21 @@ func (s *state) ownSecrets(ctx context.Context, remote string) (secrets []plan.L
 	for _, o := range found {
 		// The label alone would not tell: controllers copy labels.
 		if o.GetDeletionTimestamp() == nil && slices.ContainsFunc(o.GetManagedFields(), kube.AppliedByCoppice) {
-			secrets = append(secrets, plan.Located{Unstructured: o, Remote: remote})
+			secrets = append(secrets, plan.Located{Unstructured: withAppliedKeys(o), Remote: remote})
 		}
 	}
 	return secrets, err
+}
+
+// withAppliedKeys drops the keys that a controller has added to a Secret. An apply leaves those alone.
+func withAppliedKeys(secret *unstructured.Unstructured) *unstructured.Unstructured {
+	entries := secret.GetManagedFields()
+	maps.DeleteFunc(release.Map(secret.Object, "data"), func(key string, _ any) bool {
+		return !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
+			return kube.AppliedByCoppice(e) && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), strconv.Quote("f:"+key))
+		})
+	})
+	return secret
 }
 
 func (s *state) List(ctx context.Context, like plan.Ref) (found []*unstructured.Unstructured, err error) {

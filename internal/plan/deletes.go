@@ -74,6 +74,12 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 			found = append(found, RefOf(o).String()+ttl)
 		}
 	}
+	// A script takes what it deletes from the job that runs it.
+	for _, o := range objects {
+		if spec := release.Map(o.Object, "spec"); len(found) > 0 && isJob(o) {
+			found = append(found, fmt.Sprint(release.At(spec, "jobTemplate", "spec", "template", "spec"), release.At(spec, "template", "spec"), spec["containers"]))
+		}
+	}
 	return found
 }
 

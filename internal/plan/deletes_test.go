@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"coppice.dev/coppice/internal/kube"
 )
 
 func TestADeletionIsSeenInAnyForm(t *testing.T) {
@@ -23,18 +21,6 @@ func TestADeletionIsSeenInAnyForm(t *testing.T) {
 	}
 }
 
-func TestOnlyAKeyThatCoppiceAppliedLeavesASecret(t *testing.T) {
-	entry := func(manager, operation, key string) any {
-		return map[string]any{"manager": manager, "operation": operation, "fieldsV1": map[string]any{"f:data": map[string]any{"f:" + key: map[string]any{}}}}
-	}
-	secret := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{
-		"managedFields": []any{entry(kube.FieldManager, "Apply", "own"), entry("a-controller", "Update", "token")},
-	}}}
-	if !isApplied(secret, "own") || isApplied(secret, "token") {
-		t.Errorf("got %t for its own key, and %t for the controller's", isApplied(secret, "own"), isApplied(secret, "token"))
-	}
-}
-
 func TestACommandThatShrinksAPoolCountsAsADeletion(t *testing.T) {
 	for command, want := range map[string]bool{
 		"kubectl scale machinedeployment md0 --replicas=0":    true,
@@ -47,5 +33,21 @@ func TestACommandThatShrinksAPoolCountsAsADeletion(t *testing.T) {
 		if got := deletes(command); got != want {
 			t.Errorf("%q: got %t", command, got)
 		}
+	}
+}
+
+func TestAJobThatGivesAScriptAnotherTargetDeletesMore(t *testing.T) {
+	unit := func(checksum, target string) []*unstructured.Unstructured {
+		pod := map[string]any{"metadata": map[string]any{"annotations": checksum}, "spec": map[string]any{"env": target}}
+		return []*unstructured.Unstructured{
+			{Object: map[string]any{"kind": "ConfigMap", "data": map[string]any{"run": "kubectl delete pvc $TARGET"}}},
+			{Object: map[string]any{"kind": "Job", "spec": map[string]any{"template": pod}}},
+		}
+	}
+	if !DeletesMore(unit("a", "none"), unit("a", "data")) {
+		t.Error("another target is not seen")
+	}
+	if DeletesMore(unit("a", "none"), unit("b", "none")) {
+		t.Error("running again counts as more")
 	}
 }

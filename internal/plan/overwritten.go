@@ -6,14 +6,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/release"
 )
 
@@ -23,7 +19,6 @@ var clusterSecret = regexp.MustCompile(`-(ca|cca|etcd|peer-etcd|proxy|sa|token|k
 // judgeSecret asks for consent where a Secret loses the content of a key, or is written over a cluster's keys. was is nil if it is new to the site.
 func (r *remover) judgeSecret(ctx context.Context, unit string, was *unstructured.Unstructured, will Located) error {
 	ref, from, to := will.Ref(), dataOf(was), dataOf(will.Unstructured)
-	maps.DeleteFunc(from, func(key, _ string) bool { _, stays := to[key]; return !stays && !isApplied(was, key) })
 	if unit == release.ClusterUnit || was != nil && maps.Equal(from, to) {
 		return nil
 	}
@@ -44,14 +39,6 @@ func (r *remover) judgeSecret(ctx context.Context, unit string, was *unstructure
 		}
 	}
 	return err
-}
-
-// isApplied reports whether an apply has put a key in a Secret. One that a controller has added stays.
-func isApplied(secret *unstructured.Unstructured, key string) bool {
-	entries := secret.GetManagedFields()
-	return len(entries) == 0 || slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
-		return kube.AppliedByCoppice(e) && e.FieldsV1 != nil && strings.Contains(e.FieldsV1.String(), strconv.Quote("f:"+key))
-	})
 }
 
 // judgeSchema asks for consent where a CRD loses a field. The API server drops that from every object of the kind.

@@ -68,7 +68,7 @@ type State interface {
 	Units() []*unstructured.Unstructured
 	// Unfinished reports whether Flux has yet to bring one of them to the release that it was last given.
 	Unfinished(unit *unstructured.Unstructured) bool
-	// Secrets returns those that coppice has applied for the units.
+	// Secrets returns those that coppice has applied for the units, with only the keys that it has applied.
 	Secrets(ctx context.Context) ([]Located, error)
 	// Inventory returns what a Kustomization or a HelmRelease has applied, as far as that is known, without Remote.
 	Inventory(owner Located) ([]Ref, error)

@@ -27,6 +27,9 @@ type Folder struct {
 	open bool
 }
 
+// borrows matches the files that may name others outside their folder: a kustomization, and a chart's dependencies.
+var borrows = regexp.MustCompile(`^([Kk]ustomization(\.|$)|(Chart|requirements)\.yaml$)`)
+
 // readme is no part of a folder, unless a kustomization reads it.
 const readme = "README.md"
 
@@ -101,7 +104,7 @@ func (c *Catalog) tree(dir string) Folder {
 			}
 			// A link that leads nowhere has only its name to count.
 			content, _ := fs.ReadFile(files, name)
-			if fmt.Fprintf(&text, "%s\n%s\n", name, content); !strings.HasPrefix(entry.Name(), "kustomization.") {
+			if fmt.Fprintf(&text, "%s\n%s\n", name, content); !borrows.MatchString(entry.Name()) {
 				return nil
 			}
 			remote, namesReadme = remote || remoteResource().Match(content), namesReadme || strings.Contains(string(content), readme)

@@ -3,6 +3,7 @@ package deployment
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,6 +132,12 @@ func (c *Cluster) withClusterValues(tree *values.Node) (*values.Node, error) {
 	}
 	return c.site.Catalog.FillPlaceholders(tree, inline), nil
 }
+
+// anyCommit matches the placeholder of the commit, and what stands in for it offline.
+var anyCommit = regexp.MustCompile(CommitPlaceholder + `|\b0{40}\b`)
+
+// HasCommit reports whether Sylva's scripts put the checkout's commit into a text.
+func HasCommit(text string) bool { return anyCommit.MatchString(text) }
 
 // FillPlaceholders replaces what Sylva's scripts do in an environment: by the installed value, or else by the chart's default.
 func (c *Catalog) FillPlaceholders(tree, installed *values.Node) *values.Node {

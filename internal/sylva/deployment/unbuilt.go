@@ -1,11 +1,15 @@
 package deployment
 
 import (
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/release"
 )
 
@@ -28,6 +32,17 @@ func (r *Release) unbuilt(u *Unit) (string, error) {
 	}
 	if release.Text(spec, "sourceRef", "name") != coreSource {
 		paths = append(paths, own)
+		components, _ := spec["components"].([]any)
+		for _, component := range components {
+			paths = append(paths, path.Join(own, fmt.Sprint(component)))
+		}
+		_, url, err := r.CoreRevision()
+		if err != nil {
+			return "", err
+		}
+		if slices.ContainsFunc(u.Inputs, func(o *unstructured.Unstructured) bool { return isCheckout(o, url) }) {
+			parts = append(parts, digestOf(r.Catalog.content(spec).read))
+		}
 	} else {
 		source, err := r.find(sourceAPI, release.Text(spec, "sourceRef", "kind"), coreSource)
 		if err != nil {
@@ -47,6 +62,10 @@ func (r *Release) unbuilt(u *Unit) (string, error) {
 		parts = append(parts, u.Folder.Digest)
 	}
 	paths = append(paths, r.Catalog.nestedPaths(u.Folder)...)
+	if cached(r.Catalog, "nests "+u.Folder.Digest, func() bool { return strings.Contains(u.Folder.Text, "sourceRef") }) {
+		// A variable or a patch may give the path of what is nested.
+		paths = append(paths, namedPath.FindAllString(codec.ToJSON([]any{u.Variables, u.Patches}), -1)...)
+	}
 	for i := 0; i < len(paths); i++ {
 		if tree := r.Catalog.tree(path.Clean(paths[i])); tree.Digest != "" {
 			parts = append(parts, tree.Digest)
@@ -61,6 +80,11 @@ func (r *Release) unbuilt(u *Unit) (string, error) {
 		return "", nil
 	}
 	return release.Hash(parts), nil
+}
+
+// isCheckout reports whether a source is the repository that Sylva's scripts run in. coreURL is that of sylva-core's own.
+func isCheckout(source *unstructured.Unstructured, coreURL string) bool {
+	return coreURL != "" && release.Text(source.Object, "spec", "url") == coreURL || HasCommit(release.Text(source.Object, "spec", "ref", "commit"))
 }
 
 // nestedPaths returns the paths of the checkout that the Kustomizations and HelmReleases in a folder may name.

@@ -3,7 +3,6 @@ package forecast
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
@@ -45,7 +44,7 @@ func (c *comparison) doubtChance() error {
 	if c.pivot {
 		return nil
 	}
-	if strings.Contains(codec.ToJSON(c.newFeed.Values), deployment.CommitPlaceholder) {
+	if deployment.HasCommit(codec.ToJSON(c.newFeed.Values)) {
 		c.doubt("its values have %s, so every commit may replace the machines", deployment.CommitPlaceholder)
 	}
 	next, varies := deployment.Variation{OtherPin: true, NextApply: true}, byChance.MatchString(identity(c.new.Given))

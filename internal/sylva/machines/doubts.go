@@ -122,7 +122,7 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 }
 
 // writtenWhole keys are for every node, so that no pool's own setting can be why one of them leaves a pool's machines alone.
-var writtenWhole = strings.Fields("ntp proxies registry_mirrors enable_longhorn air_gapped cis_profile agent_config_format additional_ca")
+var writtenWhole = strings.Fields("ntp proxies registry_mirrors enable_longhorn air_gapped cis_profile agent_config_format additional_ca default_node_class")
 
 // switchedOff reports whether a change would reach an object if a switch beside it, or above it, were on.
 func (e *Estimate) switchedOff(c values.Change) bool {

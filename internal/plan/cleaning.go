@@ -12,9 +12,10 @@ func (p *planner) noteCleaning(old, hosts []*unstructured.Unstructured) {
 		return release.Text(host.Object, "spec", "automatedCleaningMode") != "disabled"
 	}
 	var added, switched []string
+	own, foreign := byRef(old), byRef(p.before.ForeignHosts)
 	for _, host := range hosts {
-		switch was := find(old, RefOf(host)); {
-		case !cleaned(host), find(p.before.ForeignHosts, RefOf(host)) != nil:
+		switch was := own[RefOf(host)]; {
+		case !cleaned(host), foreign[RefOf(host)] != nil:
 		case was == nil:
 			added = append(added, host.GetName())
 		case !cleaned(was) && !keepsSystem(was):

@@ -35,9 +35,9 @@ func deletes(script string) bool {
 // DeletesMore reports whether a unit's objects get or change a script, a job or a policy of Kyverno's that deletes objects.
 // A new job with credentials counts too, since its image or a script elsewhere may do that.
 func DeletesMore(was, will []*unstructured.Unstructured) bool {
-	known := deletionsIn(was)
+	known, old := deletionsIn(was), byRef(was)
 	startsJob := slices.ContainsFunc(will, func(o *unstructured.Unstructured) bool {
-		return isJob(o) && hasCredentials(o) && find(was, RefOf(o)) == nil
+		return isJob(o) && hasCredentials(o) && old[RefOf(o)] == nil
 	})
 	return startsJob || slices.ContainsFunc(deletionsIn(will), func(text string) bool { return !slices.Contains(known, text) })
 }

@@ -48,16 +48,23 @@ func (r *remover) secrets(ctx context.Context) error {
 			r.add(unit, secret, pruned)
 		}
 	}
+	return r.secretEdits(ctx, secrets)
+}
+
+// secretEdits judges the Secrets that the release has against those that are there.
+func (r *remover) secretEdits(ctx context.Context, secrets []Located) (err error) {
+	existing := map[Ref]Located{}
+	for _, secret := range secrets {
+		existing[secret.Ref()] = secret
+	}
 	for _, will := range r.next.secrets {
-		var was *unstructured.Unstructured
-		unit := r.next.unitOf(will.Ref())
-		if i := slices.IndexFunc(secrets, func(old Located) bool { return old.Ref() == will.Ref() }); i >= 0 {
-			was = secrets[i].Unstructured
-			r.judgeOwners(unit, secrets[i], will.Unstructured)
+		unit, was := r.next.unitOf(will.Ref()), existing[will.Ref()]
+		if was.Unstructured != nil {
+			r.judgeOwners(unit, was, will.Unstructured)
 		} else if len(will.GetOwnerReferences()) > 0 {
 			r.markUnread(unit, Unread{Ref: will.Ref(), Edit: "it may exist already, and is then written over"})
 		}
-		err = cmp.Or(err, r.judgeSecret(ctx, unit, was, will))
+		err = cmp.Or(err, r.judgeSecret(ctx, unit, was.Unstructured, will))
 	}
 	return err
 }

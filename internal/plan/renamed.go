@@ -18,8 +18,9 @@ func withNewSecretNames(old, next []Content, salt release.Salt) []Content {
 		if will == nil {
 			continue
 		}
+		old := byRef(was.Objects)
 		for place, o := range will.Objects {
-			if RefOf(o).GroupKind() == secretKind && find(was.Objects, RefOf(o)) == nil {
+			if RefOf(o).GroupKind() == secretKind && old[RefOf(o)] == nil {
 				renamed[i].Objects = renameSecret(renamed[i].Objects, o, place, salt)
 			}
 		}

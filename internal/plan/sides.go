@@ -231,6 +231,15 @@ func allOfKind(objects []*unstructured.Unstructured, kind string) []*unstructure
 	return slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
 }
 
+// byRef is for many calls of find.
+func byRef(objects []*unstructured.Unstructured) map[Ref]*unstructured.Unstructured {
+	index := make(map[Ref]*unstructured.Unstructured, len(objects))
+	for _, o := range objects {
+		index[RefOf(o)] = o
+	}
+	return index
+}
+
 func find(objects []*unstructured.Unstructured, ref Ref) *unstructured.Unstructured {
 	if i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetName() == ref.Name && RefOf(o) == ref }); i >= 0 {
 		return objects[i]

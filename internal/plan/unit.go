@@ -40,10 +40,7 @@ func (p *planner) units() {
 
 func (p *planner) unit(name string, action Action, before, after []*unstructured.Unstructured) {
 	u := Unit{Name: name, Action: action}
-	old := map[Ref]*unstructured.Unstructured{}
-	for _, o := range before {
-		old[RefOf(o)] = o
-	}
+	old := byRef(before)
 	for _, o := range after {
 		ref := RefOf(o)
 		switch was := old[ref]; {

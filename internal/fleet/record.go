@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,7 +20,7 @@ func nextRecord(site *render.Site, c *render.Cluster, records map[string]live.Re
 	if c == site.Management() {
 		next.ID, next.Directory = cmp.Or(site.Settings.ID, old.ID), release.Hash(site.Dir)
 	}
-	if slices.Equal(next.Locked, old.Locked) && next.ID == old.ID && next.Directory == old.Directory {
+	if len(locks[c.Namespace].added)+len(locks[c.Namespace].lifted) == 0 && next.ID == old.ID && next.Directory == old.Directory {
 		return nil
 	}
 	return &next

@@ -14,6 +14,7 @@ import (
 
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/values"
 )
@@ -110,6 +111,15 @@ func TestWhatApplyOnlyRecordsIsAChange(t *testing.T) {
 		if got := strings.Join(r.Clusters[0].Recorded, " "); got != tc.want || r.Changes() != (tc.want != "") || r.NeedsConsent() {
 			t.Errorf("from %s to %s: got %+v", tc.before, tc.after, r.Clusters[0])
 		}
+	}
+}
+
+func TestALockThatAnotherCoversIsNotRecorded(t *testing.T) {
+	site := files{"values.yaml": dockerValues, "coppice.yaml": "locked: [management-cluster, management-cluster/md0]"}.site(t)
+	c := site.Management()
+	records := map[string]live.Record{c.Namespace: {Cluster: c.Name, Locked: []string{"management-cluster"}, Directory: release.Hash(site.Dir)}}
+	if next := nextRecord(site, c, records, locksOf(site, records)); next != nil {
+		t.Errorf("a plan without changes would record %+v", next)
 	}
 }
 

@@ -35,6 +35,8 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		shrinking  = "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: app}, spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}},"
 		autoscaler = "scaler: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a, namespace: app}, spec: {minReplicas: 3, scaleTargetRef: {name: set}}},"
 	)
+	const shrinker = "policy: {apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: one}, spec: {rules: [{mutate: {targets: [{kind: Deployment}]}}]}},"
+	uninstalling := strings.Replace(db, "{chart: {spec", "{upgrade: {remediation: {retries: 3, strategy: uninstall}}, chart: {spec", 1)
 	const emptySet = "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: app}, spec: {replicas: 0, " +
 		"persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: disk}}]}},"
 	for _, tc := range []struct {
@@ -64,6 +66,10 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		{strings.Replace(source, "tag: v1", "branch: main", 1), "enabled=true", "follow a branch", false},
 		{unit("a", policy), "objects.policy.kind=ClusterCleanupPolicy", "a policy that may delete objects", true},
 		{unit("a", policy), "objects.policy.spec.rules[0].generate.name=other", "spec.rules changes", true},
+		{unit("a", shrinker), "objects.policy.spec.rules[0].mutate.targets[0].kind=MachineDeployment", "job-deletes", true},
+		{uninstalling, "helmrelease_spec.values.persistence.storageClass=other", "upgrade.remediation.strategy is uninstall", true},
+		{uninstalling, "helmrelease_spec.chart.spec.version=2.0.0", "upgrade.remediation.strategy is uninstall", true},
+		{uninstalling, "helmrelease_spec.timeout=9m", "adds or deletes: a", false},
 		{unit("a", job), "objects.job.spec.suspend=false", "job-deletes", true},
 		{unit("a", volumeClaim), `objects.data.metadata.labels.cleanup\.kyverno\.io/ttl=1h`, "job-deletes", true},
 		{unit("a", shrinking, autoscaler), "objects.scaler.spec.minReplicas=1", "may shrink it", true},

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -69,6 +70,9 @@ func (r *remover) upgrade(ctx context.Context, unit string, was, will Located) e
 	if key == "" && specDiffers(was.Unstructured, will.Unstructured, "postRenderers") && dropsOrRenames(was.Unstructured, will.Unstructured) {
 		key, edit, likely = "postRenderers", "a post-renderer that drops or renames objects changes", true
 	}
+	if key == "" && uninstallsOnFailure(will.Unstructured) && (before != nil || after != nil || r.upgradesOtherwise(unit, was, will)) {
+		key, edit = "remediation", "its upgrade may fail, and upgrade.remediation.strategy is uninstall"
+	}
 	if key == "" {
 		r.markResumed(unit, was, will.Unstructured)
 		return nil
@@ -77,6 +81,18 @@ func (r *remover) upgrade(ctx context.Context, unit string, was, will Located) e
 	return r.doubt(ctx, unit, was, edit, func(ref Ref) bool {
 		return !r.offline() && (ref.GroupKind() != crdKind || strings.Contains(strings.ToLower(key), "crd") || key == "postRenderers")
 	})
+}
+
+// uninstallsOnFailure reports whether helm-controller answers a failed upgrade by uninstalling the chart.
+func uninstallsOnFailure(chart *unstructured.Unstructured) bool {
+	return release.Text(chart.Object, "spec", "upgrade", "remediation", "strategy") == string(helmv2.UninstallRemediationStrategy)
+}
+
+// upgradesOtherwise reports whether Helm upgrades a chart whose values stay, or starts to remediate an upgrade that may have failed.
+func (r *remover) upgradesOtherwise(unit string, was, will Located) bool {
+	edit := r.out.Edited[unit]
+	return edit != nil && len(edit.versions) > 0 || specDiffers(was.Unstructured, will.Unstructured, "postRenderers") ||
+		specDiffers(was.Unstructured, will.Unstructured, "commonMetadata") || !uninstallsOnFailure(was.Unstructured)
 }
 
 func dropsOrRenames(charts ...*unstructured.Unstructured) bool {

@@ -46,6 +46,15 @@ func isJob(o *unstructured.Unstructured) bool {
 	return slices.Contains([]string{"Job", "CronJob", "Pod"}, o.GetKind())
 }
 
+// mutatesMachines reports whether an object is a policy or a webhook that edits pools or hosts.
+func mutatesMachines(o *unstructured.Unstructured) bool {
+	if kind := o.GetKind(); !strings.HasSuffix(kind, "Policy") && kind != "MutatingWebhookConfiguration" {
+		return false
+	}
+	rules := fmt.Sprint(o.GetKind(), o.Object["spec"], o.Object["webhooks"])
+	return strings.Contains(strings.ToLower(rules), "mutat") && machineName.MatchString(rules)
+}
+
 // credentials matches the fields by which a printed pod gets an account or a Secret.
 var credentials = regexp.MustCompile(`\b(serviceAccount(Name)?|secret(Name|Ref|KeyRef)?|hostPath):`)
 
@@ -59,6 +68,8 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 		switch kind := o.GetKind(); {
 		case strings.HasSuffix(kind, "CleanupPolicy"), strings.HasSuffix(kind, "DeletingPolicy"):
 			found = append(found, fmt.Sprint(o.Object["spec"]))
+		case mutatesMachines(o):
+			found = append(found, fmt.Sprint(o.Object["spec"], o.Object["webhooks"]))
 		case isJob(o):
 			if spec := fmt.Sprint(o.Object["spec"]); slices.ContainsFunc(append(textsOf(o), spec), deletes) {
 				found = append(found, spec+o.GetAnnotations()[HookAnnotation])

@@ -20,7 +20,12 @@ type Holding struct {
 	Namespace string
 	// Variables is the object, if it is a ConfigMap or a Secret.
 	Variables *unstructured.Unstructured
+	// writers are the units that write to it, if it is a Kustomization or a Helm release on any cluster.
+	writers []writer
 }
+
+// writer is a unit, in words, and its cluster's namespace.
+type writer struct{ by, namespace string }
 
 // HoldingsOf returns what releases hold on the management cluster, where an
 // object can move from one of them to another. They are only built once it is asked.
@@ -33,17 +38,22 @@ func HoldingsOf(releases iter.Seq[*release.Release]) Holdings {
 				if ref.Remote != "" || found[0].unit == release.ClusterUnit {
 					continue
 				}
-				held := Holding{By: "unit " + found[0].unit + " of " + r.Cluster, Namespace: r.Namespace}
+				held := Holding{By: "unit " + found[0].unit + " of " + r.Cluster, Namespace: r.Namespace, writers: holdings[ref].writers}
 				if kind := ref.GroupKind(); kind == configMapKind || kind == secretKind {
 					held.Variables = found[0].object
 				}
 				holdings[ref] = held
 			}
+			for keeper, units := range c.writers() {
+				held := holdings[keeper]
+				held.writers = append(held.writers, writer{"unit " + units[0] + " of " + r.Cluster, r.Namespace})
+				holdings[keeper] = held
+			}
 		}
 		return holdings
 	})
 	return func(ref Ref) Holding {
-		if ref.Remote != "" {
+		if ref.Remote != "" && ref.GroupKind() != kustomizationKind && ref.Group != helmGroup {
 			return Holding{}
 		}
 		return all()[ref]

@@ -141,9 +141,13 @@ func (r *remover) units(ctx context.Context) error {
 			return err
 		}
 	}
+	writers := r.next.writers()
 	for _, u := range r.next.release.Units {
 		if u.Name == release.ClusterUnit {
 			continue
+		}
+		if old[u.Name] == nil || !sameContent(old[u.Name], r.next.kustomizations[u.Name]) {
+			r.refuseContested(u, writers)
 		}
 		if err := r.edits(ctx, u, old[u.Name]); err != nil {
 			return err

@@ -28,6 +28,14 @@ func TestTheOSOfAUsedHostStaysOnItsDisk(t *testing.T) {
 	}
 }
 
+func TestAnOfflinePlanCannotTellWhichDiskNewHintsChoose(t *testing.T) {
+	dir := files{"values.yaml": metalValues()}.write(t)
+	r := offline(t, load(t, dir, ""), load(t, dir, onHost(0, "bmh_spec.rootDeviceHints.serialNumber=S2")), "")
+	if said := fmt.Sprint(r.Clusters[0].Limits); !r.Incomplete() || !strings.Contains(said, "even one with data: host0") {
+		t.Errorf("got %s", said)
+	}
+}
+
 func TestAPlanSaysThatAUsedHostLeavesWithItsDisks(t *testing.T) {
 	dir := files{"values.yaml": metalValues()}.write(t)
 	const leaves, note = "cluster.baremetal_hosts.host5=null", "the host host5 is switched off and removed. Its disks keep their data"

@@ -58,10 +58,43 @@ func (r *remover) refuseContested(u release.Unit, writers map[Ref][]string) {
 				}
 			}
 		}
-		contested := refusal{code: "contested", message: fmt.Sprintf(
-			"%s is written by %s, and each would delete what the other has installed: give one of them another name", keeper, Names(all))}
-		if len(all) > 1 && !slices.Contains(r.editOf(u).refused, contested) {
-			r.editOf(u).refused = append(r.editOf(u).refused, contested)
+		if len(all) > 1 {
+			r.editOf(u).refuseShared(keeper, all)
 		}
 	}
+}
+
+func (e *UnitEdit) refuseShared(keeper Ref, writers []string) {
+	contested := refusal{code: "contested", message: fmt.Sprintf(
+		"%s is written by %s, and each would delete what the other has installed: give one of them another name", keeper, Names(writers))}
+	if !slices.Contains(e.refused, contested) {
+		e.refused = append(e.refused, contested)
+	}
+}
+
+// RefuseContested blocks a unit of another program's that starts to share a Helm release or a Kustomization.
+// was is nil for a new unit. all builds every unit by name, and is only called for one that has a new installer.
+func (r *Removal) RefuseContested(unit string, was, will *Built, all func() map[string]*Built) {
+	for _, keeper := range will.keepers() {
+		if slices.Contains(was.keepers(), keeper) {
+			continue
+		}
+		var writers []string
+		for name, other := range all() {
+			if slices.Contains(other.keepers(), keeper) {
+				writers = append(writers, "unit "+name)
+			}
+		}
+		if slices.Sort(writers); len(writers) > 1 {
+			r.Edited[unit] = cmp.Or(r.Edited[unit], &UnitEdit{})
+			r.Edited[unit].refuseShared(keeper, writers)
+		}
+	}
+}
+
+func (b *Built) keepers() []Ref {
+	if b == nil {
+		return nil
+	}
+	return b.contents().keepersOf(b.Kustomization.GetName())
 }

@@ -103,6 +103,7 @@ func (p *planner) hostBlockers() {
 	p.addressBlockers(allOfKind(after, "IPPool"), candidates)
 	p.hardwareBlockers(candidates)
 	p.movedSystems(candidates)
+	p.limitRootHints(old, hosts)
 	p.noteDroppedDisks(old, hosts)
 	p.noteCleaning(old, hosts)
 	if len(hosts)+len(removed) == 0 && !p.before.Live {

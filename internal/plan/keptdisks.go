@@ -33,6 +33,21 @@ func (p *planner) noteDroppedDisks(old, hosts []*unstructured.Unstructured) {
 	}
 }
 
+// limitRootHints names the hosts whose rootDeviceHints change, in a plan that knows no disks.
+func (p *planner) limitRootHints(old, hosts []*unstructured.Unstructured) {
+	var names []string
+	had := byRef(old)
+	for _, host := range hosts {
+		if was := had[RefOf(host)]; was != nil && specDiffers(was, host, "rootDeviceHints") {
+			names = append(names, host.GetName())
+		}
+	}
+	if len(names) > 0 && !p.before.Live {
+		p.out.AddLimits(Limit{Code: "root-disk-unread", MayHideChange: true, Message: "these hosts get other rootDeviceHints, " +
+			"and their next machine's OS is written over whichever disk those choose, even one with data: " + Names(names)})
+	}
+}
+
 // movedSystems blocks new rootDeviceHints that choose another disk of a used host. Its old
 // system and config drive would stay beside the new ones, and the new disk may hold data.
 func (p *planner) movedSystems(candidates []candidate) {

@@ -20,9 +20,9 @@ func (c *comparison) doubtOtherMachines() error {
 		}
 		switch {
 		case change.name == release.ClusterUnit || change.name == hostsUnit:
-		case differs(makesMachines):
+		case differs(makesMachines), change.was == nil && differs(isClusterChart):
 			c.doubt("the unit %s changes what machines are made from, and only those of the unit cluster are judged", change.name)
-		case change.was != nil && differs(makesClusters):
+		case differs(makesClusters):
 			c.unseen("workload-left-out", "the unit %s changes, and has workload clusters that are not planned", change.name)
 		}
 	}
@@ -49,8 +49,16 @@ func makesMachines(o *unstructured.Unstructured) bool {
 	return strings.HasSuffix(o.GroupVersionKind().Group, "cluster.x-k8s.io") || o.GetKind() == "BareMetalHost" || plan.SpellsOutMachines(o)
 }
 
+func chartOf(o *unstructured.Unstructured) string {
+	return release.Text(o.Object, "spec", "chart", "spec", "chart")
+}
+
+// isClusterChart reports whether an object installs the chart of the unit cluster. Helm takes over the objects that exist.
+func isClusterChart(o *unstructured.Unstructured) bool {
+	return strings.HasSuffix(chartOf(o), "sylva-capi-cluster")
+}
+
 func makesClusters(o *unstructured.Unstructured) bool {
-	chart := release.Text(o.Object, "spec", "chart", "spec", "chart")
-	return strings.HasSuffix(chart, "sylva-capi-cluster") || strings.HasSuffix(chart, sharedUnit) || len(release.Map(o.Object, "spec", "values", "workload_cluster_teams")) > 0 ||
+	return isClusterChart(o) || strings.HasSuffix(chartOf(o), sharedUnit) || len(release.Map(o.Object, "spec", "values", "workload_cluster_teams")) > 0 ||
 		slices.Contains([]string{"SylvaWorkloadCluster", "SylvaUnitsRelease", "SylvaUnitsReleaseTemplate"}, o.GetKind())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
@@ -44,6 +45,22 @@ func (c *comparison) addRemovals(ctx context.Context, before *plan.Before, after
 	if len(unbuilt) > 0 {
 		c.unseen("unit-unbuilt", "these units change, and cannot be built from the checkout alone, so what Flux prunes of them is not known: %s", plan.Names(unbuilt))
 	}
+}
+
+// refuseContested blocks a unit that takes over another's Helm release or Kustomization.
+func (c *comparison) refuseContested(before *plan.Before) error {
+	units, err := c.new.Units()
+	all := sync.OnceValue(func() map[string]*plan.Built {
+		built := map[string]*plan.Built{}
+		for _, u := range units {
+			built[u.Name] = (&builtUnit{u, c.new.Content(u)}).forPlan()
+		}
+		return built
+	})
+	for _, change := range c.changed {
+		before.RefuseContested(change.name, change.was.forPlan(), change.will.forPlan(), all)
+	}
+	return err
 }
 
 // addLosses keeps what needs consent. No live plan reads a chart's objects either, so what is likely to lose some needs it too.

@@ -52,7 +52,11 @@ func (s *Sides) checkRestored(ctx context.Context) {
 	if !isRevision {
 		return
 	}
-	for _, dir := range revision.Deleted(ctx, rev, realPaths(s.addedWorkloads())...) {
+	added := realPaths(s.addedWorkloads())
+	for _, dir := range revision.Shallow(ctx, added...) {
+		s.hide("cluster-restored", "%s is taken for a new cluster, and this shallow clone cannot tell whether it was removed before and still runs. Fetch the whole history", shown(dir))
+	}
+	for _, dir := range revision.Deleted(ctx, rev, added...) {
 		s.hide("cluster-restored", "%s was removed before %s, and is taken for a new cluster. If it still runs, only a live plan sees what becomes of its machines", shown(dir), s.opts.From)
 	}
 }

@@ -72,6 +72,7 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		{uninstalling, "helmrelease_spec.timeout=9m", "adds or deletes: a", false},
 		{unit("a", job), "objects.job.spec.suspend=false", "job-deletes", true},
 		{unit("a", volumeClaim), `objects.data.metadata.labels.cleanup\.kyverno\.io/ttl=1h`, "job-deletes", true},
+		{unit("a", volumeClaim), `kustomization_spec.commonMetadata.labels.cleanup\.kyverno\.io/ttl=1h`, "job-deletes", true},
 		{unit("a", shrinking, autoscaler), "objects.scaler.spec.minReplicas=1", "may shrink it", true},
 		{unit("a", strings.Replace(shrinking, "name: set,", "name: set, labels: {kustomize.toolkit.fluxcd.io/reconcile: disabled},", 1)),
 			"objects.set.metadata.labels=null", "Flux has left it alone", true},
@@ -100,6 +101,45 @@ func TestAChartsValuesAreJudgedWhereverTheyAre(t *testing.T) {
 	}
 	requireBlocked(t, offline(t, withSettings("a: 1"), withSettings("persistence: {enabled: false}"), ""), "", "its value persistence.enabled changes")
 	requireBlocked(t, offline(t, withSettings(claim), withSettings("a: 1"), ""), "", "objects leave its values")
+}
+
+func TestAVariableHidesNoClaimOfAStatefulSet(t *testing.T) {
+	set := func(policy, size string) string {
+		return strings.Replace(unit("a", "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: app}, spec: {replicas: 2, "+
+			"persistentVolumeClaimRetentionPolicy: {whenDeleted: '"+policy+"', whenScaled: '"+policy+"'}, "+
+			"volumeClaimTemplates: [{metadata: {name: disk}, spec: {resources: {requests: {storage: '"+size+"'}}}}]}},"),
+			"enabled", "kustomization_spec: {postBuild: {substituteFrom: [{kind: ConfigMap, name: outside}]}}, enabled", 1)
+	}
+	planned := func(units, edit string) *Result {
+		dir := siteOf(t, units, "", "")
+		return offline(t, load(t, dir, ""), load(t, dir, "units.a."+edit), "")
+	}
+	requireFates(t, planned(set("Delete", "${SIZE}"), "enabled=false"), "!PersistentVolumeClaim app/disk-set-0; !PersistentVolumeClaim app/disk-set-1; StatefulSet app/set")
+	for _, edit := range []string{"enabled=false", "objects.set.spec.replicas=1"} {
+		requireBlocked(t, planned(set("${POLICY}", "1Gi"), edit), "", "takes variables from an object that the site does not spell out")
+	}
+}
+
+func TestAProviderThatChangesElsewhereIsNotJudged(t *testing.T) {
+	const reading = "  capi: {kustomization_spec: {postBuild: {substituteFrom: [{kind: ConfigMap, name: versions}]}}}\n"
+	settings := func(name string) string {
+		return "  a: {enabled: true, runs_on: management, objects: {o: {apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", namespace: sylva-system}, data: {V: v1.14.2}}}}\n"
+	}
+	for _, tc := range []struct {
+		management, edge string
+		unjudged         bool
+	}{
+		{reading, settings("versions"), true},
+		{reading, settings("other"), false},
+		{"", "  a: {enabled: true, runs_on: management, version: v1.14.2, providers: {CoreProvider: {name: cluster-api, namespace: capi-system}}}\n", true},
+		{"  capi-operator: {helmrelease_spec: {values: {core: {cluster-api: {version: v1.14.2}}}}}\n", "", true},
+	} {
+		edited := func(units string) string { return strings.Replace(units, "v1.14.2", "v1.15.0", 1) }
+		r := offline(t, load(t, siteOf(t, tc.management, tc.edge, ""), ""), load(t, siteOf(t, edited(tc.management), edited(tc.edge), ""), ""), "")
+		if r.HasUnjudgedEdit() != tc.unjudged {
+			t.Errorf("%s%s: got %v and %v", tc.management, tc.edge, r.Clusters[0].Limits, r.Clusters[1].Limits)
+		}
+	}
 }
 
 func TestACRDCannotLoseTheVersionThatItStores(t *testing.T) {

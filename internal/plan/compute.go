@@ -87,6 +87,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.removals()
 	p.limitUnread()
 	p.limitScripts()
+	p.limitOtherProviders()
 	p.limitSpelledMachines()
 	p.limitBranches()
 	p.doubtCloud()

@@ -21,6 +21,8 @@ var (
 	// kubectlEdit matches a command that changes an object, and machineName a name for a pool or a host.
 	kubectlEdit = regexp.MustCompile(`\bkubectl\b(.|\\\n)*\b(scale|patch|replace|apply|annotate|label|set)\b`)
 	machineName = regexp.MustCompile(`(?i)\b(machine\w*|\w*controlplanes?|baremetalhosts?|bmh|md|kcp)\b`)
+	// timeToLive matches the label by which Kyverno deletes an object. A spec may put it on others.
+	timeToLive = regexp.MustCompile(`cleanup\.kyverno\.io(/|~1)ttl\W+(value\W+)?[\w:-]*`)
 )
 
 // deletes reports whether a script may delete something, or change machines.
@@ -81,7 +83,7 @@ func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 				}
 			}
 		}
-		if ttl := release.Text(o.Object, "metadata", "labels", "cleanup.kyverno.io/ttl"); ttl != "" {
+		for _, ttl := range timeToLive.FindAllString(fmt.Sprint(o.GetLabels(), o.Object["spec"]), -1) {
 			found = append(found, RefOf(o).String()+ttl)
 		}
 	}

@@ -26,7 +26,7 @@ func (p *Plan) Incomplete() bool { return p.hasLimit(mayHideChange) }
 func mayHideChange(l Limit) bool { return l.MayHideChange }
 
 // unjudgedEdits are the codes of the limits that stand for an edit of a cluster's values, directory or chart.
-var unjudgedEdits = []string{"workload-left-out", "new-side-only", "cluster-removed", "cluster-restored", "chart-uncommitted", "scripts-differ", "delivery-changed", "machines-in-chart"}
+var unjudgedEdits = []string{"workload-left-out", "new-side-only", "cluster-removed", "cluster-restored", "chart-uncommitted", "scripts-differ", "delivery-changed", "machines-in-chart", "provider-elsewhere"}
 
 // HasUnjudgedEdit reports whether the plan sees that a cluster is edited, and cannot tell what becomes of its machines.
 func (p *Plan) HasUnjudgedEdit() bool {

@@ -141,6 +141,11 @@ func (r *remover) units(ctx context.Context) error {
 			return err
 		}
 	}
+	for name := range old {
+		if r.next.kustomizations[name] == nil {
+			r.markUnreadVariables(release.Unit{Name: name}, old)
+		}
+	}
 	writers := r.next.writers()
 	for _, u := range r.next.release.Units {
 		if u.Name == release.ClusterUnit {

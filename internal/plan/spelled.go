@@ -16,16 +16,21 @@ import (
 
 // claimsOfSet returns the claims that a StatefulSet has once it has settled. Any other object has none.
 func claimsOfSet(o *unstructured.Unstructured) (claims []*unstructured.Unstructured) {
-	var set appsv1.StatefulSet
-	if RefOf(o).GroupKind() != statefulSetKind || runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &set) != nil {
+	if RefOf(o).GroupKind() != statefulSetKind {
 		return nil
+	}
+	// Any field may be a variable without a value, so only the numbers are read, and count as their defaults then.
+	var set appsv1.StatefulSet
+	numbers := map[string]any{"replicas": release.At(o.Object, "spec", "replicas"), "ordinals": release.At(o.Object, "spec", "ordinals")}
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(numbers, &set.Spec) != nil {
+		set = appsv1.StatefulSet{}
 	}
 	// One claim is enough to need consent, and a mistyped number must not use up the memory.
 	const most = 10000
 	first, replicas := ordinalsOf(&set)
-	for _, template := range set.Spec.VolumeClaimTemplates {
+	for _, template := range release.Maps(o.Object, "spec", "volumeClaimTemplates") {
 		for i := max(0, replicas-most); i < replicas; i++ {
-			claims = append(claims, namedClaim(set.Namespace, fmt.Sprintf("%s-%s-%d", template.Name, set.Name, first+i)))
+			claims = append(claims, namedClaim(o.GetNamespace(), fmt.Sprintf("%s-%s-%d", release.Text(template, "metadata", "name"), o.GetName(), first+i)))
 		}
 	}
 	return claims

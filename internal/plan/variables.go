@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -67,12 +68,12 @@ func (r *remover) sharedVariables(ctx context.Context, u release.Unit) (unread e
 }
 
 // markUnreadVariables records the objects with data that rest on variables which the site does not hold, if those may change.
-// old has the units' Kustomizations as they are.
+// old has the units' Kustomizations as they are. A unit that goes has only its name.
 func (r *remover) markUnreadVariables(u release.Unit, old map[string]*unstructured.Unstructured) {
-	if !r.offline() || u.Spec.PostBuild == nil {
+	if !r.offline() {
 		return
 	}
-	was, will := old[u.Name], r.next.kustomizations[u.Name]
+	was, will := old[u.Name], cmp.Or(r.next.kustomizations[u.Name], old[u.Name])
 	isUnread := func(from map[string]any) bool {
 		ref := Ref{Kind: release.Text(from, "kind"), Namespace: will.GetNamespace(), Name: release.Text(from, "name")}
 		return r.holder(ref) == "" && r.state.(assumed).object(ref) == nil
@@ -88,7 +89,7 @@ func (r *remover) markUnreadVariables(u release.Unit, old map[string]*unstructur
 	uses := func(part any) bool { return strings.Contains(fmt.Sprint(part), "${") }
 	patched := uses(release.At(was.Object, "spec", "patches")) || uses(release.At(will.Object, "spec", "patches"))
 	for _, o := range slices.Concat(written, u.Objects) {
-		if !MayHoldData(o) && !isOperators(RefOf(o)) && !dropsClaims(o) {
+		if !MayHoldData(o) && !isOperators(RefOf(o)) && release.At(o.Object, "spec", "persistentVolumeClaimRetentionPolicy") == nil {
 			continue
 		}
 		alike := func(other *unstructured.Unstructured) bool { return rollout.Equal(validated(o), validated(other)) }

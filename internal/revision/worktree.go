@@ -92,6 +92,19 @@ func Gaps(ctx context.Context, paths ...string) []string {
 	return slices.Sorted(maps.Keys(gaps))
 }
 
+// Shallow returns those of some directories that are in a clone with only a part of its history.
+func Shallow(ctx context.Context, dirs ...string) (shallow []string) {
+	for top, names := range byWorkTree(dirs) {
+		if answer, _ := gitLine(ctx, top, "rev-parse", "--is-shallow-repository"); answer == "true" {
+			for _, name := range names {
+				shallow = append(shallow, filepath.Join(top, name))
+			}
+		}
+	}
+	slices.Sort(shallow)
+	return shallow
+}
+
 // Deleted returns those of some directories from which a commit up to rev has deleted a file.
 func Deleted(ctx context.Context, rev string, dirs ...string) (deleted []string) {
 	for top, names := range byWorkTree(dirs) {

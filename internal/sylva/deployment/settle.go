@@ -1,11 +1,15 @@
 package deployment
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"maps"
+	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -140,16 +144,26 @@ func (r *Release) leaves() (helm.Facts, error) {
 	known, err := r.HasStatusFact()
 	for _, o := range r.Objects {
 		facts = append(facts, asStored(o))
-		if o.GetKind() != "Kustomization" || o.GetName() != statusUnit || known {
-			continue
-		}
-		// Its patch is the ConfigMap that says which one-shot units are done.
-		for _, patch := range release.Maps(o.Object, "spec", "patches") {
-			data := release.Map(codec.FromYAML(release.Text(patch, "patch")), "data")
-			facts = append(facts, map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
-		}
+	}
+	if record := r.record(); record != nil && !known {
+		facts = append(facts, map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": record})
 	}
 	return facts, err
+}
+
+// OneShots returns the units that the release records as done, so that the next one leaves them out.
+func (r *Release) OneShots() []string {
+	return codec.SortedKeys(codec.FromYAML(release.Text(r.record(), "one-shot-units")))
+}
+
+// record returns the data of the ConfigMap that says which one-shot units are done. It may be nil.
+func (r *Release) record() map[string]any {
+	for _, o := range r.Objects {
+		if patches := release.Maps(o.Object, "spec", "patches"); o.GetKind() == "Kustomization" && o.GetName() == statusUnit && len(patches) > 0 {
+			return release.Map(codec.FromYAML(release.Text(patches[0], "patch")), "data")
+		}
+	}
+	return nil
 }
 
 // HasStatusFact reports whether the facts say how far the release's installation has come.
@@ -158,13 +172,22 @@ func (r *Release) HasStatusFact() (bool, error) {
 	return len(status) > 0, err
 }
 
-// asStored returns an object as an API server gives it back.
+// pinnedPassword matches a password that the chart has drawn. With randomness pinned, all are the same.
+var pinnedPassword = regexp.MustCompile(`(?m)^ +[\w-]+: a{64}$`)
+
+// asStored returns an object as an API server gives it back. Each password that the chart keeps gets a value of its own.
 func asStored(o *unstructured.Unstructured) map[string]any {
 	if o.GetKind() != "Secret" {
 		return o.Object
 	}
 	stored, data := maps.Clone(o.Object), map[string]any{}
 	for key, value := range Data(o) {
+		if o.GetName() == valuesObject {
+			value = pinnedPassword.ReplaceAllStringFunc(value, func(line string) string {
+				name, _, _ := strings.Cut(line, ":")
+				return fmt.Sprintf("%s: p%x", name, sha256.Sum256([]byte(o.GetNamespace()+name)))
+			})
+		}
 		data[key] = base64.StdEncoding.EncodeToString([]byte(value))
 	}
 	delete(stored, "stringData")

@@ -96,6 +96,7 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 	if err == nil && !c.pivot {
 		c.addRemovals(ctx, pair.Before, after)
 		c.doubtLosses(pair.Before)
+		c.limitOneShots(before)
 		err = c.refuseContested(pair.Before)
 	}
 	pair.After.Doubts = c.doubts

@@ -47,6 +47,16 @@ func (c *comparison) addRemovals(ctx context.Context, before *plan.Before, after
 	}
 }
 
+// limitOneShots names the running units that become one-shot. A later plan takes them for gone already.
+func (c *comparison) limitOneShots(before []plan.Content) {
+	known := c.old.OneShots()
+	for _, name := range c.new.OneShots() {
+		if plan.FindUnit(before, name) != nil && !slices.Contains(known, name) {
+			c.unseen("one-shot-units", "the unit %s becomes one-shot, so the apply after this one removes it, and Flux may prune all that it has made", name)
+		}
+	}
+}
+
 // refuseContested blocks a unit that takes over another's Helm release or Kustomization.
 func (c *comparison) refuseContested(before *plan.Before) error {
 	units, err := c.new.Units()

@@ -24,7 +24,7 @@ func TestAStuckPoolIsNamed(t *testing.T) {
 		"spec": map[string]any{"pool": map[string]any{"name": "primary"}}, "status": map[string]any{"errorMessage": "exhausted"},
 	}}}
 	for want, c := range map[string]Cluster{
-		"1 old to go":           {Hosts: host("m", "")},
+		"machines ready":        {Hosts: host("m", "")},
 		"md0 needs a free host": {Hosts: host("other", "")},
 		"md0 needs a free host, and h is registering: no BMC": {Hosts: host("", "no BMC")},
 		"md0 cannot provision host h: no image":               {Hosts: host("m", "no image")},

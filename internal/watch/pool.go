@@ -132,14 +132,16 @@ func (c *Cluster) deploymentPool(md *clusterv1.MachineDeployment) Pool {
 	p := Pool{Name: PoolName(md), Deployment: md, Observed: md.Status.ObservedGeneration == md.Generation, Desired: int(ptr.Deref(md.Spec.Replicas, 1))}
 	// With OnDelete, outdated machines stay until someone deletes them.
 	rolls := md.Spec.Rollout.Strategy.Type != clusterv1.OnDeleteMachineDeploymentStrategyType
+	// A machine can be read before its set is. That does not make it old.
+	setUnread := false
 	exact := p.count(c,
 		func(m *clusterv1.Machine) bool { return m.Labels[clusterv1.MachineDeploymentNameLabel] == md.Name },
 		func(m *clusterv1.Machine) bool {
-			return rolls && !slices.ContainsFunc(c.Sets, func(set clusterv1.MachineSet) bool {
-				return metav1.IsControlledBy(m, &set) && len(SetDifferences(md, &set)) == 0
-			})
+			i := slices.IndexFunc(c.Sets, func(set clusterv1.MachineSet) bool { return metav1.IsControlledBy(m, &set) })
+			setUnread = setUnread || rolls && i < 0
+			return rolls && i >= 0 && len(SetDifferences(md, &c.Sets[i])) > 0
 		})
-	p.Settled = exact && p.Observed &&
+	p.Settled = exact && !setUnread && p.Observed &&
 		int(ptr.Deref(md.Status.Replicas, 0)) == p.Desired && int(ptr.Deref(md.Status.AvailableReplicas, 0)) == p.Desired &&
 		(!rolls || !meta.IsStatusConditionTrue(md.Status.Conditions, clusterv1.RollingOutCondition))
 	return p

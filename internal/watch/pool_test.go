@@ -64,6 +64,7 @@ func TestPoolsAwaited(t *testing.T) {
 			},
 			"",
 		},
+		"a machine that is read before its set": {func(c *Cluster) { c.Sets = nil }, "pool md0 (2 of 2 machines ready)"},
 		"status dropped by a move": {
 			func(c *Cluster) {
 				c.Machines[0].Status, c.Machines[1].Status = clusterv1.MachineStatus{}, clusterv1.MachineStatus{}

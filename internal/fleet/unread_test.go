@@ -37,6 +37,9 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 	)
 	const shrinker = "policy: {apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: one}, spec: {rules: [{mutate: {targets: [{kind: Deployment}]}}]}},"
 	uninstalling := strings.Replace(db, "{chart: {spec", "{upgrade: {remediation: {retries: 3, strategy: uninstall}}, chart: {spec", 1)
+	with := func(spec, object string) string {
+		return strings.Replace(unit("a", object), "enabled", "kustomization_spec: {"+spec+"}, enabled", 1)
+	}
 	const emptySet = "set: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: app}, spec: {replicas: 0, " +
 		"persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: disk}}]}},"
 	for _, tc := range []struct {
@@ -73,6 +76,8 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		{unit("a", job), "objects.job.spec.suspend=false", "job-deletes", true},
 		{unit("a", volumeClaim), `objects.data.metadata.labels.cleanup\.kyverno\.io/ttl=1h`, "job-deletes", true},
 		{unit("a", volumeClaim), `kustomization_spec.commonMetadata.labels.cleanup\.kyverno\.io/ttl=1h`, "job-deletes", true},
+		{with("postBuild: {substitute: {NAME: old}}", strings.Replace(job, "pvc, data", "pvc, '${NAME}'", 1)), "kustomization_spec.postBuild.substitute.NAME=data", "job-deletes", true},
+		{with("ignore: [{paths: [/spec/replicas]}]", shrinking), "kustomization_spec.ignore=null", "fields that it has ignored", true},
 		{unit("a", shrinking, autoscaler), "objects.scaler.spec.minReplicas=1", "may shrink it", true},
 		{unit("a", strings.Replace(shrinking, "name: set,", "name: set, labels: {kustomize.toolkit.fluxcd.io/reconcile: disabled},", 1)),
 			"objects.set.metadata.labels=null", "Flux has left it alone", true},
@@ -132,12 +137,23 @@ func TestAProviderThatChangesElsewhereIsNotJudged(t *testing.T) {
 		{reading, settings("versions"), true},
 		{reading, settings("other"), false},
 		{"", "  a: {enabled: true, runs_on: management, version: v1.14.2, providers: {CoreProvider: {name: cluster-api, namespace: capi-system}}}\n", true},
+		{"  capi-operator: {helm_secret_values: {core: {cluster-api: {version: v1.14.2}}}}\n", "", true},
 		{"  capi-operator: {helmrelease_spec: {values: {core: {cluster-api: {version: v1.14.2}}}}}\n", "", true},
 	} {
 		edited := func(units string) string { return strings.Replace(units, "v1.14.2", "v1.15.0", 1) }
 		r := offline(t, load(t, siteOf(t, tc.management, tc.edge, ""), ""), load(t, siteOf(t, edited(tc.management), edited(tc.edge), ""), ""), "")
 		if r.HasUnjudgedEdit() != tc.unjudged {
 			t.Errorf("%s%s: got %v and %v", tc.management, tc.edge, r.Clusters[0].Limits, r.Clusters[1].Limits)
+		}
+	}
+}
+
+func TestANewClustersJobMayRunOnTheManagementCluster(t *testing.T) {
+	job := unit("a", "job: {apiVersion: batch/v1, kind: Job, metadata: {name: job, namespace: app}, spec: {template: {command: [kubectl, delete, pvc, data]}}},")
+	before := files{"values.yaml": plainCluster + "units:\n  kyverno: {enabled: false}\n"}.site(t)
+	for units, incomplete := range map[string]bool{job: false, strings.Replace(job, "enabled", "runs_on: management, enabled", 1): true} {
+		if r := offline(t, before, load(t, siteOf(t, "", units, ""), ""), ""); r.Incomplete() != incomplete {
+			t.Errorf("%s: got %v", units, r.Clusters[1].Limits)
 		}
 	}
 }

@@ -62,6 +62,7 @@ func (r *remover) upgrade(ctx context.Context, unit string, was, will Located) e
 	if err := r.dropFromValues(ctx, unit, was, will, before, after); err != nil {
 		return err
 	}
+	r.markOperatorValues(unit, will, before, after)
 	key, likely := shedding(before, after)
 	if key == "" && specDiffers(was.Unstructured, will.Unstructured, "chart", "spec", "valuesFiles") {
 		key = "valuesFiles"

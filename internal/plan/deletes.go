@@ -140,33 +140,60 @@ func SpellsOutMachines(o *unstructured.Unstructured) bool {
 	return false
 }
 
+// meetsExisting reports whether a unit runs on a cluster that exists. Of a new cluster's, those that the user puts on the management cluster do.
+// The commands of the unit cluster run on new machines only.
+func (p *planner) meetsExisting(unit string) bool {
+	if unit == release.ClusterUnit || len(p.before.Units) > 0 {
+		return unit != release.ClusterUnit
+	}
+	own, will := p.after.Values.At("units", unit), FindUnit(p.after.Units, unit)
+	return !own.Absent() && !own.Pos.BuiltIn() && will != nil && p.reachesManagement(will)
+}
+
+// markRetargeted records a unit whose deletions differ once Flux has built it. Only an offline plan has both sides built.
+func (r *remover) markRetargeted(unit string) {
+	old, offline := r.state.(assumed)
+	if !offline || r.unassisted {
+		return
+	}
+	objects := func(c *contents) (all []*unstructured.Unstructured) {
+		for _, o := range c.objects[unit] {
+			all = append(all, o.Unstructured)
+		}
+		return all
+	}
+	was, will := objects(old.contents), objects(r.next)
+	if !sameObjects(was, will) && DeletesMore(was, will) {
+		r.out.retargeted = append(r.out.retargeted, unit)
+	}
+}
+
 // limitSpelledMachines names the units that change and have such a chart.
 func (p *planner) limitSpelledMachines() {
 	for _, u := range p.out.Units {
 		has := func(side *Content) bool { return side != nil && slices.ContainsFunc(side.Objects, SpellsOutMachines) }
-		if len(p.before.Units) > 0 && u.Name != release.ClusterUnit && (has(FindUnit(p.before.Units, u.Name)) || has(FindUnit(p.after.Units, u.Name))) {
+		if p.meetsExisting(u.Name) && (has(FindUnit(p.before.Units, u.Name)) || has(FindUnit(p.after.Units, u.Name))) {
 			p.out.AddLimits(Limit{Code: "machines-in-chart", MayHideChange: true, Message: fmt.Sprintf(
 				"unit %s changes, and has values with objects of Cluster API or Metal3. What those do to machines is not judged", u.Name)})
 		}
 	}
 }
 
-// limitScripts names the units of an existing cluster that get such a command or policy.
+// limitScripts names the units that get such a command or policy.
 func (p *planner) limitScripts() {
-	var units []string
+	units := slices.Clone(p.before.retargeted)
 	for _, u := range p.out.Units {
 		var old []*unstructured.Unstructured
 		if was := FindUnit(p.before.Units, u.Name); was != nil {
 			old = was.Objects
 		}
-		// The commands of the unit cluster run on new machines only.
 		will := FindUnit(p.after.Units, u.Name)
-		if len(p.before.Units) > 0 && will != nil && u.Name != release.ClusterUnit && (will.DeletesMore || DeletesMore(old, will.Objects)) {
+		if will != nil && p.meetsExisting(u.Name) && (will.DeletesMore || DeletesMore(old, will.Objects)) {
 			units = append(units, u.Name)
 		}
 	}
 	if len(units) > 0 {
 		p.out.AddLimits(Limit{Code: "job-deletes", MayHideChange: true,
-			Message: "these units get or change a job, a script or a policy that may delete objects, and only running it would tell which: " + Names(units)})
+			Message: "these units get or change a job, a script or a policy that may delete objects, and only running it would tell which: " + Names(slices.Compact(slices.Sorted(slices.Values(units))))})
 	}
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -10,15 +11,26 @@ import (
 )
 
 // operatorChartKeys are the values by which the chart of the Cluster API operator makes providers.
-var operatorChartKeys = []string{"core", "bootstrap", "controlPlane", "infrastructure", "ipam"}
+var operatorChartKeys = []string{"core", "bootstrap", "controlPlane", "infrastructure", "ipam", "addon", "configSecret", "fetchConfig", "manager"}
+
+// markOperatorValues records an edit of those values.
+func (r *remover) markOperatorValues(unit string, chart Located, before, after []any) {
+	ofProvider := func(path string) bool {
+		key, _, _ := strings.Cut(path[1:], ".")
+		return slices.Contains(operatorChartKeys, key)
+	}
+	if chartPath(chart.Unstructured) == "cluster-api-operator" && slices.ContainsFunc(merged(before).Diff(merged(after)), ofProvider) {
+		r.out.operators = append(r.out.operators, unit)
+	}
+}
 
 // limitOtherProviders names the units that change a provider in a way that upgrades does not follow:
 // by the operator's chart, or from a workload cluster's unit that runs on the management cluster.
 func (p *planner) limitOtherProviders() {
-	var units []string
+	units := slices.Clone(p.before.operators)
 	for _, u := range p.out.Units {
 		was, will := FindUnit(p.before.Units, u.Name), FindUnit(p.after.Units, u.Name)
-		if !rollout.Equal(p.providerParts(was), p.providerParts(will)) && (len(p.before.Units) > 0 || p.isWorkload()) {
+		if !rollout.Equal(p.providerParts(was), p.providerParts(will)) {
 			units = append(units, u.Name)
 		}
 	}
@@ -28,24 +40,19 @@ func (p *planner) limitOtherProviders() {
 	}
 }
 
-func (p *planner) isWorkload() bool {
-	return p.management != nil && p.after.Namespace != p.management.Namespace
+// reachesManagement reports whether a workload cluster's unit has its objects on the management cluster.
+func (p *planner) reachesManagement(u *Content) bool {
+	return p.management != nil && p.after.Namespace != p.management.Namespace && release.At(u.Objects[0].Object, "spec", "kubeConfig") == nil
 }
 
-// providerParts returns what such a unit has of providers, and of their settings.
+// providerParts returns what a workload cluster's unit has there of providers, and of their settings.
 func (p *planner) providerParts(u *Content) (parts []any) {
-	if u == nil || u.Name == release.ClusterUnit {
+	if u == nil || u.Name == release.ClusterUnit || !p.reachesManagement(u) {
 		return nil
 	}
-	onManagement := p.isWorkload() && release.At(u.Objects[0].Object, "spec", "kubeConfig") == nil
 	for _, o := range u.Objects[1:] {
-		if onManagement && (isProvider(o) || p.isProviderInput(o)) {
+		if isProvider(o) || p.isProviderInput(o) {
 			parts = append(parts, o.Object["spec"], o.Object["data"], o.Object["binaryData"], edits(*u))
-		}
-		for _, key := range operatorChartKeys {
-			if v := release.At(o.Object, "spec", "values", key); v != nil && chartPath(o) == "cluster-api-operator" {
-				parts = append(parts, key, v)
-			}
 		}
 	}
 	return parts

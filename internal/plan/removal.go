@@ -32,8 +32,10 @@ var (
 // Removal is, by unit, what an apply deletes, and what it keeps from being
 // deleted. The plan, the gate, the locks, apply and its final check all read it.
 type Removal struct {
-	Pruned map[string][]Pruned
-	Kept   map[string][]Kept
+	// operators are the units whose chart changes a provider, and retargeted those whose deletions change with a variable or a patch.
+	operators, retargeted []string
+	Pruned                map[string][]Pruned
+	Kept                  map[string][]Kept
 	// Entangled names the units of which this holds only if the whole site is applied.
 	Entangled []string
 	// Edited is what changes in the objects that stay.
@@ -176,6 +178,8 @@ func (r *remover) unit(ctx context.Context, old Located) error {
 	if next != nil {
 		r.markResumed(name, old, next)
 		r.markRerouted(name, old, next)
+		r.markUnignored(name, old, next)
+		r.markRetargeted(name)
 	}
 	if !Prunes(old.Unstructured, next) {
 		return nil

@@ -50,11 +50,11 @@ func (p *planner) limitUnread() {
 	}
 	var changed []string
 	for _, u := range p.out.Units {
-		if u.Name != release.ClusterUnit {
+		if p.meetsExisting(u.Name) {
 			changed = append(changed, u.Name)
 		}
 	}
-	if len(changed) > 0 && len(p.before.Units) > 0 {
+	if len(changed) > 0 {
 		p.out.AddLimits(Limit{Code: "foreign-content", Message: "only what these units apply is compared, and not what a chart, a third party's source, " +
 			"an operator or a job then adds or deletes: " + Names(changed)})
 	}
@@ -81,6 +81,18 @@ func (p *planner) limitBranches() {
 func (r *remover) markResumed(unit string, was Located, will *unstructured.Unstructured) {
 	if release.At(was.Object, "spec", "suspend") == true && release.At(will.Object, "spec", "suspend") != true {
 		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "it was suspended, and may still have what an earlier change dropped"})
+	}
+}
+
+// markUnignored records the objects with data of a unit whose rules for the fields that Flux leaves alone change.
+func (r *remover) markUnignored(unit string, was Located, will *unstructured.Unstructured) {
+	if len(release.Maps(was.Object, "spec", "ignore")) == 0 || !specDiffers(was.Unstructured, will, "ignore") {
+		return
+	}
+	for _, o := range r.next.objects[unit] {
+		if MayHoldData(o.Unstructured) || isOperators(o.Ref()) || dropsClaims(o.Unstructured) {
+			r.markUnread(unit, Unread{Ref: o.Ref(), Edit: "Flux may now set back fields that it has ignored"})
+		}
 	}
 }
 

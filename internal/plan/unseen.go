@@ -59,7 +59,8 @@ func (p *planner) judgeUnseen() {
 			whole = p.after.Variant(p.after.Values)
 		}
 		others := slices.Delete(slices.Clone(e.changes), i, i+1)
-		if ownPath(change.Path)[0] != saltKey && !sameObjects(whole, p.after.Variant(values.Patch(e.from, p.after.Values, others))) {
+		// A template in those files may read _internal.
+		if root := ownPath(change.Path)[0]; root != saltKey && root != "_internal" && !sameObjects(whole, p.after.Variant(values.Patch(e.from, p.after.Values, others))) {
 			continue
 		}
 		for _, pool := range pools {

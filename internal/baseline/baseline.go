@@ -162,7 +162,7 @@ func (s *Sides) oldChart(ctx context.Context, dir, flag string) string {
 	case s.oneSite():
 	case s.checkout != nil && s.checkout.Holds(then):
 		s.hide("chart-shared", "%s does not have %s, so both sides use it as it is now. Give the old one with %s", s.opts.From, dir, flag)
-	case revision.Edited(ctx, deployed(dir)...):
+	case revision.Edited(ctx, deployed(dir, nil)...):
 		s.hide("chart-shared", "%s has uncommitted edits, and is not part of %s, so both sides use it with them. Give the old one with %s", dir, s.opts.From, flag)
 	default:
 		s.limit(false, "chart-shared", "%s is not part of %s, so both sides use it as it is now. To plan a change of it, give the old one with %s", dir, s.opts.From, flag)

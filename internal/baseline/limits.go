@@ -45,8 +45,8 @@ func (s *Sides) Absent() map[string]plan.Absent {
 // has reports whether the new side has a file, as the site names it.
 func (s *Sides) has(file string) bool { return exists(filepath.Join(s.New.Dir, file)) }
 
-// Limits returns what the two sides cannot show. Call it once both have been read.
-func (s *Sides) Limits(ctx context.Context) []plan.Limit {
+// Limits returns what the two sides cannot show. Call it once both have been read. own is as in Uncommitted.
+func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkShared(ctx)
 	s.checkNestedClones()
 	s.checkAbsent()
@@ -55,7 +55,7 @@ func (s *Sides) Limits(ctx context.Context) []plan.Limit {
 	s.checkBases()
 	s.checkScripts(ctx)
 	s.checkRestored(ctx)
-	s.limits = append(s.limits, Uncommitted(ctx, s.New.Catalog, s.Old.Catalog)...)
+	s.limits = append(s.limits, Uncommitted(ctx, s.New.Catalog, s.Old.Catalog, own)...)
 	if places := sorted(s.New.Trace.Unpinned); len(places) > 0 && !s.oneSite() {
 		s.hide("remote-base", "both sides fetch a base or a file as it is now, at %s. Name a commit with ?ref=, or keep a copy in the repository", plan.Names(places))
 	}
@@ -183,7 +183,7 @@ func (s *Sides) checkGaps(ctx context.Context) {
 	for _, side := range sides {
 		paths = slices.Concat(paths, []string{side.Dir}, side.Workloads, site.NeighbourDirs(side.Dir))
 		if side.Catalog != "" {
-			paths = append(paths, deployed(side.Catalog)...)
+			paths = append(paths, deployed(side.Catalog, nil)...)
 		}
 		if side.ClusterChart != "" {
 			paths = append(paths, side.ClusterChart)

@@ -115,7 +115,7 @@ func (o planOptions) planSylvaOffline(ctx context.Context, streams Streams) (*pl
 	if err != nil {
 		return nil, err
 	}
-	p.AddLimits(sides.Limits(ctx)...)
+	p.AddLimits(sides.Limits(ctx, site.OwnPaths()...)...)
 	return p, nil
 }
 

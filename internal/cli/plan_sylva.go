@@ -55,7 +55,7 @@ func (o planOptions) sylvaPlan(ctx context.Context, streams Streams) (_ *plan.Pl
 	if err != nil {
 		return nil, err
 	}
-	p.AddLimits(baseline.Uncommitted(ctx, o.site.sylva.catalog, o.fromCatalog)...)
+	p.AddLimits(baseline.Uncommitted(ctx, o.site.sylva.catalog, o.fromCatalog, site.OwnPaths())...)
 	return p, nil
 }
 

@@ -59,7 +59,7 @@ func NeighbourDirs(dir string) []string {
 func IsSylvasBase(name string) bool { return name == "base" || name == "base-capm3-virt" }
 
 // Neighbours lists the kustomizations in an environment's NeighbourDirs, without components and
-// Sylva's bases, and those elsewhere in its environment-values that describe a workload cluster.
+// Sylva's bases, and those elsewhere in its environment-values, or in its checkout of Sylva, that describe a workload cluster.
 func Neighbours(dir string) ([]Neighbour, error) {
 	search := neighbourSearch{bases: map[string]bool{}, aside: map[string]bool{}}
 	for _, parent := range NeighbourDirs(dir) {
@@ -70,6 +70,7 @@ func Neighbours(dir string) ([]Neighbour, error) {
 			if err := walkDirs(top, nil, search.elsewhere); err != nil {
 				return nil, err
 			}
+			search.inCheckout(filepath.Dir(top))
 		}
 	}
 	var found []Neighbour
@@ -137,6 +138,28 @@ func (s *neighbourSearch) elsewhere(dir string) bool {
 		s.add(dir, file)
 	}
 	return true
+}
+
+// inCheckout searches the rest of a checkout of Sylva, whose script takes a workload cluster from any directory.
+func (s *neighbourSearch) inCheckout(root string) {
+	if !isDir(filepath.Join(root, "charts", "sylva-units")) {
+		return
+	}
+	entries, _ := os.ReadDir(root) // it holds the environment, which has been read
+	for _, e := range entries {
+		name := e.Name()
+		if !e.IsDir() || strings.HasPrefix(name, ".") || slices.Contains([]string{environmentsDir, "charts", "kustomize-units", "tools"}, name) {
+			continue
+		}
+		visit := func(dir string) bool {
+			// Another clone has its own environments.
+			isClone := exists(filepath.Join(dir, environmentsDir))
+			return !isClone && (filepath.Base(dir) == workloadsDir || s.elsewhere(dir))
+		}
+		if dir := filepath.Join(root, name); visit(dir) {
+			_ = walkDirs(dir, nil, visit) // a broken link out here is not meant as a cluster
+		}
+	}
 }
 
 func (s *neighbourSearch) add(dir, file string) {

@@ -69,7 +69,7 @@ func handsDownAlike(a, b *Site) bool {
 func upgrade(was, will *Cluster, restAlike bool) error {
 	chart := was.site.Catalog.Folder(chartDir).Digest
 	sameChart := chart != "" && chart == will.site.Catalog.Folder(chartDir).Digest && slices.Equal(was.files(false), will.files(false))
-	if sameChart && restAlike && sameFolders(was.Release, will.Release) && len(values.Diff(was.Values, will.Values)) == 0 && codec.Equal(was.Release.Values, will.Release.Values) {
+	if sameChart && restAlike && sameFolders(was.Release, will.Release) && sameOwnPaths(was, will) && len(values.Diff(was.Values, will.Values)) == 0 && codec.Equal(was.Release.Values, will.Release.Values) {
 		return nil
 	}
 	// The first apply after the installation runs the one-shot units, and the second finds them done.
@@ -94,6 +94,11 @@ func sameFolders(a, b *Release) bool {
 	will, newErr := b.Units()
 	return oldErr == nil && newErr == nil && a.Catalog.Folder("kustomize-units").Digest == b.Catalog.Folder("kustomize-units").Digest &&
 		slices.EqualFunc(was, will, func(x, y *Unit) bool { return x.Folder.Digest+x.Unbuilt == y.Folder.Digest+y.Unbuilt })
+}
+
+func sameOwnPaths(was, will *Cluster) bool {
+	a, b := was.site.Catalog, will.site.Catalog
+	return a == b || !slices.ContainsFunc(slices.Concat(was.ownPaths(), will.ownPaths()), func(name string) bool { return a.tree(name).Digest != b.tree(name).Digest })
 }
 
 // renderOver renders the cluster again, over what an installed release has left.

@@ -2,6 +2,8 @@ package deployment
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -80,6 +82,61 @@ func (r *Release) unbuilt(u *Unit) (string, error) {
 		return "", nil
 	}
 	return release.Hash(parts), nil
+}
+
+// ownPaths returns what a cluster takes from the checkout beside Sylva's charts and kustomize-units:
+// files of values, and the folders of units, whether or not those are enabled.
+func (c *Cluster) ownPaths() (paths []string) {
+	for _, file := range c.files(false) {
+		if name, outside := strings.CutPrefix(file, "/"); outside {
+			paths = append(paths, name)
+		}
+	}
+	for _, layer := range c.Layers(false) {
+		for _, name := range layer.At("units").Keys() {
+			unit := layer.At("units", name)
+			paths = append(paths, unit.At("kustomization_spec", "path").AsText(), unit.At("helmrelease_spec", "chart", "spec", "chart").AsText())
+		}
+	}
+	for i := range paths {
+		paths[i] = path.Clean(paths[i])
+	}
+	return slices.DeleteFunc(paths, func(name string) bool {
+		return strings.HasPrefix(name, "kustomize-units/") || strings.HasPrefix(name, chartDir+"/") || c.site.Catalog.tree(name).Digest == ""
+	})
+}
+
+// OwnPaths is ownPaths for all the clusters. The paths are below the checkout.
+func (s *Site) OwnPaths() (paths []string) {
+	for _, c := range s.Clusters {
+		paths = append(paths, c.ownPaths()...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(paths)))
+}
+
+// ChartIgnores identifies the rules by which Flux leaves files out of the chart.
+func (c *Catalog) ChartIgnores() string {
+	return cached(c, "chart's ignores", func() string {
+		names := []string{path.Join(path.Dir(chartDir), ignoreFile)}
+		// The chart's own errors are reported as it is loaded.
+		_ = fs.WalkDir(os.DirFS(c.root), chartDir, func(name string, _ fs.DirEntry, _ error) error {
+			if path.Base(name) == ignoreFile {
+				names = append(names, name)
+			}
+			return nil
+		})
+		var rules string
+		for _, name := range names {
+			rules += c.tree(name).Digest
+		}
+		return rules
+	})
+}
+
+// Libraries identifies the charts that the chart asks for, and those that the checkout holds for that.
+func (c *Catalog) Libraries() (wanted, held string) {
+	_, content, _ := strings.Cut(c.tree(path.Join(chartDir, "Chart.yaml")).Text, "\n")
+	return codec.ToJSON(codec.FromYAML(content)["dependencies"]), c.tree(path.Join(chartDir, "charts")).Digest
 }
 
 // isCheckout reports whether a source is the repository that Sylva's scripts run in. coreURL is that of sylva-core's own.

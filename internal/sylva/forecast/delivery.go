@@ -36,10 +36,25 @@ func (c *comparison) doubtSource() error {
 		if chartChanges(was, will) {
 			c.otherSylva("the HelmRelease sylva-units of " + will.Name() + " gets " + otherChart(was.Delivery, will.Delivery))
 		}
+		c.doubtChartFiles(was.Catalog, will.Catalog)
 		c.doubtCheckout(was)
 		c.doubtRelease(was, will)
 	}
 	return nil
+}
+
+// doubtChartFiles judges the edits by which Flux gives Helm other files than the checkout has.
+func (c *comparison) doubtChartFiles(was, will *deployment.Catalog) {
+	if was == nil || was == will {
+		return
+	}
+	if was.ChartIgnores() != will.ChartIgnores() {
+		c.doubt("a .sourceignore of the chart changes, so Flux may give Helm other files than this plan has rendered")
+	}
+	oldWanted, oldHeld := was.Libraries()
+	if wanted, held := will.Libraries(); wanted != oldWanted && held == oldHeld {
+		c.doubt("the dependencies in Chart.yaml change, and both sides are rendered with the same ones. Run `helm dependency build` in each, and give --from-catalog")
+	}
 }
 
 func chartChanges(was, will *deployment.Release) bool {

@@ -72,7 +72,8 @@ func (l *lab) requireFluxUntouched(t *testing.T) {
 	}
 }
 
-// requireDependencyOrder checks that no unit ever began on a release before all its dependencies had finished it.
+// requireDependencyOrder checks that no unit ever began on a release before all its dependencies had finished it, or a later one:
+// a command that is cut between two units leaves the dependency on the new release, and the unit still on the old.
 func (l *lab) requireDependencyOrder(t *testing.T) {
 	t.Helper()
 	for _, cluster := range []string{"bootstrap", clusterName} {
@@ -83,12 +84,17 @@ func (l *lab) requireDependencyOrder(t *testing.T) {
 		}
 		slices.SortStableFunc(writes, func(a, b write) int { return version(a) - version(b) })
 		attempted, applied, checked := map[string]any{}, map[string]any{}, 0
+		// releases are in the order in which the cluster first met them.
+		var releases []any
 		for _, w := range writes {
 			revision := field(w.object, "status.lastAttemptedRevision")
+			if revision != nil && !slices.Contains(releases, revision) {
+				releases = append(releases, revision)
+			}
 			if dependencies, _ := field(w.object, "spec.dependsOn").([]any); revision != nil && revision != attempted[w.name] {
 				for _, dependency := range dependencies {
 					checked++
-					if needed := dependency.(map[string]any)["name"].(string); applied[needed] != revision {
+					if needed := dependency.(map[string]any)["name"].(string); slices.Index(releases, applied[needed]) < slices.Index(releases, revision) {
 						t.Errorf("on %s, unit %s began %v while %s was at %v", cluster, w.name, revision, needed, applied[needed])
 					}
 				}

@@ -31,8 +31,7 @@ func (s *Sides) checkScripts(ctx context.Context) {
 		s.hide(code, "%s makes Sylva's scripts deploy another commit or source than the checkout that this plan reads", shown(now))
 	}
 	changed := slices.DeleteFunc([]string{"apply.sh", "apply-workload-cluster.sh", "tools/shell-lib"}, func(name string) bool {
-		was, will := filepath.Join(s.Old.Catalog, name), filepath.Join(s.New.Catalog, name)
-		return !exists(was) && !exists(will) || sameTree(was, will)
+		return sameOrAbsent(filepath.Join(s.Old.Catalog, name), filepath.Join(s.New.Catalog, name))
 	})
 	if len(changed) > 0 {
 		s.hide("scripts-changed", "Sylva's scripts change, and this plan does not run them: %s", plan.Names(changed))

@@ -17,6 +17,9 @@ const maxDepth = 16
 // sameTree reports whether two files or directories have the same content. What cannot be read differs.
 func sameTree(a, b string) bool { return same(a, b) || sameBelow(a, b, 0) }
 
+// sameOrAbsent is sameTree, for paths that both sides may lack.
+func sameOrAbsent(a, b string) bool { return !exists(a) && !exists(b) || sameTree(a, b) }
+
 func sameBelow(a, b string, depth int) bool {
 	first, errFirst := names(a)
 	second, errSecond := names(b)

@@ -40,5 +40,5 @@ func committedAs(ctx context.Context, catalog, other string, own []string) bool 
 		return false
 	}
 	defer last.Close()
-	return slices.EqualFunc(deployed(last.Path(catalog), own), deployed(other, own), func(a, b string) bool { return !exists(a) && !exists(b) || sameTree(a, b) })
+	return slices.EqualFunc(deployed(last.Path(catalog), own), deployed(other, own), sameOrAbsent)
 }

@@ -143,8 +143,11 @@ func SpellsOutMachines(o *unstructured.Unstructured) bool {
 // meetsExisting reports whether a unit runs on a cluster that exists. Of a new cluster's, those that the user puts on the management cluster do.
 // The commands of the unit cluster run on new machines only.
 func (p *planner) meetsExisting(unit string) bool {
-	if unit == release.ClusterUnit || len(p.before.Units) > 0 {
-		return unit != release.ClusterUnit
+	if unit == release.ClusterUnit {
+		return false
+	}
+	if len(p.before.Units) > 0 {
+		return true
 	}
 	own, will := p.after.Values.At("units", unit), FindUnit(p.after.Units, unit)
 	return !own.Absent() && !own.Pos.BuiltIn() && will != nil && p.reachesManagement(will)

@@ -90,7 +90,7 @@ func (r *remover) markUnignored(unit string, was Located, will *unstructured.Uns
 		return
 	}
 	for _, o := range r.next.objects[unit] {
-		if MayHoldData(o.Unstructured) || isOperators(o.Ref()) || dropsClaims(o.Unstructured) {
+		if editMayLose(o) {
 			r.markUnread(unit, Unread{Ref: o.Ref(), Edit: "Flux may now set back fields that it has ignored"})
 		}
 	}
@@ -111,9 +111,14 @@ func isFrozen(o *unstructured.Unstructured) bool {
 	return Ignored(o) || Marked(o, "ssa", kustomizev1.IfNotPresentValue)
 }
 
+// editMayLose reports whether an edit of an object that no plan has seen may cost data.
+func editMayLose(o Located) bool {
+	return MayHoldData(o.Unstructured) || isOperators(o.Ref()) || dropsClaims(o.Unstructured)
+}
+
 // markThawed records an object that Flux starts to edit again.
 func (r *remover) markThawed(unit string, was Located) {
-	if isFrozen(was.Unstructured) && (MayHoldData(was.Unstructured) || isOperators(was.Ref()) || dropsClaims(was.Unstructured)) {
+	if isFrozen(was.Unstructured) && editMayLose(was) {
 		r.markUnread(unit, Unread{Ref: was.Ref(), Edit: "Flux has left it alone, and now applies every edit that was made meanwhile"})
 	}
 }

@@ -103,7 +103,7 @@ func (c *comparison) doubtUnits() error {
 		case err != nil:
 			return err
 		case was == nil, c.pivot:
-		case (will == nil || will.Kustomization.GetName() != was.Kustomization.GetName()) && plan.Prunes(was.Kustomization, nil):
+		case isPruned(was, will):
 			c.doubt("the unit %s is pruned, and the machines rest on what it has made", name)
 		case will != nil && name == hostsUnit && c.hostsUnitChanges(was, will):
 			c.doubt("the unit %s changes by itself, and the machines run on the hosts that it makes", name)

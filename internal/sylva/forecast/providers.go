@@ -58,8 +58,8 @@ func (f *forecast) findProviders() error {
 	var added []string
 	for _, u := range slices.Concat(old, next) {
 		was, will := findUnit(old, u.Name), findUnit(next, u.Name)
-		// One that is pruned, also for another name, takes its CRDs along, and so its machines.
-		pruned := was != nil && (will == nil || will.Kustomization.GetName() != was.Kustomization.GetName()) && plan.Prunes(was.Kustomization, nil)
+		// One that is pruned takes its CRDs along, and so its machines.
+		pruned := isPruned(was, will)
 		edited := was != nil && will != nil && behaviour(was) != behaviour(will)
 		names := providersIn(u)
 		for _, name := range names {
@@ -115,6 +115,11 @@ func behaviour(u *deployment.Unit) string {
 	spec := release.Map(u.Kustomization.Object, "spec")
 	return release.Hash([]any{effect, release.At(spec, "sourceRef", "name"), release.At(spec, "sourceRef", "namespace"),
 		release.At(u.HelmRelease, "chart", "spec", "sourceRef"), spec["namePrefix"], spec["nameSuffix"], u.HelmRelease["chartRef"], u.HelmRelease["storageNamespace"]})
+}
+
+// isPruned reports whether Flux deletes what a unit has made, as the unit goes or gets another name. Either side may be nil.
+func isPruned(was, will *deployment.Unit) bool {
+	return was != nil && (will == nil || will.Kustomization.GetName() != was.Kustomization.GetName()) && plan.Prunes(was.Kustomization, nil)
 }
 
 func (c *comparison) doubtProviders() {

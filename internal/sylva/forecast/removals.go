@@ -58,9 +58,9 @@ func (c *comparison) limitOneShots(before []plan.Content) {
 }
 
 // refuseContested blocks a unit that takes over another's Helm release or Kustomization.
-func (c *comparison) refuseContested(before *plan.Before) error {
-	units, err := c.new.Units()
+func (c *comparison) refuseContested(before *plan.Before) {
 	all := sync.OnceValue(func() map[string]*plan.Built {
+		units, _ := c.new.Units() // buildChanged has reported an error
 		built := map[string]*plan.Built{}
 		for _, u := range units {
 			built[u.Name] = (&builtUnit{u, c.new.Content(u)}).forPlan()
@@ -70,7 +70,6 @@ func (c *comparison) refuseContested(before *plan.Before) error {
 	for _, change := range c.changed {
 		before.RefuseContested(change.name, change.was.forPlan(), change.will.forPlan(), all)
 	}
-	return err
 }
 
 // addLosses keeps what needs consent. No live plan reads a chart's objects either, so what is likely to lose some needs it too.

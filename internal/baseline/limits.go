@@ -54,6 +54,7 @@ func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkArguments(ctx)
 	s.checkBases()
 	s.checkScripts(ctx)
+	s.checkCheckout(ctx, own)
 	s.checkRestored(ctx)
 	s.limits = append(s.limits, Uncommitted(ctx, s.New.Catalog, s.Old.Catalog, own)...)
 	if places := sorted(s.New.Trace.Unpinned); len(places) > 0 && !s.oneSite() {

@@ -2,9 +2,13 @@ package baseline
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/sha256"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -44,4 +48,59 @@ func names(dir string) (list []string, err error) {
 		}
 	}
 	return list, err
+}
+
+// differingFiles returns the relative paths of the files that differ between two directories, or that only one has.
+func differingFiles(a, b string) (found []string) {
+	var walk func(relative string)
+	walk = func(relative string) {
+		one, other := filepath.Join(a, relative), filepath.Join(b, relative)
+		first, isFirst := entries(one)
+		second, isSecond := entries(other)
+		switch {
+		case same(one, other):
+		case isFirst && isSecond:
+			for _, name := range sorted(first, second) {
+				walk(path.Join(relative, name))
+			}
+		case !sameFile(one, other):
+			found = append(found, relative)
+		}
+	}
+	walk("")
+	return found
+}
+
+// entries lists a directory, and reports whether it is one. What is absent counts as an empty one, and so does a submodule that is not here.
+func entries(dir string) (list []string, ok bool) {
+	info, err := os.Lstat(dir)
+	if target, _ := os.Readlink(dir); err != nil || target == filepath.Base(dir) {
+		return nil, true
+	}
+	list, err = names(dir)
+	return list, info.IsDir() && err == nil
+}
+
+// sameFile compares links by what they lead to, and files of any size.
+func sameFile(a, b string) bool {
+	first, errFirst := digest(a)
+	second, errSecond := digest(b)
+	if errFirst != nil || errSecond != nil {
+		return exists(a) && exists(b) && sameBelow(a, b, 1)
+	}
+	return bytes.Equal(first, second)
+}
+
+func digest(name string) ([]byte, error) {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, fs.ErrInvalid)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hash.Sum(nil), err
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -23,5 +25,22 @@ func TestScript(t *testing.T) {
 			return os.CopyFS(filepath.Join(env.WorkDir, "sylva"), os.DirFS("testdata/sylva"))
 		},
 		UpdateScripts: os.Getenv("COPPICE_UPDATE") != "",
+		Cmds:          map[string]func(*testscript.TestScript, bool, []string){"unseen": unseen},
 	})
+}
+
+var (
+	unseenSection = regexp.MustCompile(`This plan could not see everything:\n(  .*\n)+`)
+	limitCode     = regexp.MustCompile(`\(([a-z-]+)\)\n`)
+)
+
+// unseen checks that the last plan is incomplete for just these limits, in alphabetical order.
+func unseen(ts *testscript.TestScript, negated bool, want []string) {
+	var got []string
+	for _, match := range limitCode.FindAllStringSubmatch(unseenSection.FindString(ts.ReadFile("stdout")), -1) {
+		got = append(got, match[1])
+	}
+	if got = slices.Compact(slices.Sorted(slices.Values(got))); negated || !slices.Equal(got, want) {
+		ts.Fatalf("the plan is incomplete for %v, want %v", got, want)
+	}
 }

@@ -2,9 +2,11 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/render"
 )
 
@@ -16,6 +18,52 @@ func TestAHostInUseCannotGetAnotherName(t *testing.T) {
 	requireBlocked(t, renamed("host0"), "host-in-use", "without the host host0")
 	// Two workers have three hosts.
 	requireBlocked(t, renamed("host5"), "", "hosts-unread")
+}
+
+// hasDoubt reports whether a plan is incomplete for more than that a unit changes.
+func hasDoubt(r *Result) bool {
+	return slices.ContainsFunc(r.Clusters, func(c plan.Cluster) bool {
+		return slices.ContainsFunc(c.Limits, func(l plan.Limit) bool { return l.MayHideChange && l.Code != "foreign-content" })
+	})
+}
+
+func TestOnlyAPassiveChangeOfAUnitLeavesAPlanComplete(t *testing.T) {
+	const (
+		policy     = "policy: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a, namespace: app}, spec: {podSelector: {}}},"
+		settings   = "map: {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: app}, data: {retention: 30d}},"
+		deployment = "app: {apiVersion: apps/v1, kind: Deployment, metadata: {name: a, namespace: app}, spec: {replicas: 1}},"
+	)
+	edited := func(units, from, to string) [2]string { return [2]string{units, strings.Replace(units, from, to, 1)} }
+	with := func(spec string) string { return "kustomization_spec: {" + spec + "}, enabled" }
+	db := "  a: {" + chart + "}\n"
+	for name, tc := range map[string]struct {
+		sides    [2]string
+		complete bool
+	}{
+		"a new policy":               {[2]string{"", unit("a", policy)}, true},
+		"a removed policy":           {[2]string{unit("a", policy), ""}, true},
+		"an edited policy":           {edited(unit("a", policy, deployment), "podSelector: {}", "podSelector: {matchLabels: {a: b}}"), true},
+		"a timeout":                  {edited(unit("a", deployment), "enabled", with("timeout: 9m")), true},
+		"a new policy with a prefix": {[2]string{"", strings.Replace(unit("a", policy), "enabled", with("namePrefix: a-"), 1)}, false},
+		"force":                      {edited(unit("a", policy), "enabled", with("force: true")), false},
+		"a policy of another group":  {[2]string{"", strings.Replace(unit("a", policy), "networking.k8s.io", "example.net", 1)}, false},
+		"a program's settings":       {edited(unit("a", settings), "30d", "1d"), false},
+		"a program":                  {edited(unit("a", policy, deployment), "replicas: 1", "replicas: 2"), false},
+		"a new chart":                {[2]string{"", db}, false},
+	} {
+		for _, onWorkload := range []bool{false, true} {
+			side := func(units string) string {
+				if onWorkload {
+					return siteOf(t, "", units, "")
+				}
+				return siteOf(t, units, "", "")
+			}
+			r := offline(t, load(t, side(tc.sides[0]), ""), load(t, side(tc.sides[1]), ""), "")
+			if !r.Changes() || r.Incomplete() == tc.complete {
+				t.Errorf("%s, on a workload cluster %t: changes %t, incomplete %t", name, onWorkload, r.Changes(), r.Incomplete())
+			}
+		}
+	}
 }
 
 func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
@@ -86,7 +134,7 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 	} {
 		dir := siteOf(t, tc.units, "", "")
 		r := offline(t, load(t, dir, ""), load(t, dir, "units.a."+tc.edit), "")
-		if said := fmt.Sprint(r.Clusters[0].Limits); r.Incomplete() != tc.incomplete || !strings.Contains(said, tc.words) {
+		if said := fmt.Sprint(r.Clusters[0].Limits); hasDoubt(r) != tc.incomplete || !strings.Contains(said, tc.words) {
 			t.Errorf("%s: got %s, want %q and incomplete %t", tc.edit, said, tc.words, tc.incomplete)
 		}
 	}
@@ -152,7 +200,7 @@ func TestANewClustersJobMayRunOnTheManagementCluster(t *testing.T) {
 	job := unit("a", "job: {apiVersion: batch/v1, kind: Job, metadata: {name: job, namespace: app}, spec: {template: {command: [kubectl, delete, pvc, data]}}},")
 	before := files{"values.yaml": plainCluster + "units:\n  kyverno: {enabled: false}\n"}.site(t)
 	for units, incomplete := range map[string]bool{job: false, strings.Replace(job, "enabled", "runs_on: management, enabled", 1): true} {
-		if r := offline(t, before, load(t, siteOf(t, "", units, ""), ""), ""); r.Incomplete() != incomplete {
+		if r := offline(t, before, load(t, siteOf(t, "", units, ""), ""), ""); hasDoubt(r) != incomplete || r.Incomplete() != incomplete {
 			t.Errorf("%s: got %v", units, r.Clusters[1].Limits)
 		}
 	}

@@ -86,6 +86,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.noteFileSecrets()
 	p.removals()
 	p.limitUnread()
+	p.limitForeign()
 	p.limitScripts()
 	p.limitOtherProviders()
 	p.limitSpelledMachines()

@@ -44,6 +44,9 @@ func DeletesMore(was, will []*unstructured.Unstructured) bool {
 	return startsJob || slices.ContainsFunc(deletionsIn(will), func(text string) bool { return !slices.Contains(known, text) })
 }
 
+// Deletes reports whether some objects have a script, a job or a policy that is seen to delete objects.
+func Deletes(objects []*unstructured.Unstructured) bool { return len(deletionsIn(objects)) > 0 }
+
 func isJob(o *unstructured.Unstructured) bool {
 	return slices.Contains([]string{"Job", "CronJob", "Pod"}, o.GetKind())
 }

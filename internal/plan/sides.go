@@ -24,6 +24,8 @@ type Content struct {
 	Installs []*unstructured.Unstructured
 	// DeletesMore is the verdict of DeletesMore on a folder that is not among Objects.
 	DeletesMore bool
+	// Judged is set when the caller knows all that follows from the unit's change.
+	Judged bool
 	// inputs is, for a provider's unit, the content of the ConfigMaps and Secrets that it reads.
 	inputs map[string]any
 }

@@ -48,16 +48,6 @@ func (p *planner) limitUnread() {
 				"unit %s loses what %s has made. That is not read, and may hold data", unit, Names(removed))})
 		}
 	}
-	var changed []string
-	for _, u := range p.out.Units {
-		if p.meetsExisting(u.Name) {
-			changed = append(changed, u.Name)
-		}
-	}
-	if len(changed) > 0 {
-		p.out.AddLimits(Limit{Code: "foreign-content", Message: "only what these units apply is compared, and not what a chart, a third party's source, " +
-			"an operator or a job then adds or deletes: " + Names(changed)})
-	}
 }
 
 // limitBranches names the units whose content can change with no edit of the site.

@@ -120,3 +120,17 @@ func Deleted(ctx context.Context, rev string, dirs ...string) (deleted []string)
 	slices.Sort(deleted)
 	return deleted
 }
+
+// Untracked returns the files and the directories under a path that git does not track, ignored or not.
+func Untracked(ctx context.Context, dir string) (paths []string) {
+	for top, names := range byWorkTree([]string{dir}) {
+		out, _ := git(ctx, top, nil, "", append([]string{"--literal-pathspecs", "ls-files", "-z", "--others", "--directory", "--"}, names...)...) // without git, all counts as tracked
+		for _, name := range split(out) {
+			// A copy that git knows nothing of stands for a checkout of its own.
+			if path := filepath.Join(top, name); !Within(Real(dir), path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}

@@ -195,7 +195,7 @@ func unsalted(t *testing.T, f files, salt, another string) (found []string) {
 func TestANewSaltReplacesOnlyMachinesWithASecret(t *testing.T) {
 	t.Parallel()
 	for secrets, verdict := range map[string]string{
-		"calico_helm_values: {licence: $TEXT}":                        "No machine will be replaced",
+		"calico_helm_values: {licence: $TEXT}":                        "this plan shows no replacement",
 		"cluster: {additional_files: {/etc/token: {content: $TEXT}}}": "Because secret_salt changed",
 	} {
 		f := files{"values.yaml": least, "secrets.yaml": secrets + "\nsecret_salt: $SALT"}

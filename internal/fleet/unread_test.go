@@ -196,6 +196,39 @@ func TestAProviderThatChangesElsewhereIsNotJudged(t *testing.T) {
 	}
 }
 
+func TestAnOfflinePlanDoubtsWhatASuspensionHeldBack(t *testing.T) {
+	gate := "  gate: {enabled: true, suspend: true, bootstrap: local, objects: {" + appNamespace + "}}\n"
+	waiting := gate + strings.Replace(unit("a", volumeClaim), "enabled", "depends_on: {gate: true}, enabled", 1)
+	dir := siteOf(t, waiting, "", "")
+	if r := offline(t, load(t, dir, ""), load(t, dir, "units.a.depends_on.gate=false"), ""); !hasDoubt(r) || r.Disrupts() {
+		t.Errorf("a unit that stops waiting: got %v", r.Clusters[0])
+	}
+	if r := offline(t, load(t, dir, ""), load(t, dir, "units.a.kustomization_spec.timeout=9m"), ""); r.Incomplete() {
+		t.Errorf("a unit that still waits: got %v", r.Clusters[0].Limits)
+	}
+	for _, held := range []string{"units.cluster.suspend=true", "units.cluster.depends_on.gate=true"} {
+		r := offline(t, load(t, dir, held), load(t, dir, ""), "")
+		if pool := r.Clusters[0].Pools[0]; pool.Unknown != pool.Size {
+			t.Errorf("the end of %s: got %+v", held, pool)
+		}
+	}
+}
+
+func TestANewClusterIsDoubtedUnlessItsUnitsStayInside(t *testing.T) {
+	before := files{"values.yaml": plainCluster}.site(t)
+	for edge, incomplete := range map[string]bool{
+		"": false,
+		"units: {longhorn: {enabled: true}, multus: {enabled: true}, kyverno: {enabled: true}, monitoring: {enabled: true}}\n":                       false,
+		"unit_definition_defaults: {runs_on: management}\nunit_helmrelease_spec_default: {kubeConfig: null}\n":                                       true,
+		"units:\n" + strings.Replace(unit("a", appNamespace), "enabled", "kustomization_spec: {kubeConfig: {secretRef: {name: other}}}, enabled", 1): true,
+	} {
+		after := files{"values.yaml": plainCluster, "workload-clusters/edge/values.yaml": plainCluster + edge}.site(t)
+		if r := offline(t, before, after, ""); r.Incomplete() != incomplete {
+			t.Errorf("%s: got %v", edge, r.Clusters[1].Limits)
+		}
+	}
+}
+
 func TestANewClustersJobMayRunOnTheManagementCluster(t *testing.T) {
 	job := unit("a", "job: {apiVersion: batch/v1, kind: Job, metadata: {name: job, namespace: app}, spec: {template: {command: [kubectl, delete, pvc, data]}}},")
 	before := files{"values.yaml": plainCluster + "units:\n  kyverno: {enabled: false}\n"}.site(t)

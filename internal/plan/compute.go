@@ -92,6 +92,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.limitSpelledMachines()
 	p.limitBranches()
 	p.doubtCloud()
+	p.doubtResumed()
 	p.judgeUnseen()
 	p.blockers()
 	p.out.AddLimits(p.before.Limits...)

@@ -143,19 +143,6 @@ func SpellsOutMachines(o *unstructured.Unstructured) bool {
 	return false
 }
 
-// meetsExisting reports whether a unit runs on a cluster that exists. Of a new cluster's, those that the user puts on the management cluster do.
-// The commands of the unit cluster run on new machines only.
-func (p *planner) meetsExisting(unit string) bool {
-	if unit == release.ClusterUnit {
-		return false
-	}
-	if len(p.before.Units) > 0 {
-		return true
-	}
-	own, will := p.after.Values.At("units", unit), FindUnit(p.after.Units, unit)
-	return !own.Absent() && !own.Pos.BuiltIn() && will != nil && p.reachesManagement(will)
-}
-
 // markRetargeted records a unit whose deletions differ once Flux has built it. Only an offline plan has both sides built.
 func (r *remover) markRetargeted(unit string) {
 	old, offline := r.state.(assumed)

@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/release"
@@ -24,7 +26,7 @@ var (
 	// timingKeys of a Kustomization say when Flux applies it and what it waits for, and not what it applies.
 	timingKeys = []string{"dependsOn", "healthCheckExprs", "healthChecks", "interval", "retryInterval", "timeout", "wait"}
 	// plainKeys are the others that a unit has when Flux applies its objects as they are written.
-	plainKeys = []string{"kubeConfig", "path", "prune", "sourceRef", "targetNamespace"}
+	plainKeys = []string{"deletionPolicy", "kubeConfig", "path", "prune", "sourceRef", "targetNamespace"}
 )
 
 // limitForeign names the units whose change makes another program act. Any change does, unless it is known not to:
@@ -40,6 +42,36 @@ func (p *planner) limitForeign() {
 		p.out.AddLimits(Limit{Code: "foreign-content", MayHideChange: true, Message: "only what these units apply is compared, and not what a chart, " +
 			"a third party's source, an operator or a job then adds or deletes: " + Names(units)})
 	}
+}
+
+// meetsExisting reports whether a unit may act on a cluster that exists. The commands of the unit cluster run on new machines only.
+func (p *planner) meetsExisting(unit string) bool {
+	switch {
+	case unit == release.ClusterUnit:
+		return false
+	case len(p.before.Units) > 0:
+		return true
+	}
+	will := FindUnit(p.after.Units, unit)
+	return will != nil && p.management != nil && p.after.Namespace != p.management.Namespace && !p.staysInside(will)
+}
+
+// staysInside reports whether a unit of a new workload cluster only acts on that cluster.
+func (p *planner) staysInside(u *Content) bool {
+	isRemote := func(o *unstructured.Unstructured) bool {
+		own := map[string]any{"secretRef": map[string]any{"name": p.after.Name + "-kubeconfig"}}
+		return isInstaller(RefOf(o)) && rollout.Equal(release.At(o.Object, "spec", "kubeConfig"), own)
+	}
+	if isRemote(u.kustomization()) {
+		return true
+	}
+	return isPlain(u.kustomization()) && release.At(u.kustomization().Object, "spec", "kubeConfig") == nil &&
+		release.Text(u.kustomization().Object, "spec", "targetNamespace") == "" &&
+		!slices.ContainsFunc(u.Objects[1:], func(o *unstructured.Unstructured) bool {
+			kind := RefOf(o).GroupKind()
+			isInput := kind == secretKind || kind == configMapKind || kind.Group == sourcev1.GroupVersion.Group
+			return o.GetNamespace() != p.after.Namespace || !isInput && !isRemote(o)
+		})
 }
 
 // isPassive reports whether the plan shows all that follows from a unit's change.
@@ -95,6 +127,8 @@ func AppliesAlike(was, will *unstructured.Unstructured) bool {
 		o = o.DeepCopy()
 		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", release.ContentAnnotation)
 		fields := essence(o)
+		// What another cluster's unit holds back is not followed.
+		fields["waitsElsewhere"] = fmt.Sprint(slices.DeleteFunc(release.Maps(fields, "spec", "dependsOn"), func(d map[string]any) bool { return d["namespace"] == nil }))
 		maps.DeleteFunc(release.Map(fields, "spec"), func(key string, _ any) bool { return slices.Contains(timingKeys, key) })
 		return fields
 	}

@@ -69,6 +69,9 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	if c.losesImage && !planned.Changes() {
 		c.unseen("image-dropped", "it loses its OS image, so a machine that is being made, or that a health check replaces, does not come up")
 	}
+	if c.old == nil {
+		c.unseen("foreign-content", "the cluster is new, and some of its units run on the management cluster. What their charts and jobs add or delete there is not listed")
+	}
 	if c.old == nil || c.pivot || !planned.Changes() {
 		return
 	}

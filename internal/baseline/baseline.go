@@ -48,6 +48,8 @@ type Sides struct {
 	// newTree and oldTree are the tops of the sides' git checkouts, with --from DIR.
 	newTree, oldTree string
 	limits           []plan.Limit
+	// neighbours are the directories that FindWorkloads has planned, or has accounted for.
+	neighbours []string
 }
 
 // Open finds the old side. It stays on disk until Close.

@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/revision"
+	"coppice.dev/coppice/internal/site"
 )
 
 // notDeployed matches the paths of a checkout of Sylva that are for people, for git or for a pipeline.
@@ -20,29 +22,76 @@ func (s *Sides) checkCheckout(ctx context.Context, own []string) {
 		return
 	}
 	now, then := revision.Real(topOf(s.New.Catalog)), revision.Real(topOf(s.Old.Catalog))
-	// The plan compares the values that these give, or names the cluster that it leaves out.
-	planned := realPaths(slices.Concat([]string{filepath.Join(now, "environment-values"), s.New.Dir}, s.New.Workloads, s.New.Trace.Read, s.opts.Files))
-	for _, path := range []string{s.New.Facts, s.New.ClusterChart} {
-		if path != "" {
-			planned = append(planned, revision.Real(path))
-		}
-	}
-	units := deployed(now, own)
-	names := slices.DeleteFunc(differingFiles(then, now), func(name string) bool {
-		holds := func(dir string) bool { return dir != now && revision.Within(filepath.Join(now, name), dir) }
-		return notDeployed.MatchString(name) || slices.ContainsFunc(planned, holds) && !slices.ContainsFunc(units, holds)
-	})
-	// Flux gets only what is committed.
-	untrackedNow, untrackedThen := revision.Untracked(ctx, now), revision.Untracked(ctx, then)
-	names = slices.DeleteFunc(names, func(name string) bool {
-		lacks := func(top string, untracked []string) bool {
-			path := filepath.Join(top, name)
-			return !exists(path) || slices.ContainsFunc(untracked, func(dir string) bool { return revision.Within(path, dir) })
-		}
-		return lacks(now, untrackedNow) && lacks(then, untrackedThen)
+	isPlanned, units := s.plannedIn(now, then), deployed(now, own)
+	// Sylva's scripts deploy the last commit, which may have an edit that the working tree undoes.
+	names := slices.DeleteFunc(sorted(trackedEdits(ctx, then, now), revision.Uncommitted(ctx, now)), func(name string) bool {
+		inUnit := slices.ContainsFunc(units, func(dir string) bool { return revision.Within(filepath.Join(now, name), dir) })
+		return notDeployed.MatchString(name) || !inUnit && isPlanned(name)
 	})
 	if len(names) > 0 {
 		s.hide("checkout-changed", "these files of Sylva's checkout change. This plan shows what it sees the chart and the units make of them, and a cluster may make more: %s", plan.Names(names))
+	}
+	s.checkEnvironments(ctx, now)
+}
+
+// checkEnvironments does the same for the YAML of a repository of environments that is not Sylva's checkout. It may describe a cluster that was not found.
+func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
+	dirs := site.NeighbourDirs(s.New.Dir)
+	if dirs == nil {
+		return
+	}
+	now := cmp.Or(revision.WorkTree(s.New.Dir), filepath.Dir(dirs[len(dirs)-1]))
+	then := revision.Real(s.then(now))
+	if now == catalog || !exists(then) {
+		return
+	}
+	isPlanned := s.plannedIn(now, then)
+	names := slices.DeleteFunc(trackedEdits(ctx, then, now), func(name string) bool {
+		inCatalog := revision.Within(catalog, now) && revision.Within(filepath.Join(now, name), catalog)
+		return !slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(name)) || notDeployed.MatchString(name) || inCatalog || isPlanned(name)
+	})
+	if len(names) > 0 {
+		s.hide("checkout-changed", "these files change, and no cluster of this plan reads them. If one is a workload cluster's, give its directory with --workload: %s", plan.Names(names))
+	}
+}
+
+// trackedEdits is differingFiles, less those that git tracks on neither side.
+func trackedEdits(ctx context.Context, then, now string) []string {
+	untracked := map[string][]string{now: revision.Untracked(ctx, now), then: revision.Untracked(ctx, then)}
+	return slices.DeleteFunc(differingFiles(then, now), func(name string) bool {
+		lacks := func(top string) bool {
+			path := filepath.Join(top, name)
+			return !exists(path) || slices.ContainsFunc(untracked[top], func(dir string) bool { return revision.Within(path, dir) })
+		}
+		return lacks(now) && lacks(then)
+	})
+}
+
+// plannedIn returns a test for the files of two checkouts that give values: the plan compares those, or names
+// the cluster that it leaves out, or they are another management cluster's.
+func (s *Sides) plannedIn(tops ...string) func(name string) bool {
+	planned := map[string]bool{}
+	for _, side := range []Side{s.New, s.Old} {
+		for _, path := range slices.Concat([]string{side.Dir, side.Facts, side.ClusterChart}, side.Workloads, side.Trace.Read, s.neighbours, s.opts.Files) {
+			if path != "" {
+				// A link may be what changes.
+				planned[revision.Real(path)], planned[filepath.Join(revision.Real(filepath.Dir(absolute(path))), filepath.Base(path))] = true, true
+			}
+		}
+	}
+	if s.opts.From == "" {
+		// Both sides have the values as they are now, and checkBases says where that hides an edit.
+		planned[filepath.Join(tops[0], "environment-values")] = true
+	}
+	return func(name string) bool {
+		return slices.ContainsFunc(tops, func(top string) bool {
+			for path := filepath.Join(top, name); path != top; path = filepath.Dir(path) {
+				if planned[path] || path == filepath.Dir(filepath.Join(top, name)) && site.IsManagement(path) {
+					return true
+				}
+			}
+			return false
+		})
 	}
 }
 

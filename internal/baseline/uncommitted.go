@@ -15,7 +15,7 @@ func deployed(catalog string, own []string) (paths []string) {
 	if chartOf(catalog) == catalog {
 		return []string{catalog}
 	}
-	for _, name := range append([]string{"charts", "kustomize-units"}, own...) {
+	for _, name := range append([]string{"charts", "kustomize-units", ".sourceignore"}, own...) {
 		paths = append(paths, filepath.Join(catalog, name))
 	}
 	return paths

@@ -41,6 +41,7 @@ func (s *Sides) FindWorkloads(ctx context.Context, search Search) error {
 	var doubtful, examples, bases, others []candidate
 	for _, c := range candidates {
 		n := cmp.Or(c.new, c.old)
+		s.neighbours = append(s.neighbours, n.Dir)
 		if c.edit = s.editOf(c); chartEdited && !n.Base {
 			c.edit = max(c.edit, inSylvasBase)
 		}

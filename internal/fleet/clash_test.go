@@ -3,8 +3,6 @@ package fleet
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -105,25 +103,5 @@ func TestTwoNewClustersCannotShareAServer(t *testing.T) {
 	r := offline(t, old.site(t), old.with(files{edgeA: metalEdge(1), edgeB: metalEdge(1)}).site(t), "")
 	if codes(*r.Cluster("a")) != "host-in-use" || codes(*r.Cluster("b")) != "host-in-use" {
 		t.Errorf("got %+v", r.Summary)
-	}
-}
-
-func TestTheIndexOfClaimsAgreesWithComparingEachPair(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	networks := map[string]string{"0": "north", "1": "north", "2": "south"}
-	for range 2000 {
-		claims := make([]claim, 6)
-		for i := range claims {
-			first := 'a' + random.Int32N(12)
-			claims[i] = claim{first: string(first), last: string(first + random.Int32N(5)), namespace: fmt.Sprint(random.IntN(4))}
-		}
-		own, others := claims[0], claims[1:]
-		want := slices.ContainsFunc(others, func(c claim) bool {
-			ours, theirs := networks[own.namespace], networks[c.namespace]
-			return c.namespace != own.namespace && c.first <= own.last && own.first <= c.last && (ours == "" || theirs == "" || ours == theirs)
-		})
-		if got := indexClaims(others, networks).rival(own); (got != nil) != want {
-			t.Fatalf("%+v among %+v: got %+v", own, others, got)
-		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"coppice.dev/coppice/internal/kube"
 	"coppice.dev/coppice/internal/live"
+	"coppice.dev/coppice/internal/plan/claim"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 	"coppice.dev/coppice/internal/rollout"
@@ -189,7 +190,7 @@ func editsSiteFile(c values.Change) bool {
 func servers(tree *values.Node) (bmcs []string) {
 	hosts := tree.At("cluster", "baremetal_hosts")
 	for _, name := range hosts.Keys() {
-		if bmc, _ := bmcRange(hosts.At(name, "bmh_spec", "bmc", "address").AsText()); bmc != "" {
+		if bmc, _ := claim.BMCRange(hosts.At(name, "bmh_spec", "bmc", "address").AsText()); bmc != "" {
 			bmcs = append(bmcs, bmc)
 		}
 	}

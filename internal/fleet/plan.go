@@ -17,6 +17,7 @@ import (
 	"coppice.dev/coppice/internal/fleet/mends"
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/plan/claim"
 	"coppice.dev/coppice/internal/registry"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
@@ -152,7 +153,7 @@ type planned struct {
 	secrets            string
 	edits              plan.Edits
 	// held is what the old side has to itself, if that is another rendering of the site.
-	held []claim
+	held []claim.Claim
 	// binding are the blockers that hold even if only other clusters are applied.
 	binding []plan.Blocker
 	seen
@@ -200,7 +201,7 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 				p.binding = append(p.binding, b.PartialApply()...)
 			}
 		} else if b != nil {
-			p.held = claimsOf(b.Namespace, b.Name, b.Units)
+			p.held = claim.Of(b.Namespace, b.Name, b.Units)
 		}
 		if opts.Basis && pair.Before != nil {
 			p.edits = plan.EditsOf(pair.Before.History, c.Values, c.Release.Salt)
@@ -250,7 +251,7 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 	}
 	for _, before := range orphans {
 		c := fleet.Cluster(plan.Pair{Before: before})
-		all = append(all, planned{applied: c, untouched: c, held: claimsOf(before.Namespace, before.Name, before.Units)})
+		all = append(all, planned{applied: c, untouched: c, held: claim.Of(before.Namespace, before.Name, before.Units)})
 	}
 	if err := from.keepApart(ctx, site, all); err != nil {
 		return nil, err

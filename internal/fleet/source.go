@@ -11,6 +11,7 @@ import (
 
 	"coppice.dev/coppice/internal/live"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/plan/claim"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/render"
 )
@@ -75,12 +76,9 @@ func (s liveSource) keepApart(ctx context.Context, site *render.Site, all []plan
 	if err != nil {
 		return err
 	}
-	var held []claim
+	var held []claim.Claim
 	for _, o := range objects {
-		for _, c := range objectClaims(o.GetNamespace(), owners.ClusterIn(o.GetNamespace()), o) {
-			c.stray = c.host != "" && !release.AppliedBy(o, release.ClusterUnit)
-			held = append(held, c)
-		}
+		held = append(held, claim.OfLive(owners.ClusterIn(o.GetNamespace()), o)...)
 	}
 	blockClashes(site, all, held, true)
 	return nil
@@ -122,7 +120,7 @@ func (s siteSource) records(context.Context) (map[string]live.Record, error) {
 }
 
 func (siteSource) keepApart(_ context.Context, site *render.Site, all []planned) error {
-	var held []claim
+	var held []claim.Claim
 	for _, p := range all {
 		held = append(held, p.held...)
 	}

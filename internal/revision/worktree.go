@@ -134,3 +134,12 @@ func Untracked(ctx context.Context, dir string) (paths []string) {
 	}
 	return paths
 }
+
+// Uncommitted returns the tracked files under a directory that differ from the last commit, relative to it.
+func Uncommitted(ctx context.Context, dir string) []string {
+	if WorkTree(dir) == "" {
+		return nil
+	}
+	out, _ := git(ctx, dir, nil, "", "--no-optional-locks", "diff", "-z", "--name-only", "--no-renames", "--relative", "--ignore-submodules=untracked", "HEAD", "--", ".") // it fails without a commit
+	return split(out)
+}

@@ -23,6 +23,7 @@ type reader struct {
 	// overrun is set once kustomize has passed a limit, which the site's other environments would likely pass too.
 	overrun bool
 	trace   *Trace
+	asSylva bool
 }
 
 // name returns a path relative to the site.
@@ -115,6 +116,9 @@ func (r *reader) parse(source values.Source, content []byte) *values.Node {
 	if n := ciphertext(layer, true); n != nil {
 		r.problems.Errorf(n.Pos, "Encrypt a whole file of YAML with sops, and keep the `sops:` key that it adds.", "this value is encrypted, and its file has nothing to decrypt it by")
 		return nil
+	}
+	if r.asSylva {
+		return asHelmReads(layer, content, source.Secret)
 	}
 	return layer
 }

@@ -127,12 +127,19 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		}
 	}
 	r.unread(filepath.Dir(file), disk)
+	filled := c.Namespace
+	if r.asSylva {
+		// Only the script for a workload cluster fills the placeholder in, with its directory's name.
+		if filled = namespacePlaceholder; workload {
+			filled = filepath.Base(filepath.Dir(file))
+		}
+	}
 	for i, from := range release.Spec.ValuesFrom {
 		if from.ValuesKey == "" {
 			from.ValuesKey = "values.yaml"
 		}
 		if content, ok := find(from.Kind, from.Name).key(from.ValuesKey); ok {
-			c.add(r.referenced(from, content, disk, c))
+			c.add(r.referenced(from, content, disk, c, filled))
 		} else if slices.Contains(inheritedValues, from.Name) {
 			continue
 		} else if from.Optional {
@@ -190,7 +197,7 @@ func (o *built) key(key string) ([]byte, bool) {
 	return []byte(text), ok
 }
 
-func (r *reader) referenced(from valuesReference, content []byte, disk *recordingFS, c *Cluster) *values.Node {
+func (r *reader) referenced(from valuesReference, content []byte, disk *recordingFS, c *Cluster, namespace string) *values.Node {
 	source := values.Source{Name: fmt.Sprintf("%s %s, key %s", from.Kind, from.Name, from.ValuesKey), Secret: from.Kind == "Secret"}
 	for _, f := range disk.files {
 		if bytes.Equal(f.content, content) {
@@ -213,7 +220,7 @@ func (r *reader) referenced(from valuesReference, content []byte, disk *recordin
 	if from.Kind == "Secret" {
 		r.trace.secret(c.Namespace, content)
 	}
-	return r.parse(source, bytes.ReplaceAll(content, []byte(namespacePlaceholder), []byte(c.Namespace)))
+	return r.parse(source, bytes.ReplaceAll(content, []byte(namespacePlaceholder), []byte(namespace)))
 }
 
 // locate gives the HelmRelease's inline values the lines of the files and patches that wrote them.

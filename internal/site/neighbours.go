@@ -61,8 +61,8 @@ func IsSylvasBase(name string) bool { return name == "base" || name == "base-cap
 // Neighbours lists the kustomizations in an environment's NeighbourDirs, without components and
 // Sylva's bases, and those elsewhere in its environment-values, or in its checkout of Sylva, that describe a workload cluster.
 func Neighbours(dir string) ([]Neighbour, error) {
-	search := neighbourSearch{bases: map[string]bool{}, aside: map[string]bool{}}
-	for _, parent := range NeighbourDirs(dir) {
+	search := neighbourSearch{bases: map[string]bool{}, aside: map[string]bool{}, layout: NeighbourDirs(dir)}
+	for _, parent := range search.layout {
 		if err := walkDirs(parent, nil, search.inLayout); err != nil {
 			return nil, err
 		}
@@ -89,7 +89,8 @@ func Neighbours(dir string) ([]Neighbour, error) {
 }
 
 type neighbourSearch struct {
-	dirs []string
+	// layout are the NeighbourDirs, and dirs what was found.
+	layout, dirs []string
 	// bases has what the kustomizations are based on, without links.
 	bases map[string]bool
 	aside map[string]bool
@@ -130,7 +131,7 @@ func (s *neighbourSearch) inLayout(dir string) bool {
 }
 
 func (s *neighbourSearch) elsewhere(dir string) bool {
-	if filepath.Base(dir) == workloadsDir {
+	if slices.Contains(s.layout, dir) {
 		return false
 	}
 	if file, ok := kustomizationFile(dir); ok && takesWorkloadValues(dir) {
@@ -154,7 +155,7 @@ func (s *neighbourSearch) inCheckout(root string) {
 		visit := func(dir string) bool {
 			// Another clone has its own environments.
 			isClone := exists(filepath.Join(dir, environmentsDir))
-			return !isClone && (filepath.Base(dir) == workloadsDir || s.elsewhere(dir))
+			return !isClone && s.elsewhere(dir)
 		}
 		if dir := filepath.Join(root, name); visit(dir) {
 			_ = walkDirs(dir, nil, visit) // a broken link out here is not meant as a cluster

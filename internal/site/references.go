@@ -66,9 +66,16 @@ func isDir(path string) bool {
 }
 
 // takesWorkloadValues reports whether a kustomization gives the chart the values of a workload cluster, as Sylva's script checks.
-func takesWorkloadValues(dir string) bool {
+func takesWorkloadValues(dir string) bool { return takes(dir, "workload-cluster.values.yaml") }
+
+// IsManagement reports whether a directory is one of Sylva's environments for a management cluster.
+func IsManagement(dir string) bool {
+	return takes(dir, "management.values.yaml") && !takesWorkloadValues(dir)
+}
+
+func takes(dir, valuesFile string) bool {
 	return slices.ContainsFunc(References(dir), func(file string) bool {
 		content, _ := textfile.ReadRegularBytes(file, textfile.MaxSize) // what cannot be read names nothing
-		return bytes.Contains(content, []byte("/workload-cluster.values.yaml"))
+		return bytes.Contains(content, []byte(valuesFile))
 	})
 }

@@ -71,6 +71,8 @@ type Options struct {
 	Workloads []string
 	// Trace is only set for a side of a plan that needs no cluster.
 	Trace *Trace
+	// AsSylva reads the values as Sylva's scripts and Helm do, where that differs.
+	AsSylva bool
 }
 
 // Load reads a site. Mistakes in its files go to problems; the error is for a
@@ -80,7 +82,7 @@ func Load(ctx context.Context, dir string, opts Options, problems *values.Proble
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{ctx: ctx, root: root, problems: problems, trace: opts.Trace}
+	r := &reader{ctx: ctx, root: root, problems: problems, trace: opts.Trace, asSylva: opts.AsSylva}
 	s := &Site{Dir: root, Settings: r.settings(), Management: r.cluster(root, nil)}
 	if s.Management == nil {
 		return nil, fmt.Errorf("%s is no site: it has neither values.yaml nor kustomization.yaml", dir)

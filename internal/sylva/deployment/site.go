@@ -63,7 +63,7 @@ type Cluster struct {
 // Load reads and renders a site. It returns the warnings even beside an error, which holds every mistake that was found.
 func Load(ctx context.Context, dir string, catalog *Catalog, opts Options) (s *Site, warnings []*values.Problem, err error) {
 	var problems values.Problems
-	input, err := site.Load(ctx, dir, site.Options{Workloads: opts.Workloads, Trace: opts.Trace}, &problems)
+	input, err := site.Load(ctx, dir, site.Options{Workloads: opts.Workloads, Trace: opts.Trace, AsSylva: true}, &problems)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -40,6 +40,8 @@ type forecast struct {
 	managementChanges []unitChange
 	// lost are the namespaces and the CRDs that the units planned so far lose on the management cluster.
 	lost []plan.Ref
+	// claimants are the clusters planned so far, in that order.
+	claimants []claimant
 	// steadyFiles holds, by ChartFiles, those that gave a cluster the same machines at another apply.
 	steadyFiles map[string]bool
 	// nextManagement is its release at another apply, if that hands down other values.
@@ -97,6 +99,7 @@ func (f *forecast) plan(ctx context.Context) (*plan.Plan, error) {
 		}
 		clusters = append(clusters, planned)
 	}
+	f.blockClashes(clusters)
 	return f.selected(clusters)
 }
 
@@ -144,6 +147,7 @@ func (f *forecast) cluster(ctx context.Context, c *comparison) (plan.Cluster, er
 	}
 	planned := plan.NewFleet(plan.Pair{After: pair.After}, plan.Options{Locked: f.Site.Settings.Locked, Diff: f.Diff, Absent: f.Absent}).Cluster(pair)
 	c.finish(&planned)
+	f.claimants = append(f.claimants, c.claimant())
 	c.hideNameHashes(planned.Units)
 	return planned, nil
 }

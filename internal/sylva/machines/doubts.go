@@ -88,6 +88,9 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 	switch {
 	case e.inert(c):
 		return true
+	case strings.Contains(fmt.Sprint([]string(c.Path), c.Before.Plain(), c.After.Plain()), "helm.sh/"):
+		// Such an annotation decides whether Helm keeps an object.
+		return false
 	case flavors[bootstrap] == "" || !slices.Contains([]string{"capd", "capo", "capm3"}, infra):
 		return false
 	case slices.Contains(firstNodeKeys, top):

@@ -1,4 +1,5 @@
-package fleet
+// Package claim finds the servers and addresses that two clusters would share.
+package claim
 
 import (
 	"fmt"
@@ -16,8 +17,8 @@ import (
 	"coppice.dev/coppice/internal/release"
 )
 
-// claim is something that only one cluster can have: a BMC, a network card, addresses, or a name at a provider.
-type claim struct {
+// Claim is something that only one cluster can have: a BMC, a network card, addresses, or a name at a provider.
+type Claim struct {
 	// first and last bound it, and are the same however it is spelt. Two claims clash if these ranges meet.
 	first, last string
 	// namespace and cluster say whose it is. cluster may be empty.
@@ -32,12 +33,12 @@ type claim struct {
 	stray bool
 }
 
-func (c claim) sameOwner(other *claim) bool {
+func (c Claim) sameOwner(other *Claim) bool {
 	return c.namespace == other.namespace && c.stray == other.stray
 }
 
-// claimsOf returns what the objects of a cluster's units claim.
-func claimsOf(namespace, cluster string, units []plan.Content) (claims []claim) {
+// Of returns what the objects of a cluster's units claim.
+func Of(namespace, cluster string, units []plan.Content) (claims []Claim) {
 	for _, u := range units {
 		for _, o := range u.Objects {
 			claims = append(claims, objectClaims(namespace, cluster, o)...)
@@ -46,8 +47,17 @@ func claimsOf(namespace, cluster string, units []plan.Content) (claims []claim) 
 	return claims
 }
 
-func objectClaims(namespace, cluster string, o *unstructured.Unstructured) []claim {
-	var claims []claim
+// OfLive is Of for an object that was read from a cluster.
+func OfLive(cluster string, o *unstructured.Unstructured) []Claim {
+	claims := objectClaims(o.GetNamespace(), cluster, o)
+	for i := range claims {
+		claims[i].stray = claims[i].host != "" && !release.AppliedBy(o, release.ClusterUnit)
+	}
+	return claims
+}
+
+func objectClaims(namespace, cluster string, o *unstructured.Unstructured) []Claim {
+	var claims []Claim
 	text := func(path ...string) string { return release.Text(o.Object, path...) }
 	endpoint := text("spec", "controlPlaneEndpoint", "host")
 	switch o.GetKind() {
@@ -64,13 +74,13 @@ func objectClaims(namespace, cluster string, o *unstructured.Unstructured) []cla
 		// The resource controller adopts by name, and the names hash the network and this address.
 		if network, address := text("spec", "network", "id"), text("spec", "apiServerFixedIP"); network != "" && address != "" {
 			id := "port " + strings.ToLower(network) + " " + hostKey(address)
-			claims = []claim{{first: id, last: id, what: "the port of " + address + " in the network " + network, value: []string{"cluster_virtual_ip"}, anywhere: true}}
+			claims = []Claim{{first: id, last: id, what: "the port of " + address + " in the network " + network, value: []string{"cluster_virtual_ip"}, anywhere: true}}
 		}
 		claims = append(claims, addressClaim(endpoint, endpoint, "the address "+endpoint, "cluster_virtual_ip")...)
 	case "DevCluster", "DockerCluster":
 		// The provider finds a cluster's containers by its name alone.
 		id := "containers " + o.GetName()
-		claims = []claim{{first: id, last: id, what: "the Docker name " + o.GetName(), value: []string{"cluster", "name"}, anywhere: true}}
+		claims = []Claim{{first: id, last: id, what: "the Docker name " + o.GetName(), value: []string{"cluster", "name"}, anywhere: true}}
 	}
 	for i := range claims {
 		claims[i].namespace, claims[i].cluster = namespace, cluster
@@ -78,11 +88,11 @@ func objectClaims(namespace, cluster string, o *unstructured.Unstructured) []cla
 	return claims
 }
 
-func addressClaim(first, last, what string, value ...string) []claim {
+func addressClaim(first, last, what string, value ...string) []Claim {
 	if first == "" || last == "" {
 		return nil
 	}
-	return []claim{{first: hostKey(first), last: hostKey(last), what: what, value: value}}
+	return []Claim{{first: hostKey(first), last: hostKey(last), what: what, value: value}}
 }
 
 // hostKey spells an address so that texts sort as addresses do, and a name in one way.
@@ -93,12 +103,12 @@ func hostKey(host string) string {
 	return "name " + strings.TrimSuffix(strings.ToLower(host), ".")
 }
 
-func hostClaims(host *unstructured.Unstructured) (claims []claim) {
+func hostClaims(host *unstructured.Unstructured) (claims []Claim) {
 	add := func(first, last, part string) {
 		name := host.GetName()
-		claims = append(claims, claim{first: first, last: last, what: part, host: name, value: []string{"cluster", "baremetal_hosts", name}})
+		claims = append(claims, Claim{first: first, last: last, what: part, host: name, value: []string{"cluster", "baremetal_hosts", name}})
 	}
-	if first, last := bmcRange(release.Text(host.Object, "spec", "bmc", "address")); first != "" {
+	if first, last := BMCRange(release.Text(host.Object, "spec", "bmc", "address")); first != "" {
 		add(first, last, "BMC")
 	}
 	cards, annotations := []string{release.Text(host.Object, "spec", "bootMACAddress")}, host.GetAnnotations()
@@ -118,9 +128,9 @@ func hostClaims(host *unstructured.Unstructured) (claims []claim) {
 	return claims
 }
 
-// bmcRange identifies the server behind a BMC's address, whichever driver reaches it. One BMC
+// BMCRange identifies the server behind a BMC's address, whichever driver reaches it. One BMC
 // may have several systems. An address that names none, as IPMI's, may mean any of them.
-func bmcRange(address string) (first, last string) {
+func BMCRange(address string) (first, last string) {
 	if !strings.Contains(address, "://") {
 		address = "ipmi://" + address
 	}

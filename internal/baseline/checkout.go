@@ -34,7 +34,7 @@ func (s *Sides) checkCheckout(ctx context.Context, own []string) {
 	s.checkEnvironments(ctx, now)
 }
 
-// checkEnvironments does the same for the YAML of a repository of environments that is not Sylva's checkout. It may describe a cluster that was not found.
+// checkEnvironments does the same for a repository of environments that is not Sylva's checkout. It may describe a cluster that was not found, or be a unit's source.
 func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 	dirs := site.NeighbourDirs(s.New.Dir)
 	if dirs == nil {
@@ -48,7 +48,7 @@ func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 	isPlanned := s.plannedIn(now, then)
 	names := slices.DeleteFunc(trackedEdits(ctx, then, now), func(name string) bool {
 		inCatalog := revision.Within(catalog, now) && revision.Within(filepath.Join(now, name), catalog)
-		return !slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(name)) || notDeployed.MatchString(name) || inCatalog || isPlanned(name)
+		return notDeployed.MatchString(name) || inCatalog || isPlanned(name)
 	})
 	if len(names) > 0 {
 		s.hide("checkout-changed", "these files change, and no cluster of this plan reads them. If one is a workload cluster's, give its directory with --workload: %s", plan.Names(names))
@@ -71,22 +71,33 @@ func trackedEdits(ctx context.Context, then, now string) []string {
 // the cluster that it leaves out, or they are another management cluster's.
 func (s *Sides) plannedIn(tops ...string) func(name string) bool {
 	planned := map[string]bool{}
-	for _, side := range []Side{s.New, s.Old} {
-		for _, path := range slices.Concat([]string{side.Dir, side.Facts, side.ClusterChart}, side.Workloads, side.Trace.Read, s.neighbours, s.opts.Files) {
+	add := func(paths ...string) {
+		for _, path := range paths {
 			if path != "" {
 				// A link may be what changes.
 				planned[revision.Real(path)], planned[filepath.Join(revision.Real(filepath.Dir(absolute(path))), filepath.Base(path))] = true, true
 			}
 		}
 	}
+	for _, side := range []Side{s.New, s.Old} {
+		add(slices.Concat([]string{side.Facts, side.ClusterChart}, side.Trace.Read, s.opts.Files)...)
+	}
 	if s.opts.From == "" {
 		// Both sides have the values as they are now, and checkBases says where that hides an edit.
-		planned[filepath.Join(tops[0], "environment-values")] = true
+		add(slices.Concat([]string{filepath.Join(tops[0], "environment-values"), s.New.Dir}, s.New.Workloads)...)
+	}
+	clusters := map[string]bool{}
+	for _, dir := range slices.Concat(s.neighbours, s.New.Workloads, s.Old.Workloads, []string{s.New.Dir, s.Old.Dir}) {
+		clusters[revision.Real(dir)] = true
 	}
 	return func(name string) bool {
 		return slices.ContainsFunc(tops, func(top string) bool {
-			for path := filepath.Join(top, name); path != top; path = filepath.Dir(path) {
-				if planned[path] || path == filepath.Dir(filepath.Join(top, name)) && site.IsManagement(path) {
+			file := filepath.Join(top, name)
+			if dir := filepath.Dir(file); !planned[file] && (clusters[dir] || site.IsManagement(dir)) && site.IsInput(dir, file) {
+				return true
+			}
+			for path := file; path != top; path = filepath.Dir(path) {
+				if planned[path] {
 					return true
 				}
 			}

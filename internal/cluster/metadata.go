@@ -46,7 +46,7 @@ func ownerOf(key string) string {
 	switch {
 	case inDomain(key, "cluster.x-k8s.io", "clusters.x-k8s.io"), key == clusterv1.MachineDeploymentUniqueLabel:
 		return "Cluster API"
-	case inDomain(key, "baremetalhost.metal3.io", "reboot.metal3.io", "inspect.metal3.io"):
+	case inDomain(key, "metal3.io"):
 		return "Metal3"
 	case inDomain(key, "k8sd.io") && !strings.HasPrefix(key, "k8sd.io/"):
 		return "Canonical Kubernetes"
@@ -67,7 +67,7 @@ func isUsersLabel(key string) bool {
 func isUsersAnnotation(key, value string) bool {
 	switch key {
 	case clusterv1.ExcludeNodeDrainingAnnotation, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, clusterv1.MachineSkipRemediationAnnotation,
-		clusterv1.AutoscalerMinSizeAnnotation, clusterv1.AutoscalerMaxSizeAnnotation, "inspect.metal3.io/hardwaredetails":
+		clusterv1.AutoscalerMinSizeAnnotation, clusterv1.AutoscalerMaxSizeAnnotation, "inspect.metal3.io/hardwaredetails", "capm3.metal3.io/unhealthy":
 		return true
 	case "inspect.metal3.io":
 		// Any other value asks for an inspection, again at each reconciliation.

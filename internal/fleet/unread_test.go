@@ -49,7 +49,8 @@ func TestOnlyAPassiveChangeOfAUnitLeavesAPlanComplete(t *testing.T) {
 		"a policy of another group":  {[2]string{"", strings.Replace(unit("a", policy), "networking.k8s.io", "example.net", 1)}, false},
 		"a program's settings":       {edited(unit("a", settings), "30d", "1d"), false},
 		"a program":                  {edited(unit("a", policy, deployment), "replicas: 1", "replicas: 2"), false},
-		"a new chart":                {[2]string{"", db}, false},
+		"an Ingress, for which cert-manager writes a Secret": {[2]string{"", strings.Replace(unit("a", policy), "NetworkPolicy", "Ingress", 1)}, false},
+		"a new chart": {[2]string{"", db}, false},
 	} {
 		for _, onWorkload := range []bool{false, true} {
 			side := func(units string) string {
@@ -114,7 +115,7 @@ func TestAPlanSaysWhatItCannotReadOfAUnit(t *testing.T) {
 		{readingSource, "enabled=true units.b.objects.map.data.NAME=blue", "its variables change", true},
 		{suspended, "kustomization_spec.suspend=false", "it was suspended", true},
 		{source, "enabled=true source_templates.theirs.spec.ignore=claims", "another part of it", true},
-		{strings.Replace(source, "tag: v1", "branch: main", 1), "enabled=true", "follow a branch", false},
+		{strings.Replace(source, "tag: v1", "branch: main", 1), "enabled=true", "follow a branch", true},
 		{unit("a", policy), "objects.policy.kind=ClusterCleanupPolicy", "a policy that may delete objects", true},
 		{unit("a", policy), "objects.policy.spec.rules[0].generate.name=other", "spec.rules changes", true},
 		{unit("a", shrinker), "objects.policy.spec.rules[0].mutate.targets[0].kind=MachineDeployment", "job-deletes", true},
@@ -210,6 +211,25 @@ func TestAnOfflinePlanDoubtsWhatASuspensionHeldBack(t *testing.T) {
 		r := offline(t, load(t, dir, held), load(t, dir, ""), "")
 		if pool := r.Clusters[0].Pools[0]; pool.Unknown != pool.Size {
 			t.Errorf("the end of %s: got %+v", held, pool)
+		}
+	}
+}
+
+func TestASuspensionOfTheManagementClustersHoldsOthersBack(t *testing.T) {
+	gate := "  gate: {enabled: true, suspend: true, objects: {" + appNamespace + "}}\n"
+	open, waiting := strings.Replace(gate, "suspend: true", "suspend: false", 1), "  cluster: {depends_on: {sylva-system/gate: true}}\n"
+	for name, tc := range map[string]struct {
+		old, management, edge string
+		unknown               bool
+	}{
+		"it stops waiting":                {gate, gate, "", true},
+		"the suspension ends":             {gate, open, waiting, true},
+		"it still waits":                  {gate, gate, waiting, false},
+		"what it waited for was not held": {open, open, "", false},
+	} {
+		r := offline(t, load(t, siteOf(t, tc.old, waiting, ""), ""), load(t, siteOf(t, tc.management, tc.edge, ""), ""), "")
+		if r.Clusters[1].Disrupts() != tc.unknown {
+			t.Errorf("%s: got %+v", name, r.Clusters[1].Pools)
 		}
 	}
 }

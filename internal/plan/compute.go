@@ -31,11 +31,18 @@ type Fleet struct {
 	// upgrades are the management cluster's changes of providers, which reach every cluster.
 	upgrades []upgrade
 	offer    offer
+	// oldHolds and newHolds say, for each side, what holds a unit of another namespace back.
+	oldHolds, newHolds func(namespace, name string) []string
 }
 
 // NewFleet returns a planner for the clusters that this management cluster runs.
 func NewFleet(management Pair, opts Options) *Fleet {
-	return &Fleet{opts: opts, management: management.After, upgrades: upgrades(management), offer: offerOf(management)}
+	f := &Fleet{opts: opts, management: management.After, upgrades: upgrades(management), offer: offerOf(management)}
+	f.newHolds = holdsOf(management.After.Namespace, management.After.Units)
+	if f.oldHolds = f.newHolds; management.Before != nil {
+		f.oldHolds = holdsOf(management.Before.Namespace, management.Before.Units)
+	}
+	return f
 }
 
 // planner works out the plan of one cluster.

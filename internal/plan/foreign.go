@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -18,7 +17,7 @@ var passiveKinds = map[string][]string{
 	"k8s.cni.cncf.io":       {"NetworkAttachmentDefinition"},
 	"metallb.io":            {"BFDProfile", "BGPAdvertisement", "BGPPeer", "Community", "IPAddressPool", "L2Advertisement"},
 	"monitoring.coreos.com": {"PodMonitor", "Probe", "PrometheusRule", "ServiceMonitor"},
-	"networking.k8s.io":     {"Ingress", "NetworkPolicy"},
+	"networking.k8s.io":     {"NetworkPolicy"},
 	"policy":                {"PodDisruptionBudget"},
 }
 
@@ -127,8 +126,6 @@ func AppliesAlike(was, will *unstructured.Unstructured) bool {
 		o = o.DeepCopy()
 		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", release.ContentAnnotation)
 		fields := essence(o)
-		// What another cluster's unit holds back is not followed.
-		fields["waitsElsewhere"] = fmt.Sprint(slices.DeleteFunc(release.Maps(fields, "spec", "dependsOn"), func(d map[string]any) bool { return d["namespace"] == nil }))
 		maps.DeleteFunc(release.Map(fields, "spec"), func(key string, _ any) bool { return slices.Contains(timingKeys, key) })
 		return fields
 	}

@@ -12,10 +12,10 @@ func (p *planner) doubtResumed() {
 	if p.before.Live {
 		return
 	}
-	was, will := heldBack(p.before.Units), heldBack(p.after.Units)
+	was, will := heldBack(p.before.Units, p.oldHolds), heldBack(p.after.Units, p.newHolds)
 	var resumed []string
 	for _, u := range p.after.Units {
-		if was[u.Name] && !will[u.Name] {
+		if slices.ContainsFunc(was[u.Name], func(by string) bool { return !slices.Contains(will[u.Name], by) }) {
 			resumed = append(resumed, u.Name)
 		}
 	}
@@ -30,28 +30,56 @@ func (p *planner) doubtResumed() {
 	}
 }
 
-// heldBack returns the units that are suspended, and those that wait for one.
-func heldBack(units []Content) map[string]bool {
-	dependents, held := map[string][]*Content{}, map[string]bool{}
-	var queue []*Content
+// holders has, for each unit that is held back, the Kustomizations that are suspended or may be, as NAMESPACE/NAME.
+type holders map[string][]string
+
+// heldBack finds the units that are suspended, and those that wait for one. elsewhere returns
+// what holds a Kustomization of another namespace back.
+func heldBack(units []Content, elsewhere func(namespace, name string) []string) holders {
+	type hold struct {
+		unit *Content
+		by   string
+	}
+	dependents, held := map[string][]*Content{}, holders{}
+	var queue []hold
 	for i := range units {
 		k := units[i].kustomization()
 		if k == nil {
 			continue
 		}
 		if release.At(k.Object, "spec", "suspend") == true {
-			queue = append(queue, &units[i])
+			queue = append(queue, hold{&units[i], k.GetNamespace() + "/" + k.GetName()})
 		}
 		for _, dependency := range release.Maps(k.Object, "spec", "dependsOn") {
-			name := release.Text(dependency, "name")
-			dependents[name] = append(dependents[name], &units[i])
+			namespace, name := release.Text(dependency, "namespace"), release.Text(dependency, "name")
+			if namespace == "" || namespace == k.GetNamespace() {
+				dependents[name] = append(dependents[name], &units[i])
+				continue
+			}
+			for _, by := range elsewhere(namespace, name) {
+				queue = append(queue, hold{&units[i], by})
+			}
 		}
 	}
 	for i := 0; i < len(queue); i++ {
-		if u := queue[i]; !held[u.Name] {
-			held[u.Name] = true
-			queue = append(queue, dependents[u.kustomization().GetName()]...)
+		if h := queue[i]; !slices.Contains(held[h.unit.Name], h.by) {
+			held[h.unit.Name] = append(held[h.unit.Name], h.by)
+			for _, dependent := range dependents[h.unit.kustomization().GetName()] {
+				queue = append(queue, hold{dependent, h.by})
+			}
 		}
 	}
 	return held
+}
+
+// holdsOf returns what holds the units of a management cluster back. Those of any other namespace are not at hand, and may be suspended.
+func holdsOf(management string, units []Content) func(namespace, name string) []string {
+	unknown := func(namespace, name string) []string { return []string{namespace + "/" + name} }
+	held := heldBack(units, unknown)
+	return func(namespace, name string) []string {
+		if namespace == management && FindUnit(units, name) != nil {
+			return held[name]
+		}
+		return unknown(namespace, name)
+	}
 }

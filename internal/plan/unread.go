@@ -50,7 +50,7 @@ func (p *planner) limitUnread() {
 	}
 }
 
-// limitBranches names the units whose content can change with no edit of the site.
+// limitBranches names the units whose content can change with no edit of the site. Offline, the commit that is planned may be that change.
 func (p *planner) limitBranches() {
 	var units []string
 	for _, u := range p.after.Units {
@@ -63,7 +63,7 @@ func (p *planner) limitBranches() {
 		}
 	}
 	if len(units) > 0 {
-		p.out.AddLimits(Limit{Code: "source-unpinned", Message: "these units follow a branch or a range of versions, so Flux applies and prunes for them with no plan: " + Names(units)})
+		p.out.AddLimits(Limit{Code: "source-unpinned", MayHideChange: !p.before.Live, Message: "these units follow a branch or a range of versions, so Flux applies and prunes for them with no plan: " + Names(units)})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"coppice.dev/coppice/internal/osimage"
 	"coppice.dev/coppice/internal/textfile"
 	"coppice.dev/coppice/internal/values"
 )
@@ -67,6 +68,11 @@ func isDir(path string) bool {
 
 // takesWorkloadValues reports whether a kustomization gives the chart the values of a workload cluster, as Sylva's script checks.
 func takesWorkloadValues(dir string) bool { return takes(dir, "workload-cluster.values.yaml") }
+
+// IsInput reports whether a file of an environment's directory is one that coppice reads for it.
+func IsInput(dir, file string) bool {
+	return slices.Contains([]string{settingsFile, osimage.LockFile}, filepath.Base(file)) || slices.Contains(References(dir), file)
+}
 
 // IsManagement reports whether a directory is one of Sylva's environments for a management cluster.
 func IsManagement(dir string) bool {

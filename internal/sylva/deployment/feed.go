@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/strvals"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/helm/codec"
@@ -66,7 +67,10 @@ func (r *Release) Feed() (*Feed, error) {
 	// Under another name it is another release, and the old one is uninstalled.
 	f.Delivery["name"] = fmt.Sprint(u.Kustomization.GetName(), "/", release.Text(spec, "targetNamespace"), "/", release.Text(spec, "namePrefix"), "/", release.Text(spec, "nameSuffix"))
 	f.Delivery["set of variables for its values"] = release.Hash(u.usedBy(codec.ToJSON([]any{u.Patches, u.HelmRelease})))
-	f.Suspended = spec["suspend"] == true || u.HelmRelease["suspend"] == true
+	f.Suspended = spec["suspend"] == true || u.HelmRelease["suspend"] == true ||
+		slices.ContainsFunc(u.Inputs, func(source *unstructured.Unstructured) bool {
+			return release.At(source.Object, "spec", "suspend") == true
+		})
 	f.PostRenderers, _ = u.HelmRelease["postRenderers"].([]any)
 	if f.Chart = release.Text(u.HelmRelease, "chart", "spec", "version"); f.Chart == "" && len(effect.Source) > 1 {
 		ref, _ := effect.Source[1].(map[string]any)

@@ -76,7 +76,7 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 		}
 		err := c.findDoubts()
 		if !c.pivot {
-			err = cmp.Or(err, c.notePause(), c.noteDroppedImages())
+			err = cmp.Or(err, c.notePause(), c.noteDroppedImages(), c.limitClusterChart())
 		}
 		if err != nil {
 			return pair, err
@@ -142,7 +142,7 @@ func (c *comparison) objects(feed *deployment.Feed, old bool) ([]*unstructured.U
 	case !c.exact:
 		return c.guess.Objects(machines.Tree(feed)), nil
 	case old:
-		return machines.Exact(c.oldChart(), feed)
+		return machines.Exact(c.oldChart(), feed, c.oldFeed != nil)
 	}
-	return machines.Exact(c.ClusterChart, feed)
+	return machines.Exact(c.ClusterChart, feed, c.oldFeed != nil)
 }

@@ -29,7 +29,7 @@ func Installed(chart *helm.Chart, r *deployment.Release) ([]*unstructured.Unstru
 	if feed == nil {
 		return nil, err
 	}
-	objects, err := install(chart, feed)
+	objects, err := install(chart, feed, step{})
 	if err != nil {
 		return nil, errors.New(r.Secrets().Hide(err.Error()))
 	}
@@ -40,7 +40,7 @@ func Installed(chart *helm.Chart, r *deployment.Release) ([]*unstructured.Unstru
 func Hosts(chart *helm.Chart, feed *deployment.Feed) (map[string]*unstructured.Unstructured, error) {
 	hosts := *feed
 	hosts.Values, hosts.PostRenderers = helm.Merge(feed.Values, map[string]any{"resource_groups": []any{"baremetal-hosts"}}), nil
-	objects, err := install(chart, &hosts)
+	objects, err := install(chart, &hosts, step{upgrade: true})
 	found := map[string]*unstructured.Unstructured{}
 	for _, o := range objects {
 		if o.GetKind() == "BareMetalHost" {
@@ -50,18 +50,38 @@ func Hosts(chart *helm.Chart, feed *deployment.Feed) (map[string]*unstructured.U
 	return found, err
 }
 
+// WithHooks returns all that Helm makes of the chart, at an upgrade or at its installation.
+func WithHooks(chart *helm.Chart, feed *deployment.Feed, upgrade bool) ([]*unstructured.Unstructured, error) {
+	return install(chart, feed, step{upgrade: upgrade, hooks: true})
+}
+
+// step says how the chart is rendered.
+type step struct{ upgrade, hooks bool }
+
 // install renders the chart, and runs the post-renderers.
-func install(chart *helm.Chart, feed *deployment.Feed) (objects []*unstructured.Unstructured, err error) {
-	result, err := chart.Render(helm.Request{
-		Name: release.ClusterUnit, Namespace: feed.Namespace, Values: feed.Values,
+func install(chart *helm.Chart, feed *deployment.Feed, at step) (objects []*unstructured.Unstructured, err error) {
+	request := helm.Request{
+		Name: release.ClusterUnit, Namespace: feed.Namespace, Values: feed.Values, Upgrade: at.upgrade,
 		Engine: engine.Options{Lookup: feed.Facts, Pin: 1},
-	})
+	}
+	if at.upgrade {
+		// It comes later, and draws other random values.
+		request.Revision, request.Engine.Pin = 2, 2
+	}
+	result, err := chart.Render(request)
 	if err != nil {
 		return nil, fmt.Errorf("the cluster chart fails for %s: %w", feed.Namespace, err)
 	}
+	// Helm gives a post-renderer no hooks.
+	var hooks []*unstructured.Unstructured
 	for _, m := range result.Manifests {
-		if m.Hooks == nil && len(m.Object) > 0 {
-			objects = append(objects, &unstructured.Unstructured{Object: helm.WholeNumbers(m.Object).(map[string]any)})
+		if len(m.Object) == 0 {
+			continue
+		}
+		if o := (&unstructured.Unstructured{Object: helm.WholeNumbers(m.Object).(map[string]any)}); m.Hooks == nil {
+			objects = append(objects, o)
+		} else if at.hooks {
+			hooks = append(hooks, o)
 		}
 	}
 	for _, renderer := range feed.PostRenderers {
@@ -71,6 +91,7 @@ func install(chart *helm.Chart, feed *deployment.Feed) (objects []*unstructured.
 			return nil, fmt.Errorf("a post-renderer of the unit cluster fails for %s: %s", feed.Namespace, cause)
 		}
 	}
+	objects = append(objects, hooks...)
 	for _, o := range objects {
 		o.SetNamespace(cmp.Or(o.GetNamespace(), feed.Namespace))
 	}
@@ -109,8 +130,8 @@ func postRender(objects []*unstructured.Unstructured, renderer any) ([]*unstruct
 }
 
 // Exact returns the chart's objects for a feed, as the rollout rules read them.
-func Exact(chart *helm.Chart, feed *deployment.Feed) ([]*unstructured.Unstructured, error) {
-	objects, err := install(chart, feed)
+func Exact(chart *helm.Chart, feed *deployment.Feed, upgrade bool) ([]*unstructured.Unstructured, error) {
+	objects, err := install(chart, feed, step{upgrade: upgrade})
 	name, _ := feed.Values["name"].(string)
 	for _, o := range objects {
 		if o.GetKind() == "MachineDeployment" {

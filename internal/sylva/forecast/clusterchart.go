@@ -1,0 +1,78 @@
+package forecast
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/sylva/machines"
+)
+
+// controllersKey matches a label or an annotation on which Cluster API, Metal3, Helm, Flux or Kyverno may act.
+var controllersKey = regexp.MustCompile(`\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
+
+// limitClusterChart names what the cluster chart makes otherwise, and what neither the pools nor the hosts account for.
+func (c *comparison) limitClusterChart() error {
+	if !c.exact || c.pivot || c.oldFeed == nil || c.newFeed == nil || c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values) {
+		return nil
+	}
+	fresh, freshErr := machines.WithHooks(c.oldChart(), c.oldFeed, false)
+	was, oldErr := machines.WithHooks(c.oldChart(), c.oldFeed, true)
+	will, err := machines.WithHooks(c.ClusterChart, c.newFeed, true)
+	if err := cmp.Or(freshErr, oldErr, err); err != nil {
+		return err
+	}
+	if c.OldClusterChart != nil {
+		c.unseen("checkout-changed", "the cluster chart changes. This plan shows what it sees that chart make, and a cluster may make more")
+	}
+	ofMachines := func(objects []*unstructured.Unstructured) string {
+		return codec.ToJSON(slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return !isJudgedKind(o) }))
+	}
+	if ofMachines(fresh) != ofMachines(was) {
+		c.unseen("upgrade-assumed", "the cluster chart makes other objects at an upgrade than at its installation, and the old side is taken to have had an upgrade")
+	}
+	if names := unjudgedObjects(was, will); len(names) > 0 {
+		c.unseen("foreign-content", "the cluster chart changes these, and what a job or a controller then does is not listed: %s", c.secrets().Hide(plan.Names(names)))
+	}
+	return nil
+}
+
+// isJudgedKind reports whether the rules for pools and hosts read an object.
+func isJudgedKind(o *unstructured.Unstructured) bool {
+	group := o.GroupVersionKind().Group
+	return !isHook(o) && o.GetKind() != "MachineHealthCheck" && o.GetKind() != "Machine" && (strings.HasSuffix(group, "cluster.x-k8s.io") || strings.HasSuffix(group, "metal3.io"))
+}
+
+// unjudgedObjects names those that come, go or change in a way that those rules do not judge.
+func unjudgedObjects(was, will []*unstructured.Unstructured) (names []string) {
+	sides := map[plan.Ref][2]*unstructured.Unstructured{}
+	for i, objects := range [][]*unstructured.Unstructured{was, will} {
+		for _, o := range objects {
+			both := sides[plan.RefOf(o)]
+			both[i] = o
+			sides[plan.RefOf(o)] = both
+		}
+	}
+	for ref, both := range sides {
+		o := cmp.Or(both[1], both[0])
+		isJudged := isJudgedKind(o) || !isHook(o) && ref.Group == "" && ref.Kind == "Secret"
+		if both[0] == nil || both[1] == nil {
+			if !isJudged {
+				names = append(names, ref.String())
+			}
+			continue
+		}
+		fields := rollout.Fields{}.Add("", both[0].Object).Diff(rollout.Fields{}.Add("", both[1].Object))
+		if slices.ContainsFunc(fields, func(field string) bool { return !isJudged || controllersKey.MatchString(field) }) {
+			names = append(names, ref.String())
+		}
+	}
+	slices.Sort(names)
+	return names
+}

@@ -56,6 +56,7 @@ func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkScripts(ctx)
 	s.checkCheckout(ctx, own)
 	s.checkRestored(ctx)
+	s.checkVersion(ctx)
 	s.limits = append(s.limits, Uncommitted(ctx, s.New.Catalog, s.Old.Catalog, own)...)
 	if places := sorted(s.New.Trace.Unpinned); len(places) > 0 && !s.oneSite() {
 		s.hide("remote-base", "both sides fetch a base or a file as it is now, at %s. Name a commit with ?ref=, or keep a copy in the repository", plan.Names(places))

@@ -234,6 +234,19 @@ func TestASuspensionOfTheManagementClustersHoldsOthersBack(t *testing.T) {
 	}
 }
 
+func TestTheListOfImagesIsPassiveUnlessAUnitReadsIt(t *testing.T) {
+	const image = "os_images: {spare: {uri: 'https://images.example.net/a.raw', filename: a.raw, image-format: raw, sha256: %s}}\n"
+	reading := "  a: {" + strings.Replace(chart, "{chart: {spec", "{valuesFrom: [{kind: ConfigMap, name: os-images-info}], chart: {spec", 1) + "}\n"
+	for units, incomplete := range map[string]bool{"  a: {" + chart + "}\n": false, reading: true} {
+		side := func(digit string) *render.Site {
+			return files{"values.yaml": plainCluster + fmt.Sprintf(image, strings.Repeat(digit, 64)) + "units:\n  os-images-info: {enabled: true}\n" + units}.site(t)
+		}
+		if r := offline(t, side("a"), side("b"), ""); !r.Changes() || r.Incomplete() != incomplete {
+			t.Errorf("%s: got %+v", units, r.Clusters[0])
+		}
+	}
+}
+
 func TestANewClusterIsDoubtedUnlessItsUnitsStayInside(t *testing.T) {
 	before := files{"values.yaml": plainCluster}.site(t)
 	for edge, incomplete := range map[string]bool{

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -90,10 +92,23 @@ func (p *planner) isPassive(u Unit) bool {
 		case next != nil && ref == RefOf(next):
 			return isPlain(next)
 		}
-		return slices.Contains(passiveKinds[ref.Group], ref.Kind) || u.Name == imagesUnit && ref.GroupKind() == configMapKind && isOwn(was, will.kustomization())
+		return slices.Contains(passiveKinds[ref.Group], ref.Kind) || u.Name == imagesUnit && ref.GroupKind() == configMapKind && isOwn(was, will.kustomization()) && !p.isRead(ref.Name)
 	}
 	return !slices.ContainsFunc(u.Objects, func(o Object) bool { return !isPassive(o.Ref) }) &&
 		!slices.ContainsFunc(u.Pruned, func(o Pruned) bool { return !isPassive(o.Ref) })
+}
+
+// isRead reports whether a unit names a ConfigMap in more than what it waits for.
+func (p *planner) isRead(name string) bool {
+	return slices.ContainsFunc(p.after.Units, func(u Content) bool {
+		return slices.ContainsFunc(u.Objects, func(o *unstructured.Unstructured) bool {
+			spec := o.Object["spec"]
+			if o == u.kustomization() {
+				spec = []any{release.At(o.Object, "spec", "postBuild"), release.At(o.Object, "spec", "patches")}
+			}
+			return strings.Contains(fmt.Sprint(spec), name)
+		})
+	})
 }
 
 func (c *Content) kustomization() *unstructured.Unstructured {

@@ -44,10 +44,8 @@ func (p *planner) judgeUnseen() {
 		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: reason})
 	}
 	e, _ := p.experiment(last, nil)
-	// Most of what is edited in the management cluster does not reach another.
-	ownEdit := slices.ContainsFunc(e.changes, func(c values.Change) bool { return len(c.Path) > 0 && c.Path[0] != "_management" })
-	if ownEdit && !p.out.Changes() || slices.ContainsFunc(e.changes, p.leavesItsUnit) {
-		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: "its values are edited to no effect, but they may have one with the secrets that are not here"})
+	if len(e.changes) > 0 {
+		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: "its values are edited, and a setting or a template in " + files + ", which is not here, may make more of that"})
 	}
 	var whole []*unstructured.Unstructured
 	for i, change := range e.changes {
@@ -95,11 +93,6 @@ func (p *planner) doubtProxy(e experiment, files string) {
 			pool.uncertain(pool.staying(), "behind a proxy, the change reaches the machines through no_proxy, and a proxy may be set in "+files+", which is not here")
 		}
 	}
-}
-
-// leavesItsUnit reports whether an edit is the user's of a unit that does not change.
-func (p *planner) leavesItsUnit(c values.Change) bool {
-	return len(c.Path) > 1 && c.Path[0] == "units" && !c.Where().BuiltIn() && !slices.ContainsFunc(p.out.Units, func(u Unit) bool { return u.Name == c.Path[1] })
 }
 
 // staying counts the machines that are there now, and that the pool is planned to keep.

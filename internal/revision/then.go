@@ -59,3 +59,12 @@ func (c *Checkout) Files() []string {
 	}
 	return paths
 }
+
+// EditsMatching returns the working tree's files that have gained or lost, since rev, a line that matches a POSIX expression in any case.
+func (c *Checkout) EditsMatching(ctx context.Context, rev, expression string) (paths []string) {
+	out, _ := git(ctx, c.top, nil, "", "--no-optional-locks", "diff", "-z", "--name-only", "--no-renames", "--no-textconv", "-i", "-G"+expression, "--end-of-options", rev, "--") // Open has found the revision
+	for _, name := range split(out) {
+		paths = append(paths, filepath.Join(c.top, name))
+	}
+	return paths
+}

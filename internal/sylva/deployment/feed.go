@@ -72,9 +72,11 @@ func (r *Release) Feed() (*Feed, error) {
 			return release.At(source.Object, "spec", "suspend") == true
 		})
 	f.PostRenderers, _ = u.HelmRelease["postRenderers"].([]any)
-	if f.Chart = release.Text(u.HelmRelease, "chart", "spec", "version"); f.Chart == "" && len(effect.Source) > 1 {
+	f.Chart = release.Text(u.HelmRelease, "chart", "spec", "version")
+	if len(effect.Source) > 1 {
+		// Flux ignores the version of a chart in a Git repository.
 		ref, _ := effect.Source[1].(map[string]any)
-		f.Chart = revisionOf(ref)
+		f.Chart = cmp.Or(revisionOf(ref), f.Chart)
 	}
 	var shared map[string]any
 	for _, ref := range release.Maps(u.HelmRelease, "valuesFrom") {

@@ -39,7 +39,7 @@ func (c *comparison) judgeBlockers(planned *plan.Cluster) {
 	planned.Blockers = slices.DeleteFunc(planned.Blockers, func(b plan.Blocker) bool {
 		certain := c.isCertain(b, planned.Pools)
 		if !certain {
-			c.limit("unconfirmed-blocker", "by this estimate, %s. --cluster-chart would tell", c.secrets().Hide(b.Message))
+			c.unseen("unconfirmed-blocker", "by this estimate, %s. --cluster-chart would tell", c.secrets().Hide(b.Message))
 		}
 		return !certain
 	})

@@ -2,15 +2,12 @@ package forecast
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
-	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
 // jobChecksum is the variable with a hash of all the values, by which Sylva runs a job again at every apply.
@@ -28,42 +25,19 @@ func (c *comparison) markRoutine(before, after []plan.Content) {
 		case change.was == nil || change.will == nil || was == nil || will == nil:
 		case change.name == hostsUnit:
 			// The pools and the hosts say what its values do, and any other edit of it is doubted.
-			will.Judged = c.oldFeed != nil && c.newFeed != nil && !c.hostsUnitChanges(change.was.Unit, change.will.Unit) && installsAlike(change.was.Unit, change.will.Unit)
+			will.Judged = c.oldFeed != nil && c.newFeed != nil && !c.hostsUnitChanges(change.was.Unit, change.will.Unit) &&
+				installsAlike(change.was.Unit, change.will.Unit) && takesSameValues(change.was.Unit, change.will.Unit)
 		case c.isSylvasJob(change) && runsAgain(was.Objects, will.Objects):
 			will.Judged, jobs = true, append(jobs, change.name)
 		}
 	}
 	old, _ := c.old.Unit(release.ClusterUnit) // buildChanged has reported an error
 	if next, _ := c.new.Unit(release.ClusterUnit); old != nil && next != nil && !installsAlike(old, next) {
-		c.unseen("foreign-content", "the unit cluster changes in how its chart is fetched or installed, and what Flux and Helm then do is not listed")
+		c.unseen("foreign-content", "the unit cluster changes in how its chart is fetched, installed or given its values, and what Flux and Helm then do is not listed")
 	}
 	if len(jobs) > 0 {
 		c.limit("jobs-rerun", "these jobs of Sylva's run again unchanged, as at every apply, and what they do is not listed: %s", plan.Names(jobs))
 	}
-}
-
-// installsAlike reports whether a chart's unit differs in no more than its timing, and what Feed has: its values, its post-renderers and the chart's version.
-func installsAlike(was, will *deployment.Unit) bool {
-	without := func(fields map[string]any, paths ...string) map[string]any {
-		fields, _ = codec.Copy(fields).(map[string]any)
-		for _, path := range paths {
-			unstructured.RemoveNestedField(fields, strings.Split(path, ".")...)
-		}
-		return fields
-	}
-	kustomization := func(u *deployment.Unit) *unstructured.Unstructured {
-		return &unstructured.Unstructured{Object: without(normalised(u.Kustomization).Object, "spec.patches", "spec.postBuild")}
-	}
-	rest := func(u *deployment.Unit) string {
-		parts := []any{without(u.HelmRelease, "values", "valuesFrom", "postRenderers", "interval", "timeout", "chart.spec.version")}
-		for _, o := range u.Inputs {
-			if strings.HasSuffix(o.GetKind(), "Repository") {
-				parts = append(parts, without(normalised(o).Object, "spec.ref", "spec.interval", "spec.timeout"))
-			}
-		}
-		return codec.ToJSON(parts)
-	}
-	return plan.AppliesAlike(kustomization(was), kustomization(will)) && rest(was) == rest(will)
 }
 
 // isSylvasJob reports whether a unit is as the chart defines it, and deletes nothing for being run again.

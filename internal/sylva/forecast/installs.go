@@ -1,0 +1,60 @@
+package forecast
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/sylva/deployment"
+)
+
+// hashedName matches the Secrets that carry a unit's values, and that Sylva names after their content.
+var hashedName = regexp.MustCompile(`("(` + deployment.HelmSecretPrefix + `|kustomization-unit-substitute-)[\w-]*)-[0-9a-f]+"`)
+
+// installsAlike reports whether a chart's unit differs in no more than its timing, and what Feed follows: its values, its post-renderers and the chart's version.
+func installsAlike(was, will *deployment.Unit) bool {
+	kustomization := func(u *deployment.Unit) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: without(normalised(u.Kustomization).Object, "spec.patches", "spec.postBuild")}
+	}
+	return plan.AppliesAlike(kustomization(was), kustomization(will)) && installation(was) == installation(will)
+}
+
+// installation identifies the rest of what installsAlike compares.
+func installation(u *deployment.Unit) string {
+	variables := maps.Clone(u.Variables)
+	delete(variables, deployment.HelmSecretVariable)
+	// Flux substitutes in these, and Feed does not.
+	substituted := rollout.Fields{}.Add("values", u.HelmRelease["values"]).Add("postRenderers", u.HelmRelease["postRenderers"])
+	maps.DeleteFunc(substituted, func(path string, value any) bool { return !strings.Contains(path+codec.ToJSON(value), "$") })
+	parts := []any{
+		without(u.HelmRelease, "values", "postRenderers", "interval", "timeout", "chart.spec.version"),
+		release.At(u.Kustomization.Object, "spec", "postBuild"), variables, map[string]any(substituted),
+	}
+	for _, o := range u.Inputs {
+		if strings.HasSuffix(o.GetKind(), "Repository") {
+			parts = append(parts, without(normalised(o).Object, "spec.ref", "spec.interval", "spec.timeout"))
+		}
+	}
+	return hashedName.ReplaceAllString(codec.ToJSON(parts), `$1"`)
+}
+
+// takesSameValues reports whether the chart's own ConfigMaps and Secrets give a unit's HelmRelease the same values.
+func takesSameValues(was, will *deployment.Unit) bool {
+	return slices.EqualFunc(was.ValuesFrom, will.ValuesFrom, func(a, b *unstructured.Unstructured) bool { return maps.Equal(deployment.Data(a), deployment.Data(b)) })
+}
+
+// without returns a copy of some fields, less some dotted paths.
+func without(fields map[string]any, paths ...string) map[string]any {
+	fields, _ = codec.Copy(fields).(map[string]any)
+	for _, path := range paths {
+		unstructured.RemoveNestedField(fields, strings.Split(path, ".")...)
+	}
+	return fields
+}

@@ -34,10 +34,19 @@ func (s *Sides) checkCheckout(ctx context.Context, own []string) {
 	s.checkEnvironments(ctx, now)
 }
 
+// Since returns the limits of a live plan for the files of Sylva's checkout that differ from the one that a cluster runs. own is as in Uncommitted.
+func Since(ctx context.Context, installed string, side Side, own []string) []plan.Limit {
+	side.Trace = &site.Trace{}
+	s := &Sides{Old: side, New: side}
+	s.Old.Catalog = installed
+	s.checkCheckout(ctx, own)
+	return s.limits
+}
+
 // checkEnvironments does the same for a repository of environments that is not Sylva's checkout. It may describe a cluster that was not found, or be a unit's source.
 func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 	dirs := site.NeighbourDirs(s.New.Dir)
-	if dirs == nil {
+	if dirs == nil || s.opts.From == "" {
 		return
 	}
 	now := cmp.Or(revision.WorkTree(s.New.Dir), filepath.Dir(dirs[len(dirs)-1]))

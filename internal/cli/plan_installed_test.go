@@ -55,6 +55,10 @@ func TestALivePlanTakesTheInstalledRevisionFromTheClone(t *testing.T) {
 	if p := planAt("tag: elsewhere"); p.Summary.MachinesUnknown != 3 || !strings.Contains(fmt.Sprint(p), "Fetch that revision") {
 		t.Errorf("at a revision that the clone lacks: %+v", p)
 	}
+	writeText(t, filepath.Join(core, "charts/sylva-units"), "bootstrap.values.yaml", "unread: true")
+	if p := planAt("tag: installed"); p.Changes() || !p.Incomplete() || !strings.Contains(fmt.Sprint(p), "checkout-changed") {
+		t.Errorf("with a file that nothing is seen to read: %+v", p)
+	}
 	writeText(t, filepath.Join(core, "kustomize-units/capi"), "next.yaml", "a new provider")
 	if p := planAt("tag: installed"); p.Summary.MachinesUnknown != 3 || !strings.Contains(fmt.Sprint(p), "the provider capi changes") {
 		t.Errorf("with a new provider: %+v", p)

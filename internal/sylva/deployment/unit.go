@@ -20,6 +20,8 @@ type Unit struct {
 	HelmRelease map[string]any
 	// Patches are the Kustomization's, less those that only make that HelmRelease.
 	Patches []any
+	// Metadata is what those give the HelmRelease and its Secret.
+	Metadata []any
 	// Inputs are the Secrets, ConfigMaps and sources that it refers to, as far as they are at hand.
 	Inputs []*unstructured.Unstructured
 	// ValuesFrom are those of the chart's own ConfigMaps and Secrets that its HelmRelease takes values from.
@@ -165,6 +167,7 @@ func (u *Unit) readPatches(patches []map[string]any) {
 		for _, op := range ops {
 			switch value := release.Map(op, "value"); {
 			case op["path"] == "/metadata":
+				u.Metadata = append(u.Metadata, value)
 				understood = understood && (kind == "Secret" || isFirst(kind) && value["name"] == u.Name)
 			case kind == "HelmRelease" && op["op"] == "replace" && op["path"] == "/spec":
 				u.HelmRelease = value

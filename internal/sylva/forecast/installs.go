@@ -35,7 +35,7 @@ func installation(u *deployment.Unit) string {
 	maps.DeleteFunc(substituted, func(path string, value any) bool { return !strings.Contains(path+codec.ToJSON(value), "$") })
 	parts := []any{
 		without(u.HelmRelease, "values", "postRenderers", "interval", "timeout", "chart.spec.version"),
-		release.At(u.Kustomization.Object, "spec", "postBuild"), variables, map[string]any(substituted),
+		release.At(u.Kustomization.Object, "spec", "postBuild"), variables, map[string]any(substituted), u.Metadata,
 	}
 	for _, o := range u.Inputs {
 		if strings.HasSuffix(o.GetKind(), "Repository") {

@@ -24,7 +24,7 @@ func (s *Sides) checkCheckout(ctx context.Context, own []string) {
 	now, then := revision.Real(topOf(s.New.Catalog)), revision.Real(topOf(s.Old.Catalog))
 	isPlanned, units := s.plannedIn(now, then), deployed(now, own)
 	// Sylva's scripts deploy the last commit, which may have an edit that the working tree undoes.
-	names := slices.DeleteFunc(sorted(trackedEdits(ctx, then, now), revision.Uncommitted(ctx, now)), func(name string) bool {
+	names := slices.DeleteFunc(sorted(trackedEdits(ctx, then, now), revision.Uncommitted(ctx, now), untracked(ctx, then, now, units)), func(name string) bool {
 		inUnit := slices.ContainsFunc(units, func(dir string) bool { return revision.Within(filepath.Join(now, name), dir) })
 		return notDeployed.MatchString(name) || !inUnit && isPlanned(name)
 	})
@@ -62,6 +62,20 @@ func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 	if len(names) > 0 {
 		s.hide("checkout-changed", "these files change, and no cluster of this plan reads them. If one is a workload cluster's, give its directory with --workload: %s", plan.Names(names))
 	}
+}
+
+// untracked returns what git no longer tracks in some folders of the new checkout, although it is still there.
+func untracked(ctx context.Context, then, now string, folders []string) (names []string) {
+	before := revision.Untracked(ctx, then)
+	for _, path := range revision.Untracked(ctx, now) {
+		name, _ := filepath.Rel(now, path) // both are absolute
+		old := filepath.Join(then, name)
+		isDeployed := slices.ContainsFunc(folders, func(dir string) bool { return revision.Within(path, dir) || revision.Within(dir, path) })
+		if isDeployed && exists(old) && !same(old, path) && !slices.ContainsFunc(before, func(dir string) bool { return revision.Within(old, dir) }) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // trackedEdits is differingFiles, less those that git tracks on neither side.

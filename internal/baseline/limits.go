@@ -50,6 +50,7 @@ func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkShared(ctx)
 	s.checkNestedClones()
 	s.checkAbsent()
+	s.checkMissing(ctx)
 	s.checkGaps(ctx)
 	s.checkArguments(ctx)
 	s.checkBases()
@@ -164,6 +165,18 @@ func (s *Sides) checkAbsent() {
 	}
 	if s.New.Catalog != "" && !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) || s.Old.ClusterChart != "" && !sameTree(s.Old.ClusterChart, s.New.ClusterChart) {
 		s.hide("secrets-absent", "the chart changes, and may do more with the secrets that are not here")
+	}
+}
+
+// checkMissing finds the files beside the secrets that git ignores, and that are not here. The last apply may have had them.
+func (s *Sides) checkMissing(ctx context.Context) {
+	missing := realPaths(slices.DeleteFunc(site.OptionalFiles(s.New.Dir), exists))
+	var files []string
+	for _, path := range slices.Sorted(maps.Keys(revision.Ignored(ctx, missing...))) {
+		files = append(files, shown(path))
+	}
+	if len(files) > 0 && !s.oneSite() {
+		s.hide("ignored-file", "git ignores these files, and they are not here, so only a live plan knows whether the last apply had them: %s", plan.Names(files))
 	}
 }
 

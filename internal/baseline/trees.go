@@ -81,14 +81,22 @@ func entries(dir string) (list []string, ok bool) {
 	return list, info.IsDir() && err == nil
 }
 
-// sameFile compares links by what they lead to, and files of any size.
+// sameFile compares links by what they lead to, and files of any size. A link is never a file, since Flux leaves it out.
 func sameFile(a, b string) bool {
+	if isLink(a) != isLink(b) {
+		return false
+	}
 	first, errFirst := digest(a)
 	second, errSecond := digest(b)
 	if errFirst != nil || errSecond != nil {
 		return exists(a) && exists(b) && sameBelow(a, b, 1)
 	}
 	return bytes.Equal(first, second)
+}
+
+func isLink(name string) bool {
+	_, err := os.Readlink(name)
+	return err == nil
 }
 
 func digest(name string) ([]byte, error) {

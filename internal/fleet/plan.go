@@ -104,11 +104,28 @@ func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, err
 	if err != nil {
 		return nil, err
 	}
-	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), locked: from.Settings.Locked, id: from.Settings.ID, was: from.Origin(), will: opts.Site.Origin()}
+	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), id: from.Settings.ID, was: from.Origin(), will: opts.Site.Origin()}
+	// A cluster keeps a lock that the old side merely lacks, so it may have each that the new side starts to lift.
+	lifted := slices.DeleteFunc(slices.Clone(opts.Site.Settings.Unlocked), func(lock string) bool { return slices.Contains(from.Settings.Unlocked, lock) })
+	old.locked = slices.Concat(from.Settings.Locked, lifted)
 	for _, c := range from.Clusters {
 		old.clusters[c.Namespace] = c
 	}
-	return compute(ctx, old, opts, time.Time{})
+	result, err := compute(ctx, old, opts, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	var added []string
+	for _, c := range result.Clusters {
+		if old.clusters[c.Namespace] == nil {
+			added = append(added, c.Name)
+		}
+	}
+	if len(added) > 0 {
+		result.AddLimits(plan.Limit{Code: "cluster-new", MayHideChange: true,
+			Message: "these are taken for new clusters. If one has left the site earlier and still runs, only a live plan sees what becomes of its machines: " + plan.Names(added)})
+	}
+	return result, nil
 }
 
 // Fresh plans a site from nothing, which finds the blockers that need no cluster.

@@ -20,6 +20,10 @@ func TestAHostInUseCannotGetAnotherName(t *testing.T) {
 	requireBlocked(t, renamed("host5"), "", "hosts-unread")
 }
 
+func isForeign(c plan.Cluster) bool {
+	return slices.ContainsFunc(c.Limits, func(l plan.Limit) bool { return l.MayHideChange && l.Code == "foreign-content" })
+}
+
 // hasDoubt reports whether a plan is incomplete for more than that a unit changes.
 func hasDoubt(r *Result) bool {
 	return slices.ContainsFunc(r.Clusters, func(c plan.Cluster) bool {
@@ -256,7 +260,7 @@ func TestANewClusterIsDoubtedUnlessItsUnitsStayInside(t *testing.T) {
 		"units:\n" + strings.Replace(unit("a", appNamespace), "enabled", "kustomization_spec: {kubeConfig: {secretRef: {name: other}}}, enabled", 1): true,
 	} {
 		after := files{"values.yaml": plainCluster, "workload-clusters/edge/values.yaml": plainCluster + edge}.site(t)
-		if r := offline(t, before, after, ""); r.Incomplete() != incomplete {
+		if r := offline(t, before, after, ""); isForeign(r.Clusters[1]) != incomplete {
 			t.Errorf("%s: got %v", edge, r.Clusters[1].Limits)
 		}
 	}
@@ -266,7 +270,7 @@ func TestANewClustersJobMayRunOnTheManagementCluster(t *testing.T) {
 	job := unit("a", "job: {apiVersion: batch/v1, kind: Job, metadata: {name: job, namespace: app}, spec: {template: {command: [kubectl, delete, pvc, data]}}},")
 	before := files{"values.yaml": plainCluster + "units:\n  kyverno: {enabled: false}\n"}.site(t)
 	for units, incomplete := range map[string]bool{job: false, strings.Replace(job, "enabled", "runs_on: management, enabled", 1): true} {
-		if r := offline(t, before, load(t, siteOf(t, "", units, ""), ""), ""); hasDoubt(r) != incomplete || r.Incomplete() != incomplete {
+		if r := offline(t, before, load(t, siteOf(t, "", units, ""), ""), ""); hasDoubt(r) != incomplete || isForeign(r.Clusters[1]) != incomplete {
 			t.Errorf("%s: got %v", units, r.Clusters[1].Limits)
 		}
 	}

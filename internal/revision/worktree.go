@@ -109,7 +109,7 @@ func Shallow(ctx context.Context, dirs ...string) (shallow []string) {
 func Deleted(ctx context.Context, rev string, dirs ...string) (deleted []string) {
 	for top, names := range byWorkTree(dirs) {
 		// Another repository does not know the revision.
-		out, _ := git(ctx, top, nil, "", append([]string{"--literal-pathspecs", "log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=D", "--end-of-options", rev, "--"}, names...)...)
+		out, _ := git(ctx, top, nil, "", append([]string{"--literal-pathspecs", "log", "-z", "--format=", "-m", "--name-only", "--no-renames", "--diff-filter=D", "--end-of-options", rev, "--"}, names...)...)
 		files := split(out)
 		for _, name := range names {
 			if slices.ContainsFunc(files, func(file string) bool { return Within(filepath.Join(top, file), filepath.Join(top, name)) }) {

@@ -127,7 +127,7 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		}
 	}
 	r.unread(filepath.Dir(file), disk)
-	filled := c.Namespace
+	below, filled := len(c.Layers), c.Namespace
 	if r.asSylva {
 		// Only the script for a workload cluster fills the placeholder in, with its directory's name.
 		if filled = namespacePlaceholder; workload {
@@ -151,6 +151,7 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 	if len(release.Spec.Values) > 0 {
 		c.add(r.locate(values.From(release.Spec.Values, at, false), disk))
 	}
+	c.Stored = slices.Clone(c.Layers[below:])
 }
 
 // contentHash matches what kustomize adds to the name of an object that it generates.

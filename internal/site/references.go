@@ -74,6 +74,11 @@ func IsInput(dir, file string) bool {
 	return slices.Contains([]string{settingsFile, osimage.LockFile}, filepath.Base(file)) || slices.Contains(References(dir), file)
 }
 
+// OptionalFiles returns the files that a site is read with if it has them, beside those of secrets.
+func OptionalFiles(dir string) []string {
+	return []string{filepath.Join(dir, settingsFile), filepath.Join(dir, osimage.LockFile), filepath.Join(dir, workloadsDir, valuesFile)}
+}
+
 // IsManagement reports whether a directory is one of Sylva's environments for a management cluster.
 func IsManagement(dir string) bool {
 	return takes(dir, "management.values.yaml") && !takesWorkloadValues(dir)

@@ -52,6 +52,8 @@ type Cluster struct {
 	Objects []map[string]any
 	// UnreadValues has the places in an environment's valuesFrom of the optional entries that it does not build.
 	UnreadValues []int
+	// Stored are the layers that an environment puts in the cluster, lowest first.
+	Stored []*values.Node
 	// Layers are lowest first.
 	Layers []*values.Node
 	// Home is the file in which to ask for a value that is missing.

@@ -7,6 +7,7 @@ import (
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/values"
 )
 
 // Delivery is how an environment installs the chart, beside the values that it gives it.
@@ -23,6 +24,8 @@ type Delivery struct {
 	Target map[string]string
 	// ValuesFrom has the HelmRelease's entries, lowest first.
 	ValuesFrom []string
+	// Stored has the values of those that the environment builds, and the HelmRelease's own.
+	Stored []*values.Node
 	// Unread are those of them that the environment does not build.
 	Unread []string
 	// Others identifies each other object of the environment, by kind and name, in all namespaces.
@@ -57,10 +60,39 @@ func deliveryOf(objects []map[string]any, unread []int) Delivery {
 				delete(chart, key)
 			}
 			content = map[string]any{"metadata": o["metadata"], "spec": spec, "chart": chart, "chartMetadata": release.At(o, "spec", "chart", "metadata")}
+			// kubectl apply keeps a null of a new object, and drops one that is added later.
+			content["nulls"] = nullsIn(values.From(release.At(o, "spec", "values"), values.Position{}, false))
 		}
 		d.Others[name] += release.Hash(content)
 	}
 	return d
+}
+
+// nullsIn returns the paths of a map's nulls.
+func nullsIn(tree *values.Node) (paths []string) {
+	for _, key := range tree.AllKeys() {
+		if tree.Fields[key].Absent() {
+			paths = append(paths, key)
+		}
+		for _, path := range nullsIn(tree.Fields[key]) {
+			paths = append(paths, key+"."+path)
+		}
+	}
+	return paths
+}
+
+// lessErased returns inherited values without the maps that a layer sets to something else. Flux merges
+// the layers in turn, so those are gone even if a later layer makes a map of them again.
+func lessErased(inherited map[string]any, layer *values.Node) map[string]any {
+	inherited = maps.Clone(inherited)
+	for key, field := range layer.Fields {
+		if inner, isMap := inherited[key].(map[string]any); isMap && field.Kind == values.Map {
+			inherited[key] = lessErased(inner, field)
+		} else if isMap {
+			delete(inherited, key)
+		}
+	}
+	return inherited
 }
 
 func nameOf(ref map[string]any) string {

@@ -88,7 +88,7 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	catalog := c.site.Catalog
 	r := &Release{Namespace: c.Namespace, Given: cmp.Or(v.Values, c.Values), Catalog: catalog, facts: c.site.Facts}
 	r.Delivery = deliveryOf(c.input.Objects, c.input.UnreadValues)
-	r.Delivery.ChartPath = c.input.ChartPath
+	r.Delivery.ChartPath, r.Delivery.Stored = c.input.ChartPath, c.input.Stored
 	r.again = func(tree *values.Node) (*Release, error) {
 		return c.Render(Variation{Values: tree, Management: v.Management, Bootstrap: v.Bootstrap, OtherPin: v.OtherPin, NextApply: v.NextApply})
 	}
@@ -99,7 +99,11 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	}
 	if req.Values = r.Given.With(values.Path{osimage.LockKey}, nil).AsFile(); c.IsWorkload() {
 		r.management = cmp.Or(v.Management, c.site.Management().Release)
-		req.Values = helm.Merge(r.management.Inheritance(), req.Values)
+		inherited := r.management.Inheritance()
+		for _, layer := range c.input.Layers {
+			inherited = lessErased(inherited, layer)
+		}
+		req.Values = helm.Merge(inherited, req.Values)
 	}
 	req.Engine.Lookup = c.site.lookup
 	if v.Bootstrap {

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/values"
 )
 
 // limit records what the plan assumes or leaves out.
@@ -69,6 +71,9 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	if c.losesImage && !planned.Changes() {
 		c.unseen("image-dropped", "it loses its OS image, so a machine that is being made, or that a health check replaces, does not come up")
 	}
+	if c.old != nil && !c.old.Installed && !c.pivot && !planned.Changes() && storedDiffer(c.old.Delivery.Stored, c.new.Delivery.Stored) {
+		c.unseen("values-rewritten", "the ConfigMaps or Secrets with its values change. This plan merges them to the same, and Flux may not")
+	}
 	if c.old == nil {
 		c.unseen("foreign-content", "the cluster is new, and some of its units run on the management cluster. What their charts and jobs add or delete there is not listed")
 	}
@@ -80,6 +85,11 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	} else {
 		c.limit("old-side-assumed", "the old side is taken to be installed and settled. --kubeconfig would read the cluster")
 	}
+}
+
+// storedDiffer reports whether two environments store other values, in more than their comments and their order within a file.
+func storedDiffer(was, will []*values.Node) bool {
+	return was != nil && will != nil && !slices.EqualFunc(was, will, func(a, b *values.Node) bool { return codec.ToJSON(a.AsFile()) == codec.ToJSON(b.AsFile()) })
 }
 
 // limitLookups names what the chart asks a cluster in vain. A question that the old side does not ask is a part of the change.

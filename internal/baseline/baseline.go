@@ -33,6 +33,8 @@ type Options struct {
 	From string
 	// Files are those of -f, which only the new side gets.
 	Files []string
+	// Set says that it gets values from --set too.
+	Set bool
 	// FromCatalog and FromClusterChart take the place of those that would be found.
 	FromCatalog, FromClusterChart string
 }

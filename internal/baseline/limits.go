@@ -160,12 +160,26 @@ func (s *Sides) checkAbsent() {
 		return
 	}
 	s.limit(false, "secrets-absent", "git ignores these files, and they are not here, so this is a plan without any values that they hold elsewhere: %s", plan.Names(files))
+	if s.isEdited() {
+		s.hide("secrets-absent", "the site is edited, and that may override, switch on or be read by what is in %s", plan.Names(files))
+	}
 	if s.New.Trace.StoodIn || s.Old.Trace.StoodIn {
 		s.limit(false, "secrets-absent", "made-up values stand in for the credentials that are missing")
 	}
 	if s.New.Catalog != "" && !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) || s.Old.ClusterChart != "" && !sameTree(s.Old.ClusterChart, s.New.ClusterChart) {
 		s.hide("secrets-absent", "the chart changes, and may do more with the secrets that are not here")
 	}
+}
+
+// isEdited reports whether the sides are read from other files or flags, even if those come to the same values here.
+func (s *Sides) isEdited() bool {
+	now, then := sorted(realPaths(s.New.Trace.Read)), sorted(realPaths(s.Old.Trace.Read))
+	// What kustomize has fetched is gone again.
+	return s.opts.Set || len(s.opts.Files) > 0 || len(now) != len(then) || slices.ContainsFunc(s.New.Trace.Read, func(path string) bool {
+		old := s.then(path)
+		_, wasRead := slices.BinarySearch(then, revision.Real(old))
+		return exists(path) && (!wasRead || !sameTree(old, path))
+	})
 }
 
 // checkMissing finds the files beside the secrets that git ignores, and that are not here. The last apply may have had them.

@@ -27,7 +27,7 @@ func (o planOptions) openSides(ctx context.Context) (*baseline.Sides, error) {
 	chart := o.site.sylva
 	sides, err := baseline.Open(ctx, baseline.Options{
 		New:  baseline.Side{Dir: o.dir, Workloads: o.site.Workloads, Catalog: chart.catalog, ClusterChart: chart.clusterChart, Facts: chart.facts},
-		From: o.from, Files: o.site.Files, FromCatalog: o.fromCatalog, FromClusterChart: o.fromClusterChart,
+		From: o.from, Files: o.site.Files, Set: len(o.site.Sets) > 0, FromCatalog: o.fromCatalog, FromClusterChart: o.fromClusterChart,
 	})
 	return sides, o.oldSideError(err)
 }

@@ -44,9 +44,6 @@ func (p *planner) judgeUnseen() {
 		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: reason})
 	}
 	e, _ := p.experiment(last, nil)
-	if len(e.changes) > 0 {
-		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: "its values are edited, and a setting or a template in " + files + ", which is not here, may make more of that"})
-	}
 	var whole []*unstructured.Unstructured
 	for i, change := range e.changes {
 		pools := slices.DeleteFunc(p.poolsReached(change.Path), func(pool *Pool) bool { return pool.staying() <= pool.Unknown })

@@ -27,8 +27,10 @@ func (s *Sides) checkScripts(ctx context.Context) {
 	will, _ := os.ReadFile(now) // most checkouts have none
 	was, _ := os.ReadFile(then)
 	both := slices.Concat(was, []byte("\n"), will)
-	if setsCommit.Match(both) || setsSource.Match(both) && !slices.Equal(was, will) && !revision.Ignored(ctx, revision.Real(now))[revision.Real(now)] {
+	if setsCommit.Match(both) || setsSource.Match(both) && !slices.Equal(was, will) {
 		s.hide(code, "%s makes Sylva's scripts deploy another commit or source than the checkout that this plan reads", shown(now))
+	} else if setsSource.Match(will) && same(now, then) && !s.oneSite() && revision.Ignored(ctx, revision.Real(now))[revision.Real(now)] {
+		s.hide("ignored-file", "git ignores %s, which chooses Sylva's source. Both sides have it as it is now, and only a live plan sees an edit of it", shown(now))
 	}
 	changed := slices.DeleteFunc([]string{"apply.sh", "apply-workload-cluster.sh", "tools/shell-lib"}, func(name string) bool {
 		return sameOrAbsent(filepath.Join(s.Old.Catalog, name), filepath.Join(s.New.Catalog, name))

@@ -119,8 +119,11 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		} else {
 			c.Objects = append(c.Objects, o.withoutValues(release))
 		}
+		if isRead := own || o.Kind == release.Kind && o.Metadata.Name == sylvaRelease; r.asSylva && isRead && o.Metadata.Namespace == "" && c.Namespace != ManagementNamespace {
+			fail("Set `namespace: "+c.Namespace+"` in this kustomization.", "its %s %s has no namespace, so Sylva's script would put it in %s, over the management cluster's", o.Kind, o.Metadata.Name, ManagementNamespace)
+		}
 		if ns := o.Metadata.Namespace; own && ns != "" && ns != namespacePlaceholder && ns != c.Namespace {
-			fail("Give it that namespace, or none.", "its %s %s is in the namespace %s, and Flux takes values only from %s", o.Kind, o.Metadata.Name, ns, c.Namespace)
+			fail("Give it that namespace.", "its %s %s is in the namespace %s, and Flux takes values only from %s", o.Kind, o.Metadata.Name, ns, c.Namespace)
 		}
 		if !own && o.Kind != "Namespace" && o.Metadata.Name != sylvaRelease {
 			r.problems.Warnf(at, "Apply it yourself, or put it under the objects of a unit.", "coppice takes only values from an environment, and does not apply its %s %s", o.Kind, o.Metadata.Name)

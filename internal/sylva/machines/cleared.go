@@ -6,7 +6,7 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
-// cleared returns the keys that one side lacks, and the other sets to null or to an empty list. They are
+// cleared returns the keys that one side lacks or has a map for, and the other sets to null or to an empty list. They are
 // no edit to the compiler, but Helm then drops the cluster chart's own default, which is not at hand.
 func (e *Estimate) cleared() (changes []values.Change) {
 	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")
@@ -16,7 +16,10 @@ func (e *Estimate) cleared() (changes []values.Change) {
 			isEntry := path[0] == "baremetal_hosts" || path[0] == "machine_deployments" && (len(path) <= 2 || sides[1].At(path[:2]...).Absent())
 			// The value itself is of no account here.
 			inert := e.inert(values.Change{Path: path, After: values.From(true, values.Position{}, false)})
-			if isEmpty(leaf) && leaf.Kind != values.Map && sides[1].At(path...) == nil && !isEntry && !inert && !isForeign(path, infra, bootstrap) {
+			other := sides[1].At(path...)
+			// A map is merged with the default, as if it were not set.
+			keepsDefault := other == nil || other.Kind == values.Map || isEmpty(other) && other.Kind != leaf.Kind
+			if isEmpty(leaf) && leaf.Kind != values.Map && keepsDefault && !isEntry && !inert && !isForeign(path, infra, bootstrap) {
 				changes = append(changes, values.Change{Path: slices.Clone(path), Before: e.old.At(path...), After: e.new.At(path...)})
 			}
 		})

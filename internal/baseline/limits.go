@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/revision"
@@ -49,6 +50,7 @@ func (s *Sides) has(file string) bool { return exists(filepath.Join(s.New.Dir, f
 func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkShared(ctx)
 	s.checkNestedClones()
+	s.checkGit(ctx)
 	s.checkAbsent()
 	s.checkMissing(ctx)
 	s.checkGaps(ctx)
@@ -171,6 +173,21 @@ func (s *Sides) checkAbsent() {
 	}
 }
 
+// checkGit finds a side of which git cannot say what it lacks.
+func (s *Sides) checkGit(ctx context.Context) {
+	dirs := append([]string{s.New.Dir}, s.opts.New.Workloads...)
+	if s.checkout == nil {
+		dirs = append(dirs, s.Old.Dir)
+	}
+	for _, dir := range dirs {
+		if err := revision.CanTell(ctx, dir); err != nil {
+			cause, _, _ := strings.Cut(err.Error(), "\n")
+			s.hide("git-silent", "git does not say which files it ignores in %s, so secrets may be missing unnoticed: %s", dir, cause)
+			return
+		}
+	}
+}
+
 // isEdited reports whether the sides are read from other files or flags, even if those come to the same values here.
 func (s *Sides) isEdited() bool {
 	now, then := sorted(realPaths(s.New.Trace.Read)), sorted(realPaths(s.Old.Trace.Read))
@@ -211,6 +228,10 @@ func (s *Sides) checkGaps(ctx context.Context) {
 	var paths []string
 	for _, side := range sides {
 		paths = slices.Concat(paths, []string{side.Dir}, side.Workloads, site.NeighbourDirs(side.Dir))
+		for dir, top := revision.Real(side.Dir), revision.WorkTree(side.Dir); top != "" && dir != top; {
+			dir = filepath.Dir(dir)
+			paths = append(paths, filepath.Join(dir, ".gitignore"))
+		}
 		if side.Catalog != "" {
 			paths = append(paths, deployed(side.Catalog, nil)...)
 		}

@@ -40,6 +40,7 @@ func TestOnlyAPassiveChangeOfAUnitLeavesAPlanComplete(t *testing.T) {
 	edited := func(units, from, to string) [2]string { return [2]string{units, strings.Replace(units, from, to, 1)} }
 	with := func(spec string) string { return "kustomization_spec: {" + spec + "}, enabled" }
 	db := "  a: {" + chart + "}\n"
+	nesting := strings.Replace(db, "{chart: {spec", "{values: {extraObjects: [{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: b}}]}, chart: {spec", 1)
 	for name, tc := range map[string]struct {
 		sides    [2]string
 		complete bool
@@ -54,6 +55,7 @@ func TestOnlyAPassiveChangeOfAUnitLeavesAPlanComplete(t *testing.T) {
 		"a program's settings":       {edited(unit("a", settings), "30d", "1d"), false},
 		"a program":                  {edited(unit("a", policy, deployment), "replicas: 1", "replicas: 2"), false},
 		"an Ingress, for which cert-manager writes a Secret": {[2]string{"", strings.Replace(unit("a", policy), "NetworkPolicy", "Ingress", 1)}, false},
+		"a new policy whose unit a chart may have":           {[2]string{nesting, nesting + unit("b", policy)}, false},
 		"a new chart": {[2]string{"", db}, false},
 	} {
 		for _, onWorkload := range []bool{false, true} {

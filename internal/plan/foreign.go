@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -90,12 +91,21 @@ func (p *planner) isPassive(u Unit) bool {
 		case was != nil && ref == RefOf(was):
 			return isPlain(was)
 		case next != nil && ref == RefOf(next):
-			return isPlain(next)
+			return isPlain(next) && !p.chartsHaveKustomizations()
 		}
 		return slices.Contains(passiveKinds[ref.Group], ref.Kind) || u.Name == imagesUnit && ref.GroupKind() == configMapKind && isOwn(was, will.kustomization()) && !p.isRead(ref.Name)
 	}
 	return !slices.ContainsFunc(u.Objects, func(o Object) bool { return !isPassive(o.Ref) }) &&
 		!slices.ContainsFunc(u.Pruned, func(o Pruned) bool { return !isPassive(o.Ref) })
+}
+
+// chartsHaveKustomizations reports whether a chart's values spell out a Kustomization, which a new unit's may write over.
+func (p *planner) chartsHaveKustomizations() bool {
+	return slices.ContainsFunc(p.before.Units, func(u Content) bool {
+		return slices.ContainsFunc(u.Objects, func(o *unstructured.Unstructured) bool {
+			return RefOf(o).GroupKind() == helmReleaseKind && strings.Contains(fmt.Sprint(release.At(o.Object, "spec", "values")), kustomizev1.GroupVersion.Group+"/v")
+		})
+	})
 }
 
 // isRead reports whether a unit names a ConfigMap in more than what it waits for.

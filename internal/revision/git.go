@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 )
 
@@ -44,10 +45,13 @@ func gitLine(ctx context.Context, dir string, args ...string) (string, error) {
 	return strings.TrimSuffix(out, "\n"), err
 }
 
+// plainPaths undoes the variables under which git reads a path otherwise, or refuses it.
+var plainPaths = []string{"GIT_LITERAL_PATHSPECS=0", "GIT_GLOB_PATHSPECS=0", "GIT_NOGLOB_PATHSPECS=0", "GIT_ICASE_PATHSPECS=0"}
+
 func git(ctx context.Context, dir string, env []string, stdin string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	var stderr bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = dir, append(os.Environ(), env...), strings.NewReader(stdin), &stderr
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = dir, slices.Concat(os.Environ(), plainPaths, env), strings.NewReader(stdin), &stderr
 	out, err := cmd.Output()
 	if message := strings.TrimSpace(stderr.String()); err != nil && message != "" {
 		return "", fmt.Errorf("git %s: %s", args[0], message)

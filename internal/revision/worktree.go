@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 func isTop(dir string) bool {
@@ -27,27 +26,17 @@ func WorkTree(path string) string {
 }
 
 // byWorkTree sorts paths by their working tree, and makes them relative to it. It drops those that are in none.
-func byWorkTree(paths []string) map[string][]string {
+func byWorkTree(paths []string) map[string][]string { return byTop(paths, WorkTree) }
+
+func byTop(paths []string, topOf func(path string) string) map[string][]string {
 	trees := map[string][]string{}
 	for _, path := range paths {
-		if top := WorkTree(path); top != "" {
+		if top := topOf(path); top != "" {
 			relative, _ := filepath.Rel(top, Real(path)) // both are absolute
 			trees[top] = append(trees[top], relative)
 		}
 	}
 	return trees
-}
-
-// Ignored returns, without links, those of some paths that git is told to ignore. They need not exist.
-func Ignored(ctx context.Context, paths ...string) map[string]bool {
-	ignored := map[string]bool{}
-	for top, names := range byWorkTree(paths) {
-		out, _ := git(ctx, top, nil, strings.Join(names, "\x00"), "check-ignore", "--no-index", "-z", "--stdin") // it fails if there is none
-		for _, name := range split(out) {
-			ignored[filepath.Join(top, name)] = true
-		}
-	}
-	return ignored
 }
 
 // Edited reports whether a file under a path differs from the last commit, or is new and not ignored.

@@ -58,6 +58,7 @@ func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkBases()
 	s.checkScripts(ctx)
 	s.checkCheckout(ctx, own)
+	s.checkBuilt()
 	s.checkRestored(ctx)
 	s.checkVersion(ctx)
 	s.limits = append(s.limits, Uncommitted(ctx, s.New.Catalog, s.Old.Catalog, own)...)

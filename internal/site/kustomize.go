@@ -155,6 +155,12 @@ func (r *reader) environment(c *Cluster, file string, workload bool) {
 		c.add(r.locate(values.From(release.Spec.Values, at, false), disk))
 	}
 	c.Stored = slices.Clone(c.Layers[below:])
+	r.trace.built(disk.files, func(content []byte) bool {
+		return slices.ContainsFunc(release.Spec.ValuesFrom, func(from valuesReference) bool {
+			layer, ok := find(from.Kind, from.Name).key(cmp.Or(from.ValuesKey, valuesFile))
+			return ok && from.TargetPath == "" && bytes.Equal(layer, content)
+		})
+	})
 }
 
 // contentHash matches what kustomize adds to the name of an object that it generates.

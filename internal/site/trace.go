@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"unicode/utf8"
+
+	"coppice.dev/coppice/internal/textfile"
 )
 
 // Trace follows what one side of a plan reads, and lets it do without the files
@@ -16,6 +19,8 @@ type Trace struct {
 
 	// Read has the path of each file that was read.
 	Read []string
+	// Built has those of them that kustomize read, but for the files of values that Sylva's scripts store as they were read here.
+	Built []string
 	// Absent holds, by namespace, the ignored files that a cluster was read without, as the site names them.
 	Absent map[string][]string
 	// Named is the part of Absent that kustomizations name.
@@ -49,6 +54,17 @@ func (t *Trace) record(change func()) {
 }
 
 func (t *Trace) read(path string) { t.record(func() { t.Read = append(t.Read, path) }) }
+
+// built records the files of an environment, less those that are plain text and a layer of values.
+func (t *Trace) built(files []readFile, isLayer func(content []byte) bool) {
+	t.record(func() {
+		for _, f := range files {
+			if raw, _ := textfile.ReadRegularBytes(f.path, textfile.MaxSize); f.decrypted || !utf8.Valid(raw) || !isLayer(f.content) { // it was just read
+				t.Built = append(t.Built, f.path)
+			}
+		}
+	})
+}
 
 func (t *Trace) unpinned(place string) { t.record(func() { t.Unpinned = append(t.Unpinned, place) }) }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ func pinned() map[string]func(pin int, args []any) any {
 		"ago":      func(pin int, _ []any) any { return fmt.Sprint(pin, "s") },
 		"uuidv4":   func(pin int, _ []any) any { return fmt.Sprint("00000000-0000-4000-8000-00000000000", pin) },
 		"randInt":  func(pin int, args []any) any { return min(args[0].(int)+pin, args[1].(int)) - 1 },
-		"shuffle":  func(_ int, args []any) any { return args[0] },
+		"shuffle":  func(pin int, args []any) any { return rotated(args[0].(string), pin-1) },
 		"htpasswd": func(pin int, args []any) any { return fmt.Sprint(args[0], ":", digest(pin, args)) },
 	}
 	for name, first := range map[string]int{"randAlphaNum": 'a', "randAlpha": 'a', "randAscii": 'a', "randBytes": 'a', "randNumeric": '1'} {
@@ -65,22 +66,36 @@ func pinImpure(all map[string]*function) {
 			return fixed(r.opts.Pin, args), true
 		}
 	}
-	all["keys"].quick = func(_ *Run, args []any) (any, bool) {
+	all["keys"].quick = func(r *Run, args []any) (any, bool) {
 		keys := []string{}
 		for _, arg := range args {
 			m, ok := arg.(map[string]any)
 			if !ok {
 				return nil, false
 			}
-			keys = append(keys, codec.SortedKeys(m)...)
+			keys = append(keys, r.keysOf(m)...)
 		}
 		return keys, true
 	}
-	all["values"].quick = one(func(_ *Run, m map[string]any) any {
+	all["values"].quick = one(func(r *Run, m map[string]any) any {
 		items := []any{}
-		for _, key := range codec.SortedKeys(m) {
+		for _, key := range r.keysOf(m) {
 			items = append(items, m[key])
 		}
 		return items
 	})
+}
+
+func (r *Run) keysOf(m map[string]any) []string {
+	keys := codec.SortedKeys(m)
+	if r.opts.Reverse {
+		slices.Reverse(keys)
+	}
+	return keys
+}
+
+func rotated(text string, by int) string {
+	letters := []rune(text)
+	by = min(by, len(letters))
+	return string(letters[by:]) + string(letters[:by])
 }

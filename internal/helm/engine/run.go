@@ -22,6 +22,8 @@ type Options struct {
 	Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
 	// Pin fixes the clock and all randomness, unless it is 0. Each of 1 to 9 fixes them differently.
 	Pin int
+	// Reverse gives keys and values in the opposite order, which is as likely in Helm.
+	Reverse bool
 	// Helpers stand in for the templates that print JSON, Silent for those that
 	// print nothing, and Unread for those whose text goes into a variable that nothing reads.
 	Helpers, Silent, Unread map[string]Helper

@@ -118,6 +118,7 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	}
 	if v.NextApply {
 		advance(&req)
+		req.Engine.Reverse = true
 	}
 	result, err := catalog.Chart.Render(req)
 	if err != nil {

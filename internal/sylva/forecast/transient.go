@@ -37,7 +37,7 @@ func (c *comparison) doubtOrder(from, to *values.Node) {
 }
 
 // byChance matches a template with a function whose result differs at each rendering, or that may read the commit or the revision.
-var byChance = regexp.MustCompile(`\{\{.*(\b(rand\w+|bcrypt|htpasswd|uuidv4|now|shuffle|encryptAES|gen[A-Z]\w+|Chart|Revision|sylva_core_version|source_templates|include)\b|\.(Values|Release)[^.])`)
+var byChance = regexp.MustCompile(`\{\{.*(\b(rand\w+|bcrypt|htpasswd|uuidv4|now|shuffle|keys|values|encryptAES|gen[A-Z]\w+|Chart|Revision|sylva_core_version|source_templates|include)\b|\.(Values|Release)[^.])`)
 
 // doubtChance judges a value that differs at every apply. Both sides of a plan have the same clock, randomness, commit and revision.
 func (c *comparison) doubtChance() error {

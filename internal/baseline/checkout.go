@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/revision"
@@ -34,11 +35,12 @@ func (s *Sides) checkCheckout(ctx context.Context, own []string) {
 	s.checkEnvironments(ctx, now)
 }
 
-// Since returns the limits of a live plan for the files of Sylva's checkout that differ from the one that a cluster runs. own is as in Uncommitted.
+// Since returns the limits of a live plan for Sylva's scripts, and for the files of its checkout that differ from the one that a cluster runs. own is as in Uncommitted.
 func Since(ctx context.Context, installed string, side Side, own []string) []plan.Limit {
 	side.Trace = &site.Trace{}
 	s := &Sides{Old: side, New: side}
 	s.Old.Catalog = installed
+	s.checkScripts(ctx)
 	s.checkCheckout(ctx, own)
 	return s.limits
 }
@@ -116,6 +118,10 @@ func (s *Sides) plannedIn(tops ...string) func(name string) bool {
 	return func(name string) bool {
 		return slices.ContainsFunc(tops, func(top string) bool {
 			file := filepath.Join(top, name)
+			if s.opts.From == "" && s.opts.FromCatalog != "" && exists(filepath.Join(tops[1], name)) && strings.HasPrefix(name, "environment-values/") {
+				// The old checkout's own values are not read.
+				return false
+			}
 			if dir := filepath.Dir(file); !planned[file] && (clusters[dir] || site.IsManagement(dir)) && site.IsInput(dir, file) {
 				return true
 			}

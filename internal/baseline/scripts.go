@@ -11,9 +11,9 @@ import (
 	"coppice.dev/coppice/internal/revision"
 )
 
-// These match the lines of sylva.env that choose what Sylva's scripts deploy.
+// These match the lines of sylva.env that choose what Sylva's scripts deploy. A file that it reads may name a commit too.
 var (
-	setsCommit = regexp.MustCompile(`(?m)^[^#\n]*\bSYLVA_CORE_COMMIT:?=`)
+	setsCommit = regexp.MustCompile(`(?m)^([^#\n]*(\b(SYLVA_CORE_COMMIT|source|eval)\b|[;&|]\s*\.\s)|\s*\.\s)`)
 	setsSource = regexp.MustCompile(`(?m)^[^#\n]*\b(SYLVA_CORE_REPO|SYLVA_BASE_OCI_REGISTRY):?=`)
 )
 
@@ -23,14 +23,14 @@ func (s *Sides) checkScripts(ctx context.Context) {
 	if s.New.Catalog == "" {
 		return
 	}
-	now, then := filepath.Join(s.New.Catalog, "sylva.env"), filepath.Join(s.Old.Catalog, "sylva.env")
-	will, _ := os.ReadFile(now) // most checkouts have none
-	was, _ := os.ReadFile(then)
-	both := slices.Concat(was, []byte("\n"), will)
-	if setsCommit.Match(both) || setsSource.Match(both) && !slices.Equal(was, will) {
-		s.hide(code, "%s makes Sylva's scripts deploy another commit or source than the checkout that this plan reads", shown(now))
-	} else if setsSource.Match(will) && same(now, then) && !s.oneSite() && revision.Ignored(ctx, revision.Real(now))[revision.Real(now)] {
-		s.hide("ignored-file", "git ignores %s, which chooses Sylva's source. Both sides have it as it is now, and only a live plan sees an edit of it", shown(now))
+	if os.Getenv("SYLVA_CORE_COMMIT") != "" {
+		s.hide(code, "SYLVA_CORE_COMMIT is set, so Sylva's scripts deploy that commit, and not the checkout that this plan reads")
+	}
+	now := topOf(s.New.Catalog)
+	s.checkSettings(ctx, now, topOf(s.Old.Catalog))
+	// The scripts read the file beside themselves, and may be links.
+	if top := revision.WorkTree(s.New.Dir); top != "" && !same(top, now) {
+		s.checkSettings(ctx, top, s.then(top))
 	}
 	changed := slices.DeleteFunc([]string{"apply.sh", "apply-workload-cluster.sh", "tools/shell-lib"}, func(name string) bool {
 		return sameOrAbsent(filepath.Join(s.Old.Catalog, name), filepath.Join(s.New.Catalog, name))
@@ -45,5 +45,18 @@ func (s *Sides) checkScripts(ctx context.Context) {
 	}
 	if was, will := sorted(s.Old.Trace.SecretPlaceholders), sorted(s.New.Trace.SecretPlaceholders); !slices.Equal(was, will) {
 		s.hide(code, "Sylva's scripts fill in no placeholder in a Secret, and this edit moves one into or out of a Secret: %s", plan.Names(sorted(was, will)))
+	}
+}
+
+// checkSettings judges the file sylva.env of a directory on both sides.
+func (s *Sides) checkSettings(ctx context.Context, dir, oldDir string) {
+	now, then := filepath.Join(dir, "sylva.env"), filepath.Join(oldDir, "sylva.env")
+	will, _ := os.ReadFile(now) // most checkouts have none
+	was, _ := os.ReadFile(then)
+	both := slices.Concat(was, []byte("\n"), will)
+	if setsCommit.Match(both) || setsSource.Match(both) && !slices.Equal(was, will) {
+		s.hide("scripts-differ", "%s may make Sylva's scripts deploy another commit or source than the checkout that this plan reads", shown(now))
+	} else if setsSource.Match(will) && same(now, then) && !s.oneSite() && revision.Ignored(ctx, revision.Real(now))[revision.Real(now)] {
+		s.hide("ignored-file", "git ignores %s, which chooses Sylva's source. Both sides have it as it is now, and only a live plan sees an edit of it", shown(now))
 	}
 }

@@ -141,8 +141,7 @@ func (s *Sides) addThoseThatLoad(ctx context.Context, candidates []candidate, se
 			s.Old, s.New = s.Old.with(c.old), s.New.with(c.new)
 		case c.new == nil:
 		default:
-			// An edit of a base shows in the clusters that are based on it.
-			s.limit(c.edit != unedited && !c.new.Shared, "workload-left-out", "%s does not render as a workload cluster of this environment, and is left out. --workload %s would say why", c.name, shown(c.new.Dir))
+			s.limit(c.edit != unedited, "workload-left-out", "%s does not render as a workload cluster of this environment, and is left out. --workload %s would say why", c.name, shown(c.new.Dir))
 		}
 	}
 }

@@ -50,6 +50,8 @@ func ownerOf(key string) string {
 		return "Metal3"
 	case inDomain(key, "k8sd.io") && !strings.HasPrefix(key, "k8sd.io/"):
 		return "Canonical Kubernetes"
+	case inDomain(key, "cluster-api.cattle.io"):
+		return "the RKE2 provider"
 	case inDomain(key, "cleanup.kyverno.io"):
 		return "Kyverno"
 	case inDomain(key, "fluxcd.io", "config.kubernetes.io"):

@@ -84,6 +84,7 @@ func TestEachControllersKeysAreRefused(t *testing.T) {
 		"in-place-updates.internal.cluster.x-k8s.io/update-in-progress":  "Cluster API",
 		"v1beta2.k8sd.io/in-place-upgrade-to":                            "Canonical Kubernetes",
 		"metal3.io/BareMetalHost":                                        "Metal3",
+		"cluster-api.cattle.io/turtles-system-agent":                     "the RKE2 provider",
 		"reboot.metal3.io":                                               "Metal3",
 		"inspect.metal3.io":                                              "Metal3",
 		"kustomize.toolkit.fluxcd.io/force":                              "Flux",

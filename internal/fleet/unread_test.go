@@ -240,6 +240,19 @@ func TestASuspensionOfTheManagementClustersHoldsOthersBack(t *testing.T) {
 	}
 }
 
+func TestAnObjectMayHaveTheNameOfItsUnitsKustomization(t *testing.T) {
+	dir := siteOf(t, "", unit("a", "own: {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a, namespace: edge}, "+
+		"spec: {interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: first}}},"), "")
+	if r := offline(t, load(t, dir, ""), load(t, dir, ""), ""); r.Changes() {
+		t.Errorf("with no edit: got %+v", r.Clusters[1].Units)
+	}
+	edited := siteOf(t, "", unit("a", "own: {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a, namespace: edge}, "+
+		"spec: {interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: second}}},"), "")
+	if r := offline(t, load(t, dir, ""), load(t, edited, ""), ""); !isForeign(r.Clusters[1]) {
+		t.Errorf("with another source: got %+v", r.Clusters[1])
+	}
+}
+
 func TestTheListOfImagesIsPassiveUnlessAUnitReadsIt(t *testing.T) {
 	const image = "os_images: {spare: {uri: 'https://images.example.net/a.raw', filename: a.raw, image-format: raw, sha256: %s}}\n"
 	reading := "  a: {" + strings.Replace(chart, "{chart: {spec", "{valuesFrom: [{kind: ConfigMap, name: os-images-info}], chart: {spec", 1) + "}\n"

@@ -1,30 +1,38 @@
 package plan
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/release"
-	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/values"
 )
 
 // placeKeys are those of a cloud's auth that say where its machines and images are.
 var placeKeys = []string{"auth_url", "project_id", "project_name", "project_domain_id", "project_domain_name", "tenant_id", "tenant_name"}
 
-// MovesCloud reports whether a clouds.yaml among a cluster's values gets another cloud, region or project.
+// MovesCloud reports whether a cluster's values may give a pool another cloud, region or project. A clouds.yaml that comes or goes may override another.
 func MovesCloud(was, will map[string]any) bool {
-	if was["auth"] != nil && will["auth"] != nil {
-		differs := func(key string) bool {
-			return !rollout.Equal(release.At(was, "auth", key), release.At(will, "auth", key))
+	before, after := placesIn("", was), placesIn("", will)
+	places := slices.Concat(slices.Collect(maps.Values(before)), slices.Collect(maps.Values(after)))
+	return !maps.Equal(before, after) && slices.ContainsFunc(places, func(place string) bool { return place != places[0] })
+}
+
+// placesIn returns, by path, where each cloud among some values is.
+func placesIn(path string, fields map[string]any) map[string]string {
+	if fields["auth"] != nil && strings.Contains(path, ".clouds.") {
+		place := []any{fields["region_name"]}
+		for _, key := range placeKeys {
+			place = append(place, release.At(fields, "auth", key))
 		}
-		return !rollout.Equal(was["region_name"], will["region_name"]) || slices.ContainsFunc(placeKeys, differs)
+		return map[string]string{path: release.Hash(place)}
 	}
-	for key := range was {
-		if MovesCloud(release.Map(was, key), release.Map(will, key)) {
-			return true
-		}
+	places := map[string]string{}
+	for key := range fields {
+		maps.Copy(places, placesIn(path+"."+key, release.Map(fields, key)))
 	}
-	return false
+	return places
 }
 
 // doubtCloud judges credentials that lead to another place. The provider finds none of the cluster's machines there.

@@ -78,12 +78,15 @@ func (p *planner) staysInside(u *Content) bool {
 
 // isPassive reports whether the plan shows all that follows from a unit's change.
 func (p *planner) isPassive(u Unit) bool {
-	was, will := FindUnit(p.before.Units, u.Name).kustomization(), FindUnit(p.after.Units, u.Name)
+	old, will := FindUnit(p.before.Units, u.Name), FindUnit(p.after.Units, u.Name)
+	was := old.kustomization()
 	if will != nil && will.Judged {
 		return true
 	}
 	isPassive := func(ref Ref) bool {
 		switch next := will.kustomization(); {
+		case ref.Kind == kustomizev1.KustomizationKind && (old.holds(ref) || will.holds(ref)):
+			return false
 		case was != nil && next != nil && ref == RefOf(was):
 			// A live plan knows some units' objects only by their hash.
 			hash := release.ContentAnnotation
@@ -93,7 +96,8 @@ func (p *planner) isPassive(u Unit) bool {
 		case next != nil && ref == RefOf(next):
 			return isPlain(next) && !p.chartsHaveKustomizations()
 		}
-		return slices.Contains(passiveKinds[ref.Group], ref.Kind) || u.Name == imagesUnit && ref.GroupKind() == configMapKind && isOwn(was, will.kustomization()) && !p.isRead(ref.Name)
+		listsImages := u.Name == imagesUnit && ref.GroupKind() == configMapKind && ref.Namespace == p.after.Namespace && strings.Contains(ref.Name, imagesUnit)
+		return slices.Contains(passiveKinds[ref.Group], ref.Kind) || listsImages && isOwn(was, will.kustomization()) && !p.isRead(ref.Name)
 	}
 	return !slices.ContainsFunc(u.Objects, func(o Object) bool { return !isPassive(o.Ref) }) &&
 		!slices.ContainsFunc(u.Pruned, func(o Pruned) bool { return !isPassive(o.Ref) })
@@ -126,6 +130,11 @@ func (c *Content) kustomization() *unstructured.Unstructured {
 		return nil
 	}
 	return c.Objects[0]
+}
+
+// holds reports whether a unit applies an object of that name, which may be that of its own Kustomization.
+func (c *Content) holds(ref Ref) bool {
+	return c.kustomization() != nil && find(c.Objects[1:], ref) != nil
 }
 
 // isOwn reports whether coppice has made each of some Kustomizations, so that the plan has their objects.

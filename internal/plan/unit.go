@@ -40,6 +40,13 @@ func (p *planner) units() {
 
 func (p *planner) unit(name string, action Action, before, after []*unstructured.Unstructured) {
 	u := Unit{Name: name, Action: action}
+	if len(before) > 0 && len(after) > 0 && RefOf(before[0]) == RefOf(after[0]) {
+		// An object on another cluster may have the name of the unit's own Kustomization.
+		if p.differs(before[0], after[0]) {
+			u.Objects = append(u.Objects, p.object(RefOf(after[0]), Update, before[0], after[0]))
+		}
+		before, after = before[1:], after[1:]
+	}
 	old := byRef(before)
 	for _, o := range after {
 		ref := RefOf(o)

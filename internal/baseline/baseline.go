@@ -175,7 +175,10 @@ func (s *Sides) oldChart(ctx context.Context, dir, flag string) string {
 }
 
 // oneSite reports whether the user has named the site as its own old side, to plan -f, --set or another chart.
-func (s *Sides) oneSite() bool { return s.checkout == nil && same(s.Old.Dir, s.New.Dir) }
+// A link that only leads there is no such choice.
+func (s *Sides) oneSite() bool {
+	return s.checkout == nil && absolute(s.Old.Dir) == absolute(s.New.Dir)
+}
 
 // traces returns what follows the reading of each side.
 func (s *Sides) traces(ctx context.Context) (now, then *site.Trace) {

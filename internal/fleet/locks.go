@@ -40,6 +40,20 @@ func covers(entries []string, lock string) bool {
 	})
 }
 
+// assumedLocks returns those that the clusters of an old side are taken to have. A cluster keeps
+// a lock that a site merely lacks, so it may have each that the new side starts to lift.
+func assumedLocks(from, to *render.Site) []string {
+	locked, assumed := byCluster(to.Settings.Locked), slices.Clone(from.Settings.Locked)
+	for _, lock := range to.Settings.Unlocked {
+		name, _, _ := strings.Cut(lock, "/")
+		c, err := to.Find(name)
+		if staysLocked := err == nil && covers(locked.of(c.Name, c.Namespace), lock); !staysLocked && !slices.Contains(from.Settings.Unlocked, lock) {
+			assumed = append(assumed, lock)
+		}
+	}
+	return assumed
+}
+
 // clusterLocks sorts the locks of one cluster.
 type clusterLocks struct {
 	// listed are the site's, and added those of them that the cluster has no record of.

@@ -105,9 +105,7 @@ func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, err
 		return nil, err
 	}
 	old := siteSource{clusters: map[string]*render.Cluster{}, holdings: holdingsOf(from), id: from.Settings.ID, was: from.Origin(), will: opts.Site.Origin()}
-	// A cluster keeps a lock that the old side merely lacks, so it may have each that the new side starts to lift.
-	lifted := slices.DeleteFunc(slices.Clone(opts.Site.Settings.Unlocked), func(lock string) bool { return slices.Contains(from.Settings.Unlocked, lock) })
-	old.locked = slices.Concat(from.Settings.Locked, lifted)
+	old.locked = assumedLocks(from, opts.Site)
 	for _, c := range from.Clusters {
 		old.clusters[c.Namespace] = c
 	}

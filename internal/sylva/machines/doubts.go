@@ -33,8 +33,7 @@ func MovesAtPivot(path values.Path) bool {
 // Doubts returns the changes that the compiler's objects say nothing of.
 func (e *Estimate) Doubts() (doubts []Doubt) {
 	var problems values.Problems
-	e.compile(e.old, &problems)
-	e.compile(e.new, &problems)
+	was, will := e.compile(e.old, &problems), e.compile(e.new, &problems)
 	for _, c := range values.Diff(e.old, e.new) {
 		pools := e.poolsOf(c.Path)
 		if e.judged(c, &problems) {
@@ -60,7 +59,37 @@ func (e *Estimate) Doubts() (doubts []Doubt) {
 			doubts = append(doubts, Doubt{Pools: []string{pool}, Reason: "the OS image may change: no one image that is locked fits the pool. Run `coppice images lock` with --catalog, for each side"})
 		}
 	}
+	if e.isOpaque() || !slices.ContainsFunc(was.Objects, rollout.IsOwner) || !slices.ContainsFunc(will.Objects, rollout.IsOwner) {
+		doubts = append(doubts, e.opaqueDoubts()...)
+	}
 	return doubts
+}
+
+// isOpaque reports whether the compiler lacks one of the cluster's providers.
+func (e *Estimate) isOpaque() bool {
+	return flavors[provider(e.new, "bootstrap_provider")] == "" || !slices.Contains([]string{"capd", "capo", "capm3"}, provider(e.new, "infra_provider"))
+}
+
+// opaqueDoubts judges what the compiler's objects would otherwise show: each pool's image, and a size that is no number.
+func (e *Estimate) opaqueDoubts() (doubts []Doubt) {
+	for _, pool := range poolNames(e.new) {
+		if !reflect.DeepEqual(chooseImage(e.old, pool), chooseImage(e.new, pool)) {
+			doubts = append(doubts, Doubt{Pools: []string{pool}, Reason: "the OS image may change. --cluster-chart would tell"})
+		}
+		was, will := sizeOf(e.old, pool), sizeOf(e.new, pool)
+		if !reflect.DeepEqual(was, will) && (!isNumber(was) || !isNumber(will)) {
+			doubts = append(doubts, Doubt{Pools: []string{pool}, Reason: "its replicas change, and are no number on one side. --cluster-chart would tell"})
+		}
+	}
+	return doubts
+}
+
+func isNumber(v any) bool {
+	switch v.(type) {
+	case int64, float64:
+		return true
+	}
+	return false
 }
 
 // inert reports whether a change replaces no machine, whatever the providers.
@@ -91,7 +120,7 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 	case strings.Contains(fmt.Sprint([]string(c.Path), c.Before.Plain(), c.After.Plain()), "helm.sh/"):
 		// Such an annotation decides whether Helm keeps an object.
 		return false
-	case flavors[bootstrap] == "" || !slices.Contains([]string{"capd", "capo", "capm3"}, infra):
+	case e.isOpaque():
 		return false
 	case slices.Contains(firstNodeKeys, top):
 		return bootstrap == "cabpr"

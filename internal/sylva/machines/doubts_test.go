@@ -90,3 +90,25 @@ func TestASettingForEveryNodeMayReachEveryPool(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAProviderThatTheCompilerLacksHasItsImageAndSizeJudged(t *testing.T) {
+	feed := func(checksum string, replicas any) *deployment.Feed {
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"name": "edge", "capi_providers": map[string]any{"infra_provider": "capm3", "bootstrap_provider": "cabpoa"},
+			"capm3": map[string]any{"image_key": "scos"}, "control_plane_replicas": replicas,
+			"os_images": map[string]any{"scos": map[string]any{"filename": "scos.raw", "sha256": checksum}},
+		}}
+	}
+	for name, tc := range map[string]struct {
+		next    *deployment.Feed
+		doubted bool
+	}{
+		"another image":     {feed("bbbb", 3), true},
+		"another size":      {feed("aaaa", 5), false},
+		"a size in letters": {feed("aaaa", "1\n"), true},
+	} {
+		if got := NewEstimate(feed("aaaa", 3), tc.next).Doubts(); (len(got) > 0) != tc.doubted {
+			t.Errorf("%s gives %v", name, got)
+		}
+	}
+}

@@ -136,14 +136,22 @@ func PoolsOf(tree *values.Node, name string) []string {
 	})
 }
 
+// sizeOf returns a pool's replicas, as they are written.
+func sizeOf(tree *values.Node, pool string) any {
+	if pool == rollout.ControlPlane {
+		return tree.At("control_plane_replicas").Plain()
+	}
+	return values.Merge(tree.At("machine_deployment_default"), tree.At(poolPath(pool)...)).At("replicas").Plain()
+}
+
 // opaque returns the pools of a cluster whose providers the compiler lacks. They have nothing but their sizes.
 func opaque(tree *values.Node, namespace string) (pools []*unstructured.Unstructured) {
 	for _, name := range poolNames(tree) {
-		replicas, kind := tree.At("control_plane_replicas"), "RKE2ControlPlane"
-		if name != rollout.ControlPlane {
-			replicas, kind = values.Merge(tree.At("machine_deployment_default"), tree.At(poolPath(name)...)).At("replicas"), "MachineDeployment"
+		kind := "MachineDeployment"
+		if name == rollout.ControlPlane {
+			kind = "RKE2ControlPlane"
 		}
-		spec := map[string]any{"replicas": replicas.Plain(), "rolloutStrategy": map[string]any{"type": "RollingUpdate"}}
+		spec := map[string]any{"replicas": sizeOf(tree, name), "rolloutStrategy": map[string]any{"type": "RollingUpdate"}}
 		o := &unstructured.Unstructured{Object: map[string]any{"kind": kind, "spec": spec}}
 		o.SetNamespace(namespace)
 		o.SetName(name)

@@ -210,6 +210,15 @@ func TestAnOfflinePlanDoubtsWhatASuspensionHeldBack(t *testing.T) {
 	if r := offline(t, load(t, dir, ""), load(t, dir, "units.a.depends_on.gate=false"), ""); !hasDoubt(r) || r.Disrupts() {
 		t.Errorf("a unit that stops waiting: got %v", r.Clusters[0])
 	}
+	passive := strings.Replace(waiting, volumeClaim, "policy: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a, namespace: app}},", 1)
+	for name, next := range map[string]string{
+		"its removal":   gate,
+		"an expression": strings.Replace(passive, "depends_on: {gate: true}", "kustomization_spec: {dependsOn: [{name: gate, readyExpr: 'true'}]}", 1),
+	} {
+		if r := offline(t, load(t, siteOf(t, passive, "", ""), ""), load(t, siteOf(t, next, "", ""), ""), ""); !hasDoubt(r) {
+			t.Errorf("%s: got %v", name, r.Clusters[0])
+		}
+	}
 	if r := offline(t, load(t, dir, ""), load(t, dir, "units.a.kustomization_spec.timeout=9m"), ""); r.Incomplete() {
 		t.Errorf("a unit that still waits: got %v", r.Clusters[0].Limits)
 	}

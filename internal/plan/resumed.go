@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/release"
 )
@@ -14,7 +15,8 @@ func (p *planner) doubtResumed() {
 	}
 	was, will := heldBack(p.before.Units, p.oldHolds), heldBack(p.after.Units, p.newHolds)
 	var resumed []string
-	for _, u := range p.after.Units {
+	// Flux prunes all that a removed unit has, whatever it waits for.
+	for _, u := range p.before.Units {
 		if slices.ContainsFunc(was[u.Name], func(by string) bool { return !slices.Contains(will[u.Name], by) }) {
 			resumed = append(resumed, u.Name)
 		}
@@ -30,7 +32,7 @@ func (p *planner) doubtResumed() {
 	}
 }
 
-// holders has, for each unit that is held back, the Kustomizations that are suspended or may be, as NAMESPACE/NAME.
+// holders has, for each unit that is held back, the Kustomizations that are suspended or may be, as NAMESPACE/NAME and the expressions on the way.
 type holders map[string][]string
 
 // heldBack finds the units that are suspended, and those that wait for one. elsewhere returns
@@ -40,7 +42,7 @@ func heldBack(units []Content, elsewhere func(namespace, name string) []string) 
 		unit *Content
 		by   string
 	}
-	dependents, held := map[string][]*Content{}, holders{}
+	dependents, held := map[string][]hold{}, holders{}
 	var queue []hold
 	for i := range units {
 		k := units[i].kustomization()
@@ -52,12 +54,17 @@ func heldBack(units []Content, elsewhere func(namespace, name string) []string) 
 		}
 		for _, dependency := range release.Maps(k.Object, "spec", "dependsOn") {
 			namespace, name := release.Text(dependency, "namespace"), release.Text(dependency, "name")
+			// An expression takes the place of Flux's own check, so a hold under another one may be none.
+			var suffix string
+			if expression := release.Text(dependency, "readyExpr"); expression != "" {
+				suffix = " unless " + release.Hash(expression)
+			}
 			if namespace == "" || namespace == k.GetNamespace() {
-				dependents[name] = append(dependents[name], &units[i])
+				dependents[name] = append(dependents[name], hold{&units[i], suffix})
 				continue
 			}
 			for _, by := range elsewhere(namespace, name) {
-				queue = append(queue, hold{&units[i], by})
+				queue = append(queue, hold{&units[i], by + suffix})
 			}
 		}
 	}
@@ -65,7 +72,13 @@ func heldBack(units []Content, elsewhere func(namespace, name string) []string) 
 		if h := queue[i]; !slices.Contains(held[h.unit.Name], h.by) {
 			held[h.unit.Name] = append(held[h.unit.Name], h.by)
 			for _, dependent := range dependents[h.unit.kustomization().GetName()] {
-				queue = append(queue, hold{dependent, h.by})
+				// It is added once, so that a cycle ends.
+				if !strings.Contains(h.by, dependent.by) {
+					dependent.by = h.by + dependent.by
+				} else {
+					dependent.by = h.by
+				}
+				queue = append(queue, dependent)
 			}
 		}
 	}

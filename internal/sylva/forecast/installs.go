@@ -26,6 +26,30 @@ func installsAlike(was, will *deployment.Unit) bool {
 	return plan.AppliesAlike(kustomization(was), kustomization(will)) && installation(was) == installation(will)
 }
 
+// limitRewrites names the units of the cluster chart that change, and whose objects or values pass through what the plan does not run.
+func (c *comparison) limitRewrites() {
+	for _, change := range c.changed {
+		if change.will == nil || change.name != release.ClusterUnit && change.name != hostsUnit {
+			continue
+		}
+		renders := (change.name == hostsUnit || !c.exact) && slices.ContainsFunc(release.Maps(change.will.HelmRelease, "postRenderers"), mayDependOnEdit)
+		if renders || len(change.will.Patches) > 0 {
+			c.unseen("post-renderers", "the unit %s has patches or post-renderers that this plan does not run, and they may make more of the change", change.name)
+		}
+	}
+}
+
+// mayDependOnEdit reports whether a post-renderer does more than Sylva's own, which gives every control plane or Cluster the same settings.
+func mayDependOnEdit(renderer map[string]any) bool {
+	return len(release.Map(renderer, "kustomize")) > 1 || len(release.Maps(renderer, "kustomize", "images")) > 0 ||
+		slices.ContainsFunc(release.Maps(renderer, "kustomize", "patches"), func(patch map[string]any) bool {
+			kind := release.Text(patch, "target", "kind")
+			return len(release.Map(patch, "target")) != 1 || kind != "Cluster" && !strings.HasSuffix(kind, "ControlPlane") || readsOrSizes.MatchString(release.Text(patch, "patch"))
+		})
+}
+
+var readsOrSizes = regexp.MustCompile(`replicas|\b(copy|move|test)\b`)
+
 // installation identifies the rest of what installsAlike compares.
 func installation(u *deployment.Unit) string {
 	variables := maps.Clone(u.Variables)

@@ -31,8 +31,15 @@ func (c *comparison) markRoutine(before, after []plan.Content) {
 			will.Judged, jobs = true, append(jobs, change.name)
 		}
 	}
+	c.limitRewrites()
 	old, _ := c.old.Unit(release.ClusterUnit) // buildChanged has reported an error
-	if next, _ := c.new.Unit(release.ClusterUnit); old != nil && next != nil && !installsAlike(old, next) {
+	next, _ := c.new.Unit(release.ClusterUnit)
+	if next != nil {
+		if version := release.Text(next.HelmRelease, "chart", "spec", "version"); version != "" && plan.IsRange(version) {
+			c.unseen("source-unpinned", "the unit cluster follows a range of versions of its chart, so Flux may replace machines with no plan")
+		}
+	}
+	if old != nil && next != nil && !installsAlike(old, next) {
 		c.unseen("foreign-content", "the unit cluster changes in how its chart is fetched, installed or given its values, and what Flux and Helm then do is not listed")
 	}
 	if len(jobs) > 0 {

@@ -82,6 +82,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.out.Name, p.out.Namespace, p.out.Notes = p.after.Name, p.after.Namespace, slices.Clone(p.before.Notes)
 	p.out.Source = p.before.Source
 	p.units()
+	p.judgeUsersSecrets()
 	var names []string
 	for _, pool := range slices.Concat(p.old, p.new) {
 		names = append(names, pool.Name)

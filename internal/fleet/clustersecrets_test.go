@@ -1,0 +1,41 @@
+package fleet
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestAHostTakesTheUsersSecretsAlong(t *testing.T) {
+	dir := files{"values.yaml": metalValues()}.write(t)
+	own := onHost(5, "bmh_spec.bmc.credentialsName=mine")
+	for name, tc := range map[string]struct{ host, others, want string }{
+		"coppice's own":      {"", "", "[]"},
+		"its account":        {own, "", "[Secret sylva-system/mine]"},
+		"its network":        {onHost(5, "bmh_spec.preprovisioningNetworkDataName=net"), "", "[Secret sylva-system/net]"},
+		"one that is shared": {own, onHost(4, "bmh_spec.bmc.credentialsName=mine"), "[]"},
+	} {
+		r := offline(t, load(t, dir, tc.host+tc.others), load(t, dir, tc.others+" cluster.baremetal_hosts.host5=null"), "")
+		if got := fmt.Sprint(r.Grave()); !r.Changes() || got != tc.want {
+			t.Errorf("%s: consent is asked for %s, want %s", name, got, tc.want)
+		}
+	}
+}
+
+func TestTheUnitClusterMayWriteOverASecretThatItOnlyNamed(t *testing.T) {
+	const (
+		cloud = `clouds_yaml: {clouds: {capo_cloud: {auth: {auth_url: "https://cloud.example.net/v3", application_credential_id: id, application_credential_secret: made-up}}}}`
+		site  = `
+cluster_virtual_ip: 192.0.2.2
+cluster:
+  k8s_version: v1.34.3
+  capi_providers: {infra_provider: capo}
+  capo: {image_name: node, flavor_name: large, network_id: 5f1c0d6e-0000-4000-8000-000000000001, ` + cloud + `}
+  machine_deployments:
+    md0: {replicas: 1, capo: {identity_ref_secret: {name: mine, %s}}}
+`
+	)
+	side := func(more string) files { return files{"values.yaml": fmt.Sprintf(site, more)} }
+	if r := offline(t, side("").site(t), side(cloud).site(t), ""); !hasDoubt(r) {
+		t.Errorf("got %+v", r.Clusters[0])
+	}
+}

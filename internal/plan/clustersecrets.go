@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/values"
+)
+
+// judgeUsersSecrets judges the user's own Secrets that the objects of the unit cluster name.
+func (p *planner) judgeUsersSecrets() {
+	i := slices.IndexFunc(p.out.Units, func(u Unit) bool { return u.Name == release.ClusterUnit })
+	if i < 0 || len(p.before.History) == 0 || p.after.Resolve == nil {
+		return
+	}
+	p.out.Units[i].Pruned = append(p.secretsOfRemovedHosts(), p.out.Units[i].Pruned...)
+	for _, o := range p.out.Units[i].Objects {
+		names := func(old *unstructured.Unstructured) bool { return slices.Contains(textsOf(old), o.Name) }
+		if o.Action == Create && o.GroupKind() == secretKind && !p.before.Live && slices.ContainsFunc(p.before.Objects, names) {
+			p.out.AddLimits(Limit{Code: "content-unread", MayHideChange: true, Message: fmt.Sprintf(
+				"unit cluster starts to write the %s, which the cluster uses already. What that holds now is not read, and is lost", o.Ref)})
+		}
+	}
+}
+
+// secretsOfRemovedHosts returns those that go with their last host, which the Bare Metal Operator has made their owner.
+func (p *planner) secretsOfRemovedHosts() (lost []Pruned) {
+	staying := clusterObjects(p.after.Units)
+	removed := slices.DeleteFunc(slices.Clone(p.before.Objects), func(o *unstructured.Unstructured) bool { return len(hostSecrets(o)) == 0 })
+	kept, isUsers := Refs([]Content{{Objects: staying}}), map[string]bool{}
+	if removed = slices.DeleteFunc(removed, func(host *unstructured.Unstructured) bool { return kept[RefOf(host)] }); len(removed) == 0 {
+		return nil
+	}
+	p.after.resolved(p.before.History[len(p.before.History)-1].Values, values.Path{"cluster"}).Leaves(func(path values.Path, leaf *values.Node) {
+		if slices.Contains(path, "credentialsName") || slices.Contains(path, "preprovisioningNetworkDataName") {
+			isUsers[leaf.AsText()] = true
+		}
+	})
+	for _, host := range staying {
+		for _, name := range hostSecrets(host) {
+			delete(isUsers, name)
+		}
+	}
+	for _, host := range removed {
+		for _, name := range hostSecrets(host) {
+			if isUsers[name] {
+				delete(isUsers, name)
+				lost = append(lost, Pruned{Ref: Ref{Kind: secretKind.Kind, Namespace: host.GetNamespace(), Name: name}, Grave: true, Uncertain: true,
+					Loss: "the host " + host.GetName() + " owns it, so Kubernetes deletes it with that host"})
+			}
+		}
+	}
+	return lost
+}
+
+func hostSecrets(o *unstructured.Unstructured) []string {
+	if o.GetKind() != "BareMetalHost" {
+		return nil
+	}
+	names := []string{release.Text(o.Object, "spec", "bmc", "credentialsName"), release.Text(o.Object, "spec", "preprovisioningNetworkDataName")}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}

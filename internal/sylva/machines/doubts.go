@@ -39,6 +39,9 @@ func (e *Estimate) Doubts() (doubts []Doubt) {
 		if e.judged(c, &problems) {
 			// The compiler makes every pool on the cluster's own infrastructure.
 			edited := e.editsInPlace(c)
+			if slices.ContainsFunc(c.Path, isReworked) && !isForeign(c.Path, provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")) {
+				edited = append(edited, spared(was, will)...)
+			}
 			pools = slices.DeleteFunc(slices.Clone(pools), func(pool string) bool {
 				return poolProvider(e.new, pool) == provider(e.new, "infra_provider") && !slices.Contains(edited, pool) || e.inert(c) && c.Path[0] != "os_images"
 			})
@@ -155,6 +158,22 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 
 // writtenWhole keys are for every node, so that no pool's own setting can be why one of them leaves a pool's machines alone.
 var writtenWhole = strings.Fields("ntp proxies registry_mirrors enable_longhorn air_gapped cis_profile agent_config_format additional_ca default_node_class")
+
+// isReworked reports whether the compiler fills in or sorts what is under a key, by other rules than Sylva's chart.
+func isReworked(key string) bool {
+	return slices.Contains([]string{"network_interfaces", "default_network_settings", "additional_files", "additionalUserData"}, key)
+}
+
+// spared names the pools that keep their machines.
+func spared(was, will *cluster.Compiled) (pools []string) {
+	before := rollout.Pools(was.Objects)
+	for _, pool := range rollout.Pools(will.Objects) {
+		if old := rollout.Find(before, pool.Name); old != nil && old.Recipe().Same(pool.Recipe()) {
+			pools = append(pools, pool.Name)
+		}
+	}
+	return pools
+}
 
 // switchedOff reports whether a change would reach an object if a switch beside it, or above it, were on.
 func (e *Estimate) switchedOff(c values.Change) bool {

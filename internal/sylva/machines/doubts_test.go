@@ -112,3 +112,18 @@ func TestAProviderThatTheCompilerLacksHasItsImageAndSizeJudged(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatTheCompilerSortsAwayIsDoubted(t *testing.T) {
+	feed := func(key, content string) *deployment.Feed {
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"name": "edge", "k8s_version": "v1.34.3", "capi_providers": map[string]any{"infra_provider": "capd", "bootstrap_provider": "cabpk"},
+			"additional_files": map[string]any{key: map[string]any{"path": "/etc/a", "content": content}, "b": map[string]any{"path": "/etc/b", "content": "b"}},
+		}}
+	}
+	if got := NewEstimate(feed("a", "a"), feed("z", "a")).Doubts(); len(got) == 0 {
+		t.Error("a file under another key gives no doubt")
+	}
+	if got := NewEstimate(feed("a", "a"), feed("a", "other")).Doubts(); len(got) > 0 {
+		t.Errorf("other content, which replaces the machines, gives %v", got)
+	}
+}

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -17,9 +18,17 @@ func (p *planner) judgeUsersSecrets() {
 		return
 	}
 	p.out.Units[i].Pruned = append(p.secretsOfRemovedHosts(), p.out.Units[i].Pruned...)
+	named := sync.OnceValue(func() map[string]bool {
+		texts := map[string]bool{}
+		for _, old := range p.before.Objects {
+			for _, text := range textsOf(old) {
+				texts[text] = true
+			}
+		}
+		return texts
+	})
 	for _, o := range p.out.Units[i].Objects {
-		names := func(old *unstructured.Unstructured) bool { return slices.Contains(textsOf(old), o.Name) }
-		if o.Action == Create && o.GroupKind() == secretKind && !p.before.Live && slices.ContainsFunc(p.before.Objects, names) {
+		if o.Action == Create && o.GroupKind() == secretKind && !p.before.Live && named()[o.Name] {
 			p.out.AddLimits(Limit{Code: "content-unread", MayHideChange: true, Message: fmt.Sprintf(
 				"unit cluster starts to write the %s, which the cluster uses already. What that holds now is not read, and is lost", o.Ref)})
 		}

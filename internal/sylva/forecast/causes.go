@@ -136,6 +136,7 @@ func (c *comparison) finish(planned *plan.Cluster) {
 	planned.Orphan = c.cluster == nil
 	c.judgeBlockers(planned)
 	c.limitSides(planned)
+	c.limitEstimate(planned.Pools)
 	for _, pool := range planned.Pools {
 		for i := range pool.Causes {
 			if c.locate(&pool.Causes[i]) {

@@ -97,6 +97,8 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 		c.addRemovals(ctx, pair.Before, after)
 		c.doubtLosses(pair.Before)
 		c.limitOneShots(before)
+		c.limitRewrites()
+		c.limitClusterUnit()
 		c.markRoutine(before, after)
 		c.refuseContested(pair.Before)
 	}

@@ -26,6 +26,20 @@ func installsAlike(was, will *deployment.Unit) bool {
 	return plan.AppliesAlike(kustomization(was), kustomization(will)) && installation(was) == installation(will)
 }
 
+// limitClusterUnit says where the unit cluster may change in more than its values.
+func (c *comparison) limitClusterUnit() {
+	old, _ := c.old.Unit(release.ClusterUnit) // buildChanged has reported an error
+	next, _ := c.new.Unit(release.ClusterUnit)
+	if next != nil {
+		if version := release.Text(next.HelmRelease, "chart", "spec", "version"); version != "" && plan.IsRange(version) {
+			c.unseen("source-unpinned", "the unit cluster follows a range of versions of its chart, so Flux may replace machines with no plan")
+		}
+	}
+	if old != nil && next != nil && !installsAlike(old, next) {
+		c.unseen("foreign-content", "the unit cluster changes in how its chart is fetched, installed or given its values, and what Flux and Helm then do is not listed")
+	}
+}
+
 // limitRewrites names the units of the cluster chart that change, and whose objects or values pass through what the plan does not run.
 func (c *comparison) limitRewrites() {
 	for _, change := range c.changed {

@@ -87,6 +87,22 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	}
 }
 
+// limitEstimate names the edits that replace no machine of a pool by the compiler's rules. Sylva's chart has its own.
+func (c *comparison) limitEstimate(pools []plan.Pool) {
+	if c.exact || c.cluster == nil || c.oldFeed == nil || c.newFeed == nil {
+		return
+	}
+	var kept []string
+	for _, pool := range pools {
+		if slices.Contains([]plan.Action{plan.None, plan.Update, plan.Scale}, pool.Action) {
+			kept = append(kept, pool.Name)
+		}
+	}
+	if keys := c.guess.Unproven(kept, c.pivot); len(keys) > 0 {
+		c.unseen("cluster-chart-unread", "only by this estimate do these edits replace no more machines: %s. --cluster-chart would tell", c.secrets().Hide(plan.Names(keys)))
+	}
+}
+
 // storedDiffer reports whether two environments store other values, in more than their comments and their order within a file.
 func storedDiffer(was, will []*values.Node) bool {
 	return was != nil && will != nil && !slices.EqualFunc(was, will, func(a, b *values.Node) bool { return codec.ToJSON(a.AsFile()) == codec.ToJSON(b.AsFile()) })

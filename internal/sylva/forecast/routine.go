@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/plan"
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -30,17 +29,6 @@ func (c *comparison) markRoutine(before, after []plan.Content) {
 		case c.isSylvasJob(change) && runsAgain(was.Objects, will.Objects):
 			will.Judged, jobs = true, append(jobs, change.name)
 		}
-	}
-	c.limitRewrites()
-	old, _ := c.old.Unit(release.ClusterUnit) // buildChanged has reported an error
-	next, _ := c.new.Unit(release.ClusterUnit)
-	if next != nil {
-		if version := release.Text(next.HelmRelease, "chart", "spec", "version"); version != "" && plan.IsRange(version) {
-			c.unseen("source-unpinned", "the unit cluster follows a range of versions of its chart, so Flux may replace machines with no plan")
-		}
-	}
-	if old != nil && next != nil && !installsAlike(old, next) {
-		c.unseen("foreign-content", "the unit cluster changes in how its chart is fetched, installed or given its values, and what Flux and Helm then do is not listed")
 	}
 	if len(jobs) > 0 {
 		c.limit("jobs-rerun", "these jobs of Sylva's run again unchanged, as at every apply, and what they do is not listed: %s", plan.Names(jobs))

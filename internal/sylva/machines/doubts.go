@@ -34,13 +34,14 @@ func MovesAtPivot(path values.Path) bool {
 func (e *Estimate) Doubts() (doubts []Doubt) {
 	var problems values.Problems
 	was, will := e.compile(e.old, &problems), e.compile(e.new, &problems)
+	kept := spared(was, will, rollout.Recipe.Same)
 	for _, c := range values.Diff(e.old, e.new) {
 		pools := e.poolsOf(c.Path)
 		if e.judged(c, &problems) {
 			// The compiler makes every pool on the cluster's own infrastructure.
 			edited := e.editsInPlace(c)
 			if slices.ContainsFunc(c.Path, isReworked) && !isForeign(c.Path, provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")) {
-				edited = append(edited, spared(was, will)...)
+				edited = append(edited, kept...)
 			}
 			pools = slices.DeleteFunc(slices.Clone(pools), func(pool string) bool {
 				return poolProvider(e.new, pool) == provider(e.new, "infra_provider") && !slices.Contains(edited, pool) || e.inert(c) && c.Path[0] != "os_images"
@@ -164,11 +165,11 @@ func isReworked(key string) bool {
 	return slices.Contains([]string{"network_interfaces", "default_network_settings", "additional_files", "additionalUserData"}, key)
 }
 
-// spared names the pools that keep their machines.
-func spared(was, will *cluster.Compiled) (pools []string) {
+// spared names the pools that both sides have, and whose recipes are alike.
+func spared(was, will *cluster.Compiled, alike func(was, will rollout.Recipe) bool) (pools []string) {
 	before := rollout.Pools(was.Objects)
 	for _, pool := range rollout.Pools(will.Objects) {
-		if old := rollout.Find(before, pool.Name); old != nil && old.Recipe().Same(pool.Recipe()) {
+		if old := rollout.Find(before, pool.Name); old != nil && alike(old.Recipe(), pool.Recipe()) {
 			pools = append(pools, pool.Name)
 		}
 	}
@@ -206,19 +207,14 @@ func (e *Estimate) compileBoth(c values.Change) (with, without *cluster.Compiled
 
 // editsInPlace names the pools in whose templates a change is made under the same name, or that a key for every
 // node does not reach. That is the compiler's own care to spare machines, which Sylva's chart need not take.
-func (e *Estimate) editsInPlace(c values.Change) (pools []string) {
+func (e *Estimate) editsInPlace(c values.Change) []string {
 	if e.inert(c) && c.Path[0] != "os_images" {
 		return nil
 	}
 	with, without := e.compileBoth(c)
-	before := rollout.Pools(without.Objects)
-	for _, pool := range rollout.Pools(with.Objects) {
-		was := rollout.Find(before, pool.Name)
-		if was != nil && was.Recipe().Same(pool.Recipe()) && (!was.Recipe().SameContent(pool.Recipe()) || slices.Contains(writtenWhole, c.Path[0])) {
-			pools = append(pools, pool.Name)
-		}
-	}
-	return pools
+	return spared(without, with, func(was, will rollout.Recipe) bool {
+		return was.Same(will) && (!was.SameContent(will) || slices.Contains(writtenWhole, c.Path[0]))
+	})
 }
 
 // reordered reports whether a list keeps its items, in another order or number.

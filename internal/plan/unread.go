@@ -64,8 +64,11 @@ func (p *planner) limitBranches() {
 	}
 }
 
-// isUnpinned reports whether a repository follows a branch or a range, by Flux's precedence. Sylva's own source is the checkout.
+// isUnpinned reports whether a chart or a repository follows a branch or a range, by Flux's precedence. Sylva's own source is the checkout.
 func isUnpinned(o *unstructured.Unstructured) bool {
+	if chart := release.Map(o.Object, "spec", "chart", "spec"); release.Text(chart, "sourceRef", "kind") == sourcev1.HelmRepositoryKind {
+		return IsRange(release.Text(chart, "version"))
+	}
 	ref := func(key string) string { return release.Text(o.Object, "spec", "ref", key) }
 	switch kind := o.GetKind(); {
 	case kind != sourcev1.GitRepositoryKind && kind != sourcev1.OCIRepositoryKind, o.GetName() == "sylva-core", ref("commit")+ref("digest") != "":

@@ -69,7 +69,8 @@ func (p *planner) isPassive(u Unit) bool {
 		return slices.Contains(passiveKinds[ref.Group], ref.Kind) || listsImages && isOwn(was, will.kustomization()) && !p.isRead(ref.Name)
 	}
 	return !slices.ContainsFunc(u.Objects, func(o Object) bool { return !isPassive(o.Ref) }) &&
-		!slices.ContainsFunc(u.Pruned, func(o Pruned) bool { return !isPassive(o.Ref) })
+		!slices.ContainsFunc(u.Pruned, func(o Pruned) bool { return !isPassive(o.Ref) }) &&
+		!slices.ContainsFunc(u.Kept, func(o Kept) bool { return !isPassive(o.Ref) })
 }
 
 // chartsHaveKustomizations reports whether a chart's values spell out a Kustomization, which a new unit's may write over.

@@ -28,6 +28,8 @@ type Content struct {
 	Judged bool
 	// inputs is, for a provider's unit, the content of the ConfigMaps and Secrets that it reads.
 	inputs map[string]any
+	// remote has, offline, the Remote of each Secret that coppice writes on a workload cluster.
+	remote map[Ref]string
 }
 
 // Before is a cluster as it is.
@@ -143,7 +145,12 @@ func ContentOf(r *release.Release) ([]Content, error) {
 		if err != nil {
 			return nil, err
 		}
-		units[i] = Content{Name: u.Name, Objects: u.Manifest(kustomization)}
+		units[i] = Content{Name: u.Name, Objects: u.Manifest(kustomization), remote: map[Ref]string{}}
+		for _, s := range u.Secrets {
+			if s.Remote {
+				units[i].remote[RefOf(s.Object)] = Described(r.Namespace, r.Cluster)
+			}
+		}
 	}
 	return units, nil
 }

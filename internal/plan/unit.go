@@ -20,26 +20,26 @@ import (
 func (p *planner) units() {
 	for _, after := range p.after.Units {
 		if before := FindUnit(p.before.Units, after.Name); before == nil {
-			p.unit(after.Name, Create, nil, after.Objects)
+			p.unit(after.Name, Create, Content{}, after)
 		} else {
-			p.unit(after.Name, Update, before.Objects, after.Objects)
+			p.unit(after.Name, Update, *before, after)
 		}
 	}
 	for _, before := range p.before.Units {
 		if FindUnit(p.after.Units, before.Name) == nil {
-			p.unit(before.Name, Delete, before.Objects, nil)
+			p.unit(before.Name, Delete, before, Content{})
 		}
 	}
 	// An interrupted apply may have removed a unit, and not yet its Secrets.
 	for _, name := range p.before.units() {
 		if FindUnit(p.before.Units, name) == nil && FindUnit(p.after.Units, name) == nil {
-			p.unit(name, Delete, nil, nil)
+			p.unit(name, Delete, Content{}, Content{})
 		}
 	}
 }
 
-func (p *planner) unit(name string, action Action, before, after []*unstructured.Unstructured) {
-	u := Unit{Name: name, Action: action}
+func (p *planner) unit(name string, action Action, from, to Content) {
+	u, before, after := Unit{Name: name, Action: action}, from.Objects, to.Objects
 	if len(before) > 0 && len(after) > 0 && RefOf(before[0]) == RefOf(after[0]) {
 		// An object on another cluster may have the name of the unit's own Kustomization.
 		if p.differs(before[0], after[0]) {
@@ -53,6 +53,10 @@ func (p *planner) unit(name string, action Action, before, after []*unstructured
 		switch was := old[ref]; {
 		case was == nil:
 			u.Objects = append(u.Objects, p.object(ref, Create, nil, o))
+		case !p.before.Live && from.remote[ref] != to.remote[ref]:
+			left, reached := ref, ref
+			left.Remote, reached.Remote = from.remote[ref], to.remote[ref]
+			u.Objects = append(u.Objects, p.object(reached, Create, nil, o), p.object(left, Delete, was, nil))
 		case p.differs(was, o):
 			u.Objects = append(u.Objects, p.object(ref, Update, was, o))
 		}

@@ -98,6 +98,7 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 		c.doubtLosses(pair.Before)
 		c.limitOneShots(before)
 		c.limitRewrites()
+		c.limitSizes(before, after)
 		c.limitClusterUnit()
 		c.markRoutine(before, after)
 		c.refuseContested(pair.Before)

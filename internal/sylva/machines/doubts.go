@@ -106,7 +106,7 @@ func (e *Estimate) inert(c values.Change) bool {
 	case top == "openstack_images" && len(c.Path) > 1:
 		// An ID follows its image, unless the values give another.
 		was, will := e.old.At("os_images", c.Path[1]), e.new.At("os_images", c.Path[1])
-		return was.Absent() || will.Absent() || len(values.Diff(was, will)) > 0
+		return was.Absent() != will.Absent() || len(values.Diff(was, will)) > 0
 	case slices.Contains(firstNodeKeys, top):
 		return e.frozen || provider(e.new, "bootstrap_provider") == "cabpk"
 	}

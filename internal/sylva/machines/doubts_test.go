@@ -77,6 +77,24 @@ func TestOnlyAPoolsOwnReplicasAreItsSize(t *testing.T) {
 	}
 }
 
+func TestAnImagesIDIsOnlyHarmlessWhenItFollowsTheImage(t *testing.T) {
+	feed := func(id string, images map[string]any) *deployment.Feed {
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"name": "edge", "k8s_version": "v1.34.3", "capi_providers": map[string]any{"infra_provider": "capo", "bootstrap_provider": "cabpk"},
+			"control_plane_replicas": 3, "capo": map[string]any{"image_key": "mine"},
+			"openstack_images": map[string]any{"mine": map[string]any{"openstack_glance_uuid": id}}, "os_images": images,
+		}}
+	}
+	for name, images := range map[string]map[string]any{
+		"an image that os_images lacks": {},
+		"an image that stays":           {"mine": map[string]any{"sha256": "aaaa"}},
+	} {
+		if got := NewEstimate(feed("one", images), feed("two", images)).Doubts(); len(got) == 0 {
+			t.Errorf("another ID of %s gives no doubt", name)
+		}
+	}
+}
+
 func TestASettingForEveryNodeMayReachEveryPool(t *testing.T) {
 	feed := func(longhorn bool) *deployment.Feed {
 		return &deployment.Feed{Namespace: "edge", Values: map[string]any{

@@ -6,6 +6,18 @@ import (
 	"coppice.dev/coppice/internal/values"
 )
 
+// Unsized names the pools whose size is no number in the values of a side, so that the cluster chart decides it.
+func (e *Estimate) Unsized() (pools []string) {
+	for _, tree := range []*values.Node{e.old, e.new} {
+		for _, pool := range poolNames(tree) {
+			if !isNumber(sizeOf(tree, pool)) && !slices.Contains(pools, pool) {
+				pools = append(pools, pool)
+			}
+		}
+	}
+	return pools
+}
+
 // Unproven names the edits of which only the compiler says that they leave the kept pools alone.
 func (e *Estimate) Unproven(kept []string, pivot bool) (keys []string) {
 	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")

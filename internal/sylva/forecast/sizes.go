@@ -1,0 +1,41 @@
+package forecast
+
+import (
+	"slices"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
+)
+
+// machineCount is the limit of a plan that may count too few of a pool's machines.
+const machineCount = "machine-count"
+
+// limitSizes names the pools whose size is left to a default, or to an autoscaler, on either side.
+func (c *comparison) limitSizes(before, after []plan.Content) {
+	var pools []string
+	if c.guess != nil && !c.exact {
+		pools = c.guess.Unsized()
+	}
+	for _, units := range [][]plan.Content{before, after} {
+		if u := plan.FindUnit(units, release.ClusterUnit); u != nil {
+			for _, pool := range rollout.Pools(u.Installs) {
+				if release.At(pool.Owner.Object, "spec", "replicas") == nil {
+					pools = append(pools, pool.Name)
+				}
+			}
+		}
+	}
+	if len(pools) > 0 {
+		c.limit(machineCount, "the values of one side or both give these pools no number of replicas, so they may have more machines: %s", plan.Names(slices.Compact(slices.Sorted(slices.Values(pools)))))
+	}
+}
+
+// limitCounts makes a plan incomplete that changes a cluster and may count too few of its machines.
+func (c *comparison) limitCounts(planned *plan.Cluster) {
+	for i := range c.limits {
+		if c.limits[i].Code == machineCount {
+			c.limits[i].MayHideChange = planned.Changes()
+		}
+	}
+}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -37,5 +38,32 @@ cluster:
 	side := func(more string) files { return files{"values.yaml": fmt.Sprintf(site, more)} }
 	if r := offline(t, side("").site(t), side(cloud).site(t), ""); !hasDoubt(r) {
 		t.Errorf("got %+v", r.Clusters[0])
+	}
+	pool := func(name string) files {
+		return files{"values.yaml": side("")["values.yaml"] + "    md1: {replicas: 1, capo: {identity_ref_secret: {name: '" + name + "', " + cloud + "}}}\n"}
+	}
+	for name, want := range map[string]string{"": "false []", "chosen": "true []", "management-cluster-ca": "true [Secret sylva-system/management-cluster-ca]"} {
+		r := offline(t, side("").site(t), pool(name).site(t), "")
+		if got := fmt.Sprint(hasDoubt(r), r.Grave()); got != want {
+			t.Errorf("a new pool with the Secret %q: the doubt and the consent are %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestANewHostCannotWriteOverTheSecretOfAUnit(t *testing.T) {
+	secret := func(namespace, name string) string {
+		return unit("a", "s: {apiVersion: v1, kind: Secret, metadata: {name: "+name+", namespace: "+namespace+"}, stringData: {password: mine}}")
+	}
+	const without = "cluster.baremetal_hosts.host5=null"
+	for _, tc := range []struct{ name, units, edge, words string }{
+		{"its own cluster's", secret("sylva-system", "host5-bmc"), "", "Secret sylva-system/host5-bmc is also written by unit a"},
+		{"another cluster's", "", strings.Replace(secret("sylva-system", "host5-bmc"), "enabled", "runs_on: management, enabled", 1), "is also written by unit a of "},
+		{"another name", secret("sylva-system", "other"), "", ""},
+	} {
+		dir := files{"values.yaml": metalValues() + "units:\n  capd: {enabled: true}\n" + tc.units, "workload-clusters/edge/values.yaml": plainCluster + "units:\n  kyverno: {enabled: false}\n" + tc.edge}.write(t)
+		said := fmt.Sprint(offline(t, load(t, dir, without), load(t, dir, ""), "").Clusters[0].Blockers)
+		if strings.Contains(said, "contested") != (tc.words != "") || !strings.Contains(said, tc.words) {
+			t.Errorf("%s: got the blockers %s, want %q", tc.name, said, tc.words)
+		}
 	}
 }

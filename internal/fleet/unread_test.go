@@ -40,22 +40,21 @@ func TestOnlyAPassiveChangeOfAUnitLeavesAPlanComplete(t *testing.T) {
 	edited := func(units, from, to string) [2]string { return [2]string{units, strings.Replace(units, from, to, 1)} }
 	with := func(spec string) string { return "kustomization_spec: {" + spec + "}, enabled" }
 	db := "  a: {" + chart + "}\n"
-	nesting := strings.Replace(db, "{chart: {spec", "{values: {extraObjects: [{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: b}}]}, chart: {spec", 1)
 	for name, tc := range map[string]struct {
 		sides    [2]string
 		complete bool
 	}{
-		"a new policy":               {[2]string{"", unit("a", policy)}, true},
-		"a removed policy":           {[2]string{unit("a", policy), ""}, true},
-		"an edited policy":           {edited(unit("a", policy, deployment), "podSelector: {}", "podSelector: {matchLabels: {a: b}}"), true},
-		"a timeout":                  {edited(unit("a", deployment), "enabled", with("timeout: 9m")), true},
-		"a new policy with a prefix": {[2]string{"", strings.Replace(unit("a", policy), "enabled", with("namePrefix: a-"), 1)}, false},
-		"force":                      {edited(unit("a", policy), "enabled", with("force: true")), false},
-		"a policy of another group":  {[2]string{"", strings.Replace(unit("a", policy), "networking.k8s.io", "example.net", 1)}, false},
-		"a program's settings":       {edited(unit("a", settings), "30d", "1d"), false},
-		"a program":                  {edited(unit("a", policy, deployment), "replicas: 1", "replicas: 2"), false},
-		"an Ingress, for which cert-manager writes a Secret": {[2]string{"", strings.Replace(unit("a", policy), "NetworkPolicy", "Ingress", 1)}, false},
-		"a new policy whose unit a chart may have":           {[2]string{nesting, nesting + unit("b", policy)}, false},
+		"a new policy":              {edited(unit("a", deployment), "app: {", policy+" app: {"), true},
+		"a removed policy":          {[2]string{unit("a", policy), ""}, true},
+		"an edited policy":          {edited(unit("a", policy, deployment), "podSelector: {}", "podSelector: {matchLabels: {a: b}}"), true},
+		"a timeout":                 {edited(unit("a", deployment), "enabled", with("timeout: 9m")), true},
+		"a prefix":                  {edited(unit("a", policy), "enabled", with("namePrefix: a-")), false},
+		"force":                     {edited(unit("a", policy), "enabled", with("force: true")), false},
+		"a policy of another group": {edited(unit("a", policy), "networking.k8s.io", "example.net"), false},
+		"a program's settings":      {edited(unit("a", settings), "30d", "1d"), false},
+		"a program":                 {edited(unit("a", policy, deployment), "replicas: 1", "replicas: 2"), false},
+		"an Ingress, for which cert-manager writes a Secret": {edited(unit("a", policy), "NetworkPolicy", "Ingress"), false},
+		"a new unit, whose Kustomization a chart may have":   {[2]string{db, db + unit("b", policy)}, false},
 		"a new chart": {[2]string{"", db}, false},
 	} {
 		for _, onWorkload := range []bool{false, true} {

@@ -20,6 +20,7 @@ func (p *planner) judgeUsersSecrets() {
 	p.out.Units[i].Pruned = append(p.secretsOfRemovedHosts(), p.out.Units[i].Pruned...)
 	named := sync.OnceValue(func() map[string]bool {
 		texts := map[string]bool{}
+		p.after.resolved(p.after.Values, values.Path{"cluster"}).Leaves(func(_ values.Path, leaf *values.Node) { texts[leaf.AsText()] = true })
 		for _, old := range p.before.Objects {
 			for _, text := range textsOf(old) {
 				texts[text] = true
@@ -30,7 +31,7 @@ func (p *planner) judgeUsersSecrets() {
 	for _, o := range p.out.Units[i].Objects {
 		if o.Action == Create && o.GroupKind() == secretKind && !p.before.Live && named()[o.Name] {
 			p.out.AddLimits(Limit{Code: "content-unread", MayHideChange: true, Message: fmt.Sprintf(
-				"unit cluster starts to write the %s, which the cluster uses already. What that holds now is not read, and is lost", o.Ref)})
+				"unit cluster starts to write the %s, which may exist already. What that holds now is not read, and is lost", o.Ref)})
 		}
 	}
 }

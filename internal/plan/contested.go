@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"coppice.dev/coppice/internal/release"
 )
 
@@ -61,6 +63,32 @@ func (r *remover) refuseContested(u release.Unit, writers map[Ref][]string) {
 		if len(all) > 1 {
 			r.editOf(u).refuseShared(keeper, all)
 		}
+	}
+}
+
+// refuseTwoContents blocks a Secret to which two units give different contents.
+func (r *remover) refuseTwoContents(secret Located) {
+	ref, differs := secret.Ref(), func(other *unstructured.Unstructured) bool {
+		return other != nil && !maps.Equal(dataOf(other), dataOf(secret.Unstructured))
+	}
+	var own string
+	var others []string
+	for _, h := range r.next.held[ref] {
+		if h.object == secret.Unstructured {
+			own = h.unit
+		} else if differs(h.object) {
+			others = append(others, "unit "+h.unit)
+		}
+	}
+	if r.site != nil && !r.generated(secret) {
+		if held := r.site(ref); held.Namespace != r.next.release.Namespace && differs(held.Variables) {
+			others = append(others, held.By)
+		}
+	}
+	if len(others) > 0 {
+		e := r.editOf(release.Unit{Name: own})
+		e.refused = append(e.refused, refusal{code: "contested", message: fmt.Sprintf(
+			"%s is also written by %s, with another content, and one of the two would be lost: give one of them another name", ref, Names(others))})
 	}
 }
 

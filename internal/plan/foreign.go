@@ -63,7 +63,8 @@ func (p *planner) isPassive(u Unit) bool {
 		case was != nil && ref == RefOf(was):
 			return isPlain(was)
 		case next != nil && ref == RefOf(next):
-			return isPlain(next) && !p.chartsHaveKustomizations()
+			// A chart may have made a Kustomization of that name, whose objects Flux would prune. A live plan blocks that.
+			return isPlain(next) && p.before.Live
 		}
 		listsImages := u.Name == imagesUnit && ref.GroupKind() == configMapKind && ref.Namespace == p.after.Namespace && strings.Contains(ref.Name, imagesUnit)
 		return slices.Contains(passiveKinds[ref.Group], ref.Kind) || listsImages && isOwn(was, will.kustomization()) && !p.isRead(ref.Name)
@@ -71,15 +72,6 @@ func (p *planner) isPassive(u Unit) bool {
 	return !slices.ContainsFunc(u.Objects, func(o Object) bool { return !isPassive(o.Ref) }) &&
 		!slices.ContainsFunc(u.Pruned, func(o Pruned) bool { return !isPassive(o.Ref) }) &&
 		!slices.ContainsFunc(u.Kept, func(o Kept) bool { return !isPassive(o.Ref) })
-}
-
-// chartsHaveKustomizations reports whether a chart's values spell out a Kustomization, which a new unit's may write over.
-func (p *planner) chartsHaveKustomizations() bool {
-	return slices.ContainsFunc(p.before.Units, func(u Content) bool {
-		return slices.ContainsFunc(u.Objects, func(o *unstructured.Unstructured) bool {
-			return RefOf(o).GroupKind() == helmReleaseKind && strings.Contains(fmt.Sprint(release.At(o.Object, "spec", "values")), kustomizev1.GroupVersion.Group+"/v")
-		})
-	})
 }
 
 // isRead reports whether a unit names a ConfigMap in more than what it waits for.

@@ -19,11 +19,12 @@ var clusterSecret = regexp.MustCompile(`-(ca|cca|etcd|peer-etcd|proxy|sa|token|k
 // judgeSecret asks for consent where a Secret loses the content of a key, or is written over a cluster's keys. was is nil if it is new to the site.
 func (r *remover) judgeSecret(ctx context.Context, unit string, was *unstructured.Unstructured, will Located) error {
 	ref, from, to := will.Ref(), dataOf(was), dataOf(will.Unstructured)
-	if unit == release.ClusterUnit || was != nil && maps.Equal(from, to) {
+	if was != nil && maps.Equal(from, to) {
 		return nil
 	}
+	r.refuseTwoContents(will)
 	for _, key := range slices.Sorted(maps.Keys(from)) {
-		if from[key] != "" && to[key] == "" {
+		if from[key] != "" && to[key] == "" && unit != release.ClusterUnit {
 			r.mayLose(unit, ref, "the content of its key "+key+" goes")
 			return nil
 		}

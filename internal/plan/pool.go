@@ -88,7 +88,7 @@ func (p *planner) pool(name string) Pool {
 	}
 	underWay := p.underWay(before, machines)
 	if out.Replace > 0 {
-		if note := surplus(after, v); note != "" && out.Delete == 0 {
+		if note := surplus(after, v); note != "" && out.Delete == 0 && p.before.Live {
 			p.note("%s", note)
 		}
 		p.explainReplacement(&out, before, after, v, len(underWay) > 0)

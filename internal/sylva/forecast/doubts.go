@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"coppice.dev/coppice/internal/helm/codec"
@@ -181,7 +182,7 @@ func (c *comparison) hostsUnitChanges(was, will *deployment.Unit) bool {
 	return own(was, c.oldFeed) != own(will, c.newFeed)
 }
 
-// doubtVanished judges the objects beside the pools that the cluster chart no longer makes. Helm deletes them.
+// doubtVanished judges what the cluster chart no longer makes, so that Helm deletes it, and that is no pool's removal.
 func (c *comparison) doubtVanished(before, after []plan.Content) {
 	was, will := plan.FindUnit(before, release.ClusterUnit), plan.FindUnit(after, release.ClusterUnit)
 	if !c.exact {
@@ -190,7 +191,14 @@ func (c *comparison) doubtVanished(before, after []plan.Content) {
 	staying := plan.Refs([]plan.Content{{Objects: will.Installs}})
 	for _, o := range was.Installs {
 		ref := plan.RefOf(o)
-		if !staying[ref] && (strings.HasSuffix(ref.Kind, "Cluster") || slices.Contains([]string{"IPPool", "BareMetalHost", "Namespace"}, ref.Kind)) {
+		if staying[ref] {
+			continue
+		}
+		// Pools and their templates are compared by kind and name, so one in another namespace or group looks like the old one.
+		moves := slices.ContainsFunc(will.Installs, func(next *unstructured.Unstructured) bool {
+			return next.GetKind() == ref.Kind && next.GetName() == ref.Name
+		})
+		if moves || strings.HasSuffix(ref.Kind, "Cluster") || slices.Contains([]string{"IPPool", "BareMetalHost", "Namespace"}, ref.Kind) {
 			c.doubt("the cluster chart no longer makes the %s, so Helm deletes it, and the machines rest on it", c.secrets().Hide(ref.String()))
 		}
 	}

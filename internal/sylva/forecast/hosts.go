@@ -4,13 +4,14 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/release"
-	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/sylva/machines"
+	"coppice.dev/coppice/internal/values"
 )
 
 // doubtHosts judges the hosts that go. Sylva deletes one whether or not it carries a machine.
@@ -66,14 +67,21 @@ func (c *comparison) doubtExactHosts() error {
 }
 
 // hostEdits returns the fields that change, less those that can neither stop a host's machine nor cost it a disk.
-func hostEdits(was, will *unstructured.Unstructured) []string {
-	fields := func(o *unstructured.Unstructured) rollout.Fields {
-		return rollout.Fields{}.Add("spec", o.Object["spec"]).Add("metadata.annotations", release.At(o.Object, "metadata", "annotations"))
+// An empty list counts: that of RAID volumes asks for those that exist to be removed.
+func hostEdits(was, will *unstructured.Unstructured) (edits []string) {
+	fields := func(o *unstructured.Unstructured) *values.Node {
+		metadata := map[string]any{"annotations": release.At(o.Object, "metadata", "annotations")}
+		return values.From(map[string]any{"spec": o.Object["spec"], "metadata": metadata}, values.Position{}, false)
 	}
-	return slices.DeleteFunc(fields(was).Diff(fields(will)), func(field string) bool { return !riskyField.MatchString(field) || harmlessField.MatchString(field) })
+	for _, change := range values.Diff(fields(was), fields(will)) {
+		if field := strings.Join(change.Path, "."); riskyField.MatchString(field) && !harmlessField.MatchString(field) {
+			edits = append(edits, field)
+		}
+	}
+	return edits
 }
 
 var (
-	riskyField    = regexp.MustCompile(`^spec\.|metal3\.io|longhorn|helm\.sh/`)
+	riskyField    = regexp.MustCompile(`^spec|metal3\.io|longhorn|helm\.sh/`)
 	harmlessField = regexp.MustCompile(`^spec\.(description|bmc\.(credentialsName|disableCertificateVerification))$`)
 )

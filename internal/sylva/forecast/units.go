@@ -11,6 +11,7 @@ import (
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
@@ -160,7 +161,7 @@ func (c *comparison) form(o *unstructured.Unstructured) *unstructured.Unstructur
 	if c.old != nil && c.old.Installed {
 		return result
 	}
-	for _, key := range []string{"metadata", "type", "immutable", "binaryData"} {
+	for _, key := range []string{"metadata", "spec", "type", "immutable", "binaryData"} {
 		if field := o.Object[key]; field != nil {
 			result.Object[key] = codec.Copy(field)
 		}
@@ -183,7 +184,11 @@ func normalised(o *unstructured.Unstructured) *unstructured.Unstructured {
 		}
 		result.Object["apiVersion"], result.Object["data"] = "v1", data
 	} else {
-		result.Object["apiVersion"], result.Object["spec"] = group+"/v1", withoutDefaults(o.Object["spec"])
+		spec := maps.Clone(release.Map(o.Object, "spec"))
+		maps.DeleteFunc(spec, func(key string, v any) bool {
+			return key == "timeout" && v == "60s" || key == "provider" && v == "generic"
+		})
+		result.Object["apiVersion"], result.Object["spec"] = group+"/v1", withoutEmpty(spec)
 	}
 	result.SetNamespace(o.GetNamespace())
 	result.SetName(o.GetName())
@@ -199,14 +204,13 @@ func normalised(o *unstructured.Unstructured) *unstructured.Unstructured {
 	return result
 }
 
-// withoutDefaults drops what Flux's CRDs fill in or drop.
-func withoutDefaults(v any) any {
+// withoutEmpty drops the zero values that Flux's CRDs fill in or drop.
+func withoutEmpty(v any) any {
 	switch v := v.(type) {
 	case map[string]any:
 		fields := map[string]any{}
 		for key, f := range v {
-			isDefault := f == false || key == "timeout" && f == "60s" || key == "provider" && f == "generic"
-			if f = withoutDefaults(f); f != nil && !isDefault {
+			if f = withoutEmpty(f); f != nil && f != false {
 				fields[key] = f
 			}
 		}
@@ -217,7 +221,7 @@ func withoutDefaults(v any) any {
 	case []any:
 		var items []any
 		for _, item := range v {
-			items = append(items, withoutDefaults(item))
+			items = append(items, withoutEmpty(item))
 		}
 		if items == nil {
 			return nil

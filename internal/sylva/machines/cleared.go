@@ -13,13 +13,11 @@ func (e *Estimate) cleared() (changes []values.Change) {
 	for _, sides := range [][2]*values.Node{{e.old, e.new}, {e.new, e.old}} {
 		sides[0].Leaves(func(path values.Path, leaf *values.Node) {
 			// The chart has no hosts or pools of its own.
-			isEntry := path[0] == "baremetal_hosts" || path[0] == "machine_deployments" && (len(path) <= 2 || sides[1].At(path[:2]...).Absent())
-			// The value itself is of no account here.
-			inert := e.inert(values.Change{Path: path, After: values.From(true, values.Position{}, false)})
+			isEntry := (path[0] == "baremetal_hosts" || path[0] == "machine_deployments") && (len(path) <= 2 || sides[1].At(path[:2]...).Absent())
 			other := sides[1].At(path...)
 			// A map is merged with the default, as if it were not set.
 			keepsDefault := other == nil || other.Kind == values.Map || isEmpty(other) && other.Kind != leaf.Kind
-			if isEmpty(leaf) && leaf.Kind != values.Map && keepsDefault && !isEntry && !inert && !isForeign(path, infra, bootstrap) {
+			if isEmpty(leaf) && leaf.Kind != values.Map && keepsDefault && !isEntry && !e.isHarmless(path) && !isForeign(path, infra, bootstrap) {
 				changes = append(changes, values.Change{Path: slices.Clone(path), Before: e.old.At(path...), After: e.new.At(path...)})
 			}
 		})

@@ -96,22 +96,27 @@ func isNumber(v any) bool {
 	return false
 }
 
-// inert reports whether a change replaces no machine, whatever the providers.
+// inert reports whether a change is harmless, or nothing to the compiler.
 func (e *Estimate) inert(c values.Change) bool {
-	top, last := c.Path[0], c.Path[len(c.Path)-1]
+	return e.isHarmless(c.Path) || isEmpty(c.Before) && isEmpty(c.After)
+}
+
+// isHarmless reports whether no edit of a key replaces a machine, whatever the providers.
+func (e *Estimate) isHarmless(path values.Path) bool {
+	top, last := path[0], path[len(path)-1]
 	switch {
-	case MovesAtPivot(c.Path):
+	case MovesAtPivot(path):
 		// The management cluster's own nodes stay through that. A workload cluster's may hold its address.
 		return !e.feed.Workload || top != "mgmt_cluster_ip"
-	case top == "openstack_images" && len(c.Path) > 1:
+	case top == "openstack_images" && len(path) > 1:
 		// An ID follows its image, unless the values give another.
-		was, will := e.old.At("os_images", c.Path[1]), e.new.At("os_images", c.Path[1])
+		was, will := e.old.At("os_images", path[1]), e.new.At("os_images", path[1])
 		return was.Absent() != will.Absent() || len(values.Diff(was, will)) > 0
 	case slices.Contains(firstNodeKeys, top):
 		return e.frozen || provider(e.new, "bootstrap_provider") == "cabpk"
 	}
-	isSize := top == "control_plane_replicas" || last == "replicas" && (top == "machine_deployments" && len(c.Path) == 3 || top == "machine_deployment_default" && len(c.Path) == 2)
-	return isSize || slices.Contains(harmless, top) || isEmpty(c.Before) && isEmpty(c.After)
+	isSize := top == "control_plane_replicas" || last == "replicas" && (top == "machine_deployments" && len(path) == 3 || top == "machine_deployment_default" && len(path) == 2)
+	return isSize || slices.Contains(harmless, top)
 }
 
 // judged reports whether the compiler's objects show all that a change does.

@@ -22,7 +22,7 @@ func (e *Estimate) Unsized() (pools []string) {
 func (e *Estimate) Unproven(kept []string, pivot bool) (keys []string) {
 	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")
 	for _, c := range values.Diff(e.old, e.new) {
-		isKnown := e.inert(c) && (pivot || !MovesAtPivot(c.Path)) || isForeign(c.Path, infra, bootstrap)
+		isKnown := e.isHarmless(c.Path) && (pivot || !MovesAtPivot(c.Path)) || isForeign(c.Path, infra, bootstrap)
 		if !isKnown && slices.ContainsFunc(e.poolsOf(c.Path), func(pool string) bool { return slices.Contains(kept, pool) }) {
 			keys = append(keys, append(values.Path{"cluster"}, c.Path...).String())
 		}

@@ -36,6 +36,26 @@ func TestAnOfflinePlanCannotTellWhichDiskNewHintsChoose(t *testing.T) {
 	}
 }
 
+func TestANewNameHidesNoMoveOfAHostsOS(t *testing.T) {
+	const (
+		uncleaned = "cluster.baremetal_host_default.bmh_spec.automatedCleaningMode=disabled"
+		renamed   = "cluster.baremetal_hosts.renamed.bmh_spec.rootDeviceHints.deviceName=/dev/sdb"
+	)
+	dir, text := files{"values.yaml": metalValues()}.write(t), strings.Replace(metalValues(), "host5:", "renamed:", 1)
+	otherMAC, otherBMC := strings.Replace(text, ":00:05", ":00:06", 1), strings.Replace(text, "113.5", "113.6", 1)
+	for name, tc := range map[string]struct {
+		values string
+		known  bool
+	}{"a new name": {text, true}, "a new card": {otherMAC, true}, "a new BMC": {otherBMC, true}, "another server": {strings.Replace(otherMAC, "113.5", "113.6", 1), false}} {
+		planned := offline(t, load(t, dir, uncleaned), load(t, files{"values.yaml": tc.values}.write(t), uncleaned+" "+renamed), "").Clusters[0]
+		limits, notes := fmt.Sprint(planned.Limits), fmt.Sprint(planned.Notes)
+		if strings.Contains(limits, "even one with data: renamed") != tc.known || !strings.Contains(notes, "cannot see what that holds: renamed") ||
+			!strings.Contains(notes, "any Secret that it named earlier") {
+			t.Errorf("%s: got the limits %s and the notes %s", name, limits, notes)
+		}
+	}
+}
+
 func TestAPlanSaysThatAUsedHostLeavesWithItsDisks(t *testing.T) {
 	dir := files{"values.yaml": metalValues()}.write(t)
 	const leaves, note = "cluster.baremetal_hosts.host5=null", "the host host5 is switched off and removed. Its disks keep their data"

@@ -174,6 +174,9 @@ func (p *planner) removedHosts(old, removed []*unstructured.Unstructured) {
 	// A host that the same change adds carries none of them, though it may be the same server under a new name.
 	tooFew := len(removed) > 0 && !p.before.Live &&
 		!p.seatsAll(slices.DeleteFunc(slices.Clone(old), func(host *unstructured.Unstructured) bool { return slices.Contains(removed, host) }))
+	if len(removed) > 0 {
+		p.note("with a host, Kubernetes also deletes any Secret that it named earlier and still owns. This plan does not list those")
+	}
 	for _, host := range removed {
 		switch {
 		case rollout.Field(host, "spec.consumerRef") != nil:

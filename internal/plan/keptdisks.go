@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,17 +16,36 @@ func keepsSystem(host *unstructured.Unstructured) bool {
 	return release.Text(host.Object, "status", "provisioning", "state") == "provisioned" || host.GetAnnotations()[release.CleanedAnnotation] != ""
 }
 
+// sameServers gives each host the old one that is the same server: by its name, or else by its boot MAC or its BMC.
+func sameServers(old, hosts []*unstructured.Unstructured) map[*unstructured.Unstructured]*unstructured.Unstructured {
+	keys := func(host *unstructured.Unstructured) [3]string {
+		return [3]string{host.GetName(), strings.ToLower(release.Text(host.Object, "spec", "bootMACAddress")), release.Text(host.Object, "spec", "bmc", "address")}
+	}
+	same := map[*unstructured.Unstructured]*unstructured.Unstructured{}
+	for i := range 3 {
+		known := map[string]*unstructured.Unstructured{}
+		for _, host := range old {
+			known[keys(host)[i]] = host
+		}
+		delete(known, "")
+		for _, host := range hosts {
+			same[host] = cmp.Or(same[host], known[keys(host)[i]])
+		}
+	}
+	return same
+}
+
 // noteDroppedDisks names the disks that Longhorn has on the old side, and that a host's next machine will not mount where they were.
 func (p *planner) noteDroppedDisks(old, hosts []*unstructured.Unstructured) {
 	mounts := func(host *unstructured.Unstructured) []string {
 		return strings.Fields(release.Text(host.Object, "metadata", "annotations", release.LonghornMountsAnnotation))
 	}
-	had := map[string][]string{}
-	for _, host := range old {
-		had[host.GetName()] = mounts(host)
-	}
+	had := sameServers(old, hosts)
 	for _, host := range hosts {
-		for _, mount := range had[host.GetName()] {
+		if had[host] == nil {
+			continue
+		}
+		for _, mount := range mounts(had[host]) {
 			if device, path, _ := strings.Cut(mount, "="); !slices.Contains(mounts(host), mount) {
 				p.note("the next machine on host %s will not mount %s at %s. The disk keeps its data, but Longhorn will not find the replicas on it: evict them first", host.GetName(), device, path)
 			}
@@ -33,16 +53,16 @@ func (p *planner) noteDroppedDisks(old, hosts []*unstructured.Unstructured) {
 	}
 }
 
-// limitRootHints names the hosts whose rootDeviceHints change, in a plan that knows no disks.
+// limitRootHints names the hosts whose rootDeviceHints change, where the plan knows no disks: offline, or under a new name.
 func (p *planner) limitRootHints(old, hosts []*unstructured.Unstructured) {
 	var names []string
-	had := byRef(old)
+	had := sameServers(old, hosts)
 	for _, host := range hosts {
-		if was := had[RefOf(host)]; was != nil && specDiffers(was, host, "rootDeviceHints") {
+		if was := had[host]; was != nil && specDiffers(was, host, "rootDeviceHints") && (!p.before.Live || was.GetName() != host.GetName()) {
 			names = append(names, host.GetName())
 		}
 	}
-	if len(names) > 0 && !p.before.Live {
+	if len(names) > 0 {
 		p.out.AddLimits(Limit{Code: "root-disk-unread", MayHideChange: true, Message: "these hosts get other rootDeviceHints, " +
 			"and their next machine's OS is written over whichever disk those choose, even one with data: " + Names(names)})
 	}

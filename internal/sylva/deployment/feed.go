@@ -36,6 +36,8 @@ type Feed struct {
 	Jobs []string
 	// Unread identifies the entries of valuesFrom whose content is not at hand.
 	Unread []string
+	// Missing names the objects of those entries, less the ones that Sylva's jobs fill with addresses.
+	Missing []string
 	// Suspended is set when Flux does not install it for now.
 	Suspended bool
 	// ClonesImages is set when it gets the management cluster's OS images.
@@ -43,6 +45,9 @@ type Feed struct {
 	// Facts are for its lookups.
 	Facts Lookup
 }
+
+// AddressMaps are the ConfigMaps that Sylva's jobs fill with a cluster's addresses and server groups.
+var AddressMaps = []string{"capo-cluster-resources", "cluster-public-endpoint"}
 
 // Feed assembles the values as Flux would, with the ConfigMaps that jobs and
 // Kyverno would make. It returns nil if the release has no unit cluster.
@@ -103,6 +108,9 @@ func (r *Release) Feed() (*Feed, error) {
 			return nil, err
 		} else if o == nil {
 			f.Unread = append(f.Unread, codec.ToJSON([]any{ref["kind"], name, ref["valuesKey"], ref["targetPath"]}))
+			if !slices.Contains(AddressMaps, name) {
+				f.Missing = append(f.Missing, release.Text(ref, "kind")+" "+name)
+			}
 		}
 		if f.Values, err = r.addReference(f.Values, ref); err != nil {
 			return nil, err

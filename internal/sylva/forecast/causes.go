@@ -137,7 +137,6 @@ func (c *comparison) finish(planned *plan.Cluster) {
 	c.judgeBlockers(planned)
 	c.limitSides(planned)
 	c.limitEstimate(planned.Pools)
-	c.limitCounts(planned)
 	for _, pool := range planned.Pools {
 		for i := range pool.Causes {
 			if c.locate(&pool.Causes[i]) {
@@ -157,7 +156,7 @@ func (c *comparison) finish(planned *plan.Cluster) {
 		}
 	}
 	planned.Notes = c.notes
-	planned.AddLimits(c.limits...)
+	c.addLimits(planned)
 	for _, u := range planned.Units {
 		for i := range u.Objects {
 			if u.Objects[i].Diff != "" {

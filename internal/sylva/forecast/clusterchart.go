@@ -14,8 +14,8 @@ import (
 	"coppice.dev/coppice/internal/sylva/machines"
 )
 
-// controllersKey matches a label or an annotation on which Cluster API, Metal3, Helm, Flux or Kyverno may act.
-var controllersKey = regexp.MustCompile(`\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
+// controllersKey matches an object's owners, and a label or an annotation on which Cluster API, Metal3, Helm, Flux or Kyverno may act.
+var controllersKey = regexp.MustCompile(`\.metadata\.ownerReferences|\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
 
 // limitClusterChart names what the cluster chart makes otherwise, and what neither the pools nor the hosts account for.
 func (c *comparison) limitClusterChart() error {

@@ -33,6 +33,8 @@ type comparison struct {
 	doubts []plan.Doubt
 	notes  []string
 	limits []plan.Limit
+	// ifChanged are the limits that only hide something if the cluster changes.
+	ifChanged []plan.Limit
 }
 
 func (c *comparison) secrets() deployment.Secrets {

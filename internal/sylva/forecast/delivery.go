@@ -115,7 +115,7 @@ func (c *comparison) doubtRelease(old, next *deployment.Release) {
 		if moved && (!isSylvas || was.Target != nil && will.Target != nil) {
 			c.doubt("the HelmRelease sylva-units of %s gains, loses or moves %s in valuesFrom. That is not at hand, and may set any value", next.Name(), entry)
 		} else if !isSylvas && next == c.new {
-			c.limit("values-unread", "its HelmRelease sylva-units takes %s, which the environment does not build. This is a plan without those values", entry)
+			c.limitIfChanged("values-unread", "its HelmRelease sylva-units takes %s, which the environment does not build. This is a plan without those values", entry)
 		}
 	}
 }
@@ -137,7 +137,7 @@ func inheritancePlace(d deployment.Delivery) int {
 }
 
 // sylvasOwnValues matches the entries of valuesFrom in Sylva's base, which its jobs fill with an address.
-var sylvasOwnValues = regexp.MustCompile(` of ConfigMap (capo-cluster-resources|cluster-public-endpoint) as `)
+var sylvasOwnValues = regexp.MustCompile(" of ConfigMap (" + strings.Join(deployment.AddressMaps, "|") + ") as ")
 
 // below returns an entry of a's valuesFrom with those before it that b has too. It is nil if a lacks the entry.
 func below(entry string, a, b deployment.Delivery) []string {
@@ -157,7 +157,7 @@ func (c *comparison) doubtEnvironment() error {
 	if was.PostRenderers != will.PostRenderers && (will.Chart != "" || !c.old.Installed) {
 		c.doubt("the post-renderers of the HelmRelease sylva-units change, and coppice does not run them")
 	} else if will.PostRenderers != "" {
-		c.limit("post-renderers", "the HelmRelease sylva-units has post-renderers. This plan is of the chart's objects without them")
+		c.limitIfChanged("post-renderers", "the HelmRelease sylva-units has post-renderers. This plan is of the chart's objects without them")
 	}
 	if c.old.Installed {
 		return nil

@@ -86,6 +86,10 @@ func (c *comparison) doubtDelivery() error {
 	if !slices.Equal(was.Unread, will.Unread) {
 		c.doubt("the unit cluster takes its values from other objects, and not all of them are at hand. --facts or --kubeconfig would bring those that exist")
 	}
+	if len(will.Missing) > 0 {
+		c.limitIfChanged("values-unread", "the unit cluster takes values from %s, which may add pools or set anything. This is a plan without them: give --facts or --kubeconfig",
+			plan.Names(slices.Compact(slices.Clone(will.Missing))))
+	}
 	if was.Suspended && !will.Suspended {
 		c.doubt("the unit cluster is suspended, so the machines may not have its present values yet")
 	}
@@ -233,7 +237,7 @@ func (c *comparison) doubtContainers(before *plan.Before) {
 	}
 	for _, ref := range c.lost {
 		isOwn := ref.Kind == "Namespace" && ref.Name == c.new.Namespace
-		isHost := ref.Name == "baremetalhosts.metal3.io" && c.oldFeed != nil && release.Text(c.oldFeed.Values, "capi_providers", "infra_provider") == "capm3"
+		isHost := ref.Name == "baremetalhosts.metal3.io" && c.oldFeed != nil && usesHosts(c.oldFeed)
 		if _, group, _ := strings.Cut(ref.Name, "."); isOwn || isHost || group == clusterv1.GroupVersion.Group {
 			c.doubt("the %s is removed, and the machines go with it", ref)
 		}

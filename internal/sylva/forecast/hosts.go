@@ -10,15 +10,18 @@ import (
 
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
 	"coppice.dev/coppice/internal/values"
 )
 
+// usesHosts reports whether a cluster is on bare metal, or has hosts for a pool that is.
+func usesHosts(feed *deployment.Feed) bool {
+	return release.Text(feed.Values, "capi_providers", "infra_provider") == "capm3" || len(release.Map(feed.Values, "baremetal_hosts")) > 0
+}
+
 // doubtHosts judges the hosts that go. Sylva deletes one whether or not it carries a machine.
 func (c *comparison) doubtHosts() error {
-	if release.Text(c.oldFeed.Values, "capi_providers", "infra_provider") != "capm3" {
-		return nil
-	}
 	for _, key := range codec.SortedKeys(release.Map(c.oldFeed.Values, "baremetal_hosts")) {
 		if release.At(c.oldFeed.Values, "baremetal_hosts", key) == nil || release.At(c.newFeed.Values, "baremetal_hosts", key) != nil {
 			continue
@@ -70,11 +73,10 @@ func (c *comparison) doubtExactHosts() error {
 // An empty list counts: that of RAID volumes asks for those that exist to be removed.
 func hostEdits(was, will *unstructured.Unstructured) (edits []string) {
 	fields := func(o *unstructured.Unstructured) *values.Node {
-		metadata := map[string]any{"annotations": release.At(o.Object, "metadata", "annotations")}
-		return values.From(map[string]any{"spec": o.Object["spec"], "metadata": metadata}, values.Position{}, false)
+		return values.From(o.Object, values.Position{}, false)
 	}
 	for _, change := range values.Diff(fields(was), fields(will)) {
-		if field := strings.Join(change.Path, "."); riskyField.MatchString(field) && !harmlessField.MatchString(field) {
+		if field := strings.Join(change.Path, "."); riskyAnnotation.MatchString(field) || !harmlessField.MatchString(field) {
 			edits = append(edits, field)
 		}
 	}
@@ -82,6 +84,6 @@ func hostEdits(was, will *unstructured.Unstructured) (edits []string) {
 }
 
 var (
-	riskyField    = regexp.MustCompile(`^spec|metal3\.io|longhorn|helm\.sh/`)
-	harmlessField = regexp.MustCompile(`^spec\.(description|bmc\.(credentialsName|disableCertificateVerification))$`)
+	riskyAnnotation = regexp.MustCompile(`^metadata\.annotations.*(metal3\.io|longhorn|helm\.sh/)`)
+	harmlessField   = regexp.MustCompile(`^metadata\.(labels|annotations)|^spec\.(description|bmc\.(credentialsName|disableCertificateVerification))$`)
 )

@@ -64,7 +64,7 @@ func (c *comparison) nameMachines(before *plan.Before) error {
 		live := slices.Sorted(slices.Values(names[pool.Name]))
 		if len(live) != pool.Replicas {
 			if len(items) > 0 {
-				c.limit(machineCount, "pool %s has %d machines and its values say %d: it is rolling, or was scaled by hand. The plan counts those of the values", pool.Name, len(live), pool.Replicas)
+				c.limitIfChanged(machineCount, "pool %s has %d machines and its values say %d: it is rolling, or was scaled by hand. The plan counts those of the values", pool.Name, len(live), pool.Replicas)
 			}
 			continue
 		}

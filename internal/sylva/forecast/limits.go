@@ -14,6 +14,21 @@ func (c *comparison) limit(code, format string, args ...any) {
 	c.limits = append(c.limits, plan.Limit{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
+// limitIfChanged records what the plan does without. That hides nothing as long as the cluster stays as it is.
+func (c *comparison) limitIfChanged(code, format string, args ...any) {
+	c.ifChanged = append(c.ifChanged, plan.Limit{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// addLimits gives a cluster's plan all that was recorded.
+func (c *comparison) addLimits(planned *plan.Cluster) {
+	changes := planned.Changes()
+	for _, l := range c.ifChanged {
+		l.MayHideChange = changes
+		planned.AddLimits(l)
+	}
+	planned.AddLimits(c.limits...)
+}
+
 // unseen records that there may be a change which the plan does not show.
 func (c *comparison) unseen(code, format string, args ...any) {
 	c.limits = append(c.limits, plan.Limit{Code: code, Message: fmt.Sprintf(format, args...), MayHideChange: true})

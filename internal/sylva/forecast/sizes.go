@@ -27,15 +27,6 @@ func (c *comparison) limitSizes(before, after []plan.Content) {
 		}
 	}
 	if len(pools) > 0 {
-		c.limit(machineCount, "the values of one side or both give these pools no number of replicas, so they may have more machines: %s", plan.Names(slices.Compact(slices.Sorted(slices.Values(pools)))))
-	}
-}
-
-// limitCounts makes a plan incomplete that changes a cluster and may count too few of its machines.
-func (c *comparison) limitCounts(planned *plan.Cluster) {
-	for i := range c.limits {
-		if c.limits[i].Code == machineCount {
-			c.limits[i].MayHideChange = planned.Changes()
-		}
+		c.limitIfChanged(machineCount, "the values of one side or both give these pools no number of replicas, so they may have more machines: %s", plan.Names(slices.Compact(slices.Sorted(slices.Values(pools)))))
 	}
 }

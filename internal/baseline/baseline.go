@@ -5,7 +5,6 @@ package baseline
 import (
 	"cmp"
 	"context"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -178,44 +177,6 @@ func (s *Sides) oldChart(ctx context.Context, dir, flag string) string {
 // A link that only leads there is no such choice.
 func (s *Sides) oneSite() bool {
 	return s.checkout == nil && absolute(s.Old.Dir) == absolute(s.New.Dir)
-}
-
-// traces returns what follows the reading of each side.
-func (s *Sides) traces(ctx context.Context) (now, then *site.Trace) {
-	trace := func(inWorkTree, instead func(string) string, old *revision.Checkout) *site.Trace {
-		return &site.Trace{Ignored: func(paths ...string) map[string]string {
-			asked := make([]string, len(paths))
-			for i, path := range paths {
-				asked[i] = inWorkTree(path)
-			}
-			ignored, found := revision.Ignored(ctx, asked...), map[string]string{}
-			if old != nil {
-				// The change may be the one that starts to commit a file.
-				maps.Copy(ignored, old.Ignored(ctx, asked...))
-			}
-			for i, path := range paths {
-				if ignored[asked[i]] {
-					found[path] = instead(path)
-				}
-			}
-			return found
-		}}
-	}
-	nowhere := func(string) string { return "" }
-	if s.checkout != nil {
-		return trace(revision.Real, nowhere, nil), trace(s.checkout.Now, nowhere, s.checkout)
-	}
-	return trace(revision.Real, nowhere, nil), trace(revision.Real, s.borrow, nil)
-}
-
-// borrow returns the new side's copy of an ignored file, if the old side is another checkout, which cannot have it.
-func (s *Sides) borrow(path string) string {
-	relative, err := filepath.Rel(revision.Real(s.oldRoot), revision.Real(path))
-	now := filepath.Join(s.newRoot, relative)
-	if err != nil || !filepath.IsLocal(relative) || !exists(now) || revision.WorkTree(now) == revision.WorkTree(path) {
-		return ""
-	}
-	return now
 }
 
 func absolute(path string) string {

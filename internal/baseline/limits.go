@@ -200,18 +200,6 @@ func (s *Sides) isEdited() bool {
 	})
 }
 
-// checkMissing finds the files beside the secrets that git ignores, and that are not here. The last apply may have had them.
-func (s *Sides) checkMissing(ctx context.Context) {
-	missing := realPaths(slices.DeleteFunc(site.OptionalFiles(s.New.Dir), exists))
-	var files []string
-	for _, path := range slices.Sorted(maps.Keys(revision.Ignored(ctx, missing...))) {
-		files = append(files, shown(path))
-	}
-	if len(files) > 0 && !s.oneSite() {
-		s.hide("ignored-file", "git ignores these files, and they are not here, so only a live plan knows whether the last apply had them: %s", plan.Names(files))
-	}
-}
-
 // chartOf returns the chart of a checkout of Sylva, which --catalog may also name itself.
 func chartOf(catalog string) string {
 	if exists(filepath.Join(catalog, "Chart.yaml")) {

@@ -1,0 +1,92 @@
+package baseline
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/revision"
+	"coppice.dev/coppice/internal/site"
+)
+
+// traces returns what follows the reading of each side.
+func (s *Sides) traces(ctx context.Context) (now, then *site.Trace) {
+	now = &site.Trace{Ignored: func(paths ...string) map[string]string {
+		ignored, found := revision.Ignored(ctx, realPaths(paths)...), map[string]string{}
+		for _, path := range paths {
+			if ignored[revision.Real(path)] {
+				found[path] = ""
+			}
+		}
+		return found
+	}}
+	then = &site.Trace{Ignored: func(paths ...string) map[string]string {
+		found := map[string]string{}
+		for _, path := range s.ignoredByEither(ctx, paths) {
+			found[path] = s.borrow(path)
+		}
+		return found
+	}}
+	return now, then
+}
+
+// ignoredByEither returns those of the old side's paths that git ignores on either side. The change may be
+// the one that starts to commit a file, and an export or another clone may lack the rule.
+func (s *Sides) ignoredByEither(ctx context.Context, paths []string) (found []string) {
+	now := make([]string, len(paths))
+	for i, path := range paths {
+		now[i] = s.now(path)
+	}
+	ignoredNow := revision.Ignored(ctx, now...)
+	var ignoredThen map[string]bool
+	asked := now
+	if s.checkout != nil {
+		ignoredThen = s.checkout.Ignored(ctx, asked...)
+	} else {
+		asked = realPaths(paths)
+		ignoredThen = revision.Ignored(ctx, asked...)
+	}
+	for i, path := range paths {
+		if ignoredNow[now[i]] || ignoredThen[asked[i]] {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+// now is the reverse of then. It resolves links.
+func (s *Sides) now(path string) string {
+	if s.checkout != nil {
+		return s.checkout.Now(path)
+	}
+	relative, err := filepath.Rel(revision.Real(s.oldRoot), revision.Real(path))
+	if err != nil || !filepath.IsLocal(relative) {
+		return revision.Real(path)
+	}
+	return revision.Real(filepath.Join(s.newRoot, relative))
+}
+
+// borrow returns the new side's copy of an ignored file, if the old side is another checkout, which cannot have it.
+func (s *Sides) borrow(path string) string {
+	if now := s.now(path); s.checkout == nil && exists(now) && revision.WorkTree(now) != revision.WorkTree(path) {
+		return now
+	}
+	return ""
+}
+
+// checkMissing finds the files beside the secrets that git ignores, and that a side lacks. The last apply may have had them.
+func (s *Sides) checkMissing(ctx context.Context) {
+	var missing, files []string
+	for _, path := range site.OptionalFiles(s.New.Dir) {
+		if then := s.then(path); !exists(path) || !exists(then) {
+			missing = append(missing, then)
+		}
+	}
+	for _, path := range s.ignoredByEither(ctx, missing) {
+		files = append(files, shown(s.now(path)))
+	}
+	if slices.Sort(files); len(files) > 0 && !s.oneSite() {
+		s.hide("ignored-file", "git ignores these files, and they are not on both sides, so only a live plan knows what the last apply had in them: %s", plan.Names(files))
+	}
+}

@@ -22,6 +22,16 @@ func TestAHostTakesTheUsersSecretsAlong(t *testing.T) {
 	}
 }
 
+func TestASecretStaysWhileAHostNamesIt(t *testing.T) {
+	dir := files{"values.yaml": metalValues()}.write(t)
+	for name, stays := range map[string]bool{"host5-bmc": true, "another": false} {
+		cluster := offline(t, load(t, dir, ""), load(t, dir, onHost(5, "bmh_spec.bmc.credentialsName="+name)), "").Clusters[0].Units[0]
+		if kept, pruned := fmt.Sprint(cluster.Kept), fmt.Sprint(cluster.Pruned); strings.Contains(kept, "host5-bmc") != stays || strings.Contains(pruned, "host5-bmc") == stays {
+			t.Errorf("the host names %s: %s is kept, and %s goes", name, kept, pruned)
+		}
+	}
+}
+
 func TestTheUnitClusterMayWriteOverASecretThatItOnlyNamed(t *testing.T) {
 	const (
 		cloud = `clouds_yaml: {clouds: {capo_cloud: {auth: {auth_url: "https://cloud.example.net/v3", application_credential_id: id, application_credential_secret: made-up}}}}`

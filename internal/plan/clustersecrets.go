@@ -19,13 +19,8 @@ func (p *planner) judgeUsersSecrets() {
 	}
 	p.out.Units[i].Pruned = append(p.secretsOfRemovedHosts(), p.out.Units[i].Pruned...)
 	named := sync.OnceValue(func() map[string]bool {
-		texts := map[string]bool{}
+		texts := textsIn(p.before.Objects)
 		p.after.resolved(p.after.Values, values.Path{"cluster"}).Leaves(func(_ values.Path, leaf *values.Node) { texts[leaf.AsText()] = true })
-		for _, old := range p.before.Objects {
-			for _, text := range textsOf(old) {
-				texts[text] = true
-			}
-		}
 		return texts
 	})
 	for _, o := range p.out.Units[i].Objects {
@@ -34,6 +29,17 @@ func (p *planner) judgeUsersSecrets() {
 				"unit cluster starts to write the %s, which may exist already. What that holds now is not read, and is lost", o.Ref)})
 		}
 	}
+}
+
+// textsIn returns the strings of some objects, among which are the names that they refer to.
+func textsIn(objects []*unstructured.Unstructured) map[string]bool {
+	texts := map[string]bool{}
+	for _, o := range objects {
+		for _, text := range textsOf(o) {
+			texts[text] = true
+		}
+	}
+	return texts
 }
 
 // secretsOfRemovedHosts returns those that go with their last host, which the Bare Metal Operator has made their owner.

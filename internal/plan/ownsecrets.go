@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -22,6 +23,10 @@ func (r *remover) secrets(ctx context.Context) error {
 		units[u.GetName()] = u
 	}
 	judged := map[Ref]bool{}
+	named := sync.OnceValue(func() map[string]bool {
+		cluster, _ := r.next.release.Unit(release.ClusterUnit)
+		return textsIn(cluster.Objects)
+	})
 	for _, secret := range secrets {
 		ref, unit := secret.Ref(), secret.GetLabels()[release.UnitLabel]
 		if unit == "" || idle[unit] || judged[ref] || r.gone[ref] || r.holder(ref) != "" {
@@ -33,6 +38,8 @@ func (r *remover) secrets(ctx context.Context) error {
 		switch {
 		case Spared(secret.Unstructured):
 			r.keep(unit, Kept{Ref: ref, How: Disown, Reason: "a label or an annotation on it forbids pruning"})
+		case unit == release.ClusterUnit && named()[ref.Name]:
+			r.keep(unit, Kept{Ref: ref, How: Disown, Reason: "the cluster still names it"})
 		case unit == release.ClusterUnit || r.superseded(secret):
 			r.add(unit, secret, pruned)
 		case old == nil && next == nil && ref.Remote != "":

@@ -43,8 +43,8 @@ func (s *Sides) checkScripts(ctx context.Context) {
 			s.hide(code, "the workload cluster %s is a link, so Sylva's scripts install it in the namespace %s. Give both the same name", name, target)
 		}
 	}
-	if was, will := sorted(s.Old.Trace.SecretPlaceholders), sorted(s.New.Trace.SecretPlaceholders); !slices.Equal(was, will) {
-		s.hide(code, "Sylva's scripts fill in no placeholder in a Secret, and this edit moves one into or out of a Secret: %s", plan.Names(sorted(was, will)))
+	if names := sorted(s.Old.Trace.SecretPlaceholders, s.New.Trace.SecretPlaceholders); len(names) > 0 && s.isEdited() {
+		s.hide(code, "Sylva's scripts fill in no placeholder in a Secret, and this plan does. Write the value in its place: %s", plan.Names(names))
 	}
 }
 

@@ -2,7 +2,6 @@ package site
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"sync"
 	"unicode/utf8"
@@ -29,7 +28,7 @@ type Trace struct {
 	Retired []string
 	// Unpinned has the place of each remote base that names no commit.
 	Unpinned []string
-	// SecretPlaceholders counts the placeholders of Sylva's scripts in each cluster's Secrets of values.
+	// SecretPlaceholders names the placeholders of Sylva's scripts in each cluster's Secrets of values.
 	SecretPlaceholders []string
 	// StoodIn is set when a made-up value stands in for one that a cluster cannot do without.
 	StoodIn bool
@@ -73,10 +72,8 @@ var placeholders = []string{namespacePlaceholder, "CURRENT_COMMIT", "SYLVA_CORE_
 
 func (t *Trace) secret(namespace string, content []byte) {
 	for _, name := range placeholders {
-		if count := bytes.Count(content, []byte(name)); count > 0 {
-			t.record(func() {
-				t.SecretPlaceholders = append(t.SecretPlaceholders, fmt.Sprintf("%d of %s in %s", count, name, namespace))
-			})
+		if bytes.Contains(content, []byte(name)) {
+			t.record(func() { t.SecretPlaceholders = append(t.SecretPlaceholders, name+" in "+namespace) })
 		}
 	}
 }

@@ -17,6 +17,9 @@ import (
 // controllersKey matches an object's owners, and a label or an annotation on which Cluster API, Metal3, Helm, Flux or Kyverno may act.
 var controllersKey = regexp.MustCompile(`\.metadata\.ownerReferences|\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
 
+// judgedKind matches the kinds that pools are made from, and run on.
+var judgedKind = regexp.MustCompile(`(Cluster|(Machine|Config|Data)Template)$|^(IPPool|BareMetalHost)$`)
+
 // limitClusterChart names what the cluster chart makes otherwise, and what neither the pools nor the hosts account for.
 func (c *comparison) limitClusterChart() error {
 	if !c.exact || c.pivot || c.oldFeed == nil || c.newFeed == nil || c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values) {
@@ -46,7 +49,7 @@ func (c *comparison) limitClusterChart() error {
 // isJudgedKind reports whether the rules for pools and hosts read an object.
 func isJudgedKind(o *unstructured.Unstructured) bool {
 	group := o.GroupVersionKind().Group
-	return !isHook(o) && o.GetKind() != "MachineHealthCheck" && o.GetKind() != "Machine" && (strings.HasSuffix(group, "cluster.x-k8s.io") || strings.HasSuffix(group, "metal3.io"))
+	return !isHook(o) && (rollout.IsOwner(o) || judgedKind.MatchString(o.GetKind())) && (strings.HasSuffix(group, "cluster.x-k8s.io") || strings.HasSuffix(group, "metal3.io"))
 }
 
 // unjudgedObjects names those that come, go or change in a way that those rules do not judge.

@@ -20,6 +20,8 @@ type Trace struct {
 	Read []string
 	// Built has those of them that kustomize read, but for the files of values that Sylva's scripts store as they were read here.
 	Built []string
+	// Encrypted has those files of values that sops has decrypted.
+	Encrypted []string
 	// Absent holds, by namespace, the ignored files that a cluster was read without, as the site names them.
 	Absent map[string][]string
 	// Named is the part of Absent that kustomizations name.
@@ -58,8 +60,10 @@ func (t *Trace) read(path string) { t.record(func() { t.Read = append(t.Read, pa
 func (t *Trace) built(files []readFile, isLayer func(content []byte) bool) {
 	t.record(func() {
 		for _, f := range files {
-			if raw, _ := textfile.ReadRegularBytes(f.path, textfile.MaxSize); f.decrypted || !utf8.Valid(raw) || !isLayer(f.content) { // it was just read
+			if raw, _ := textfile.ReadRegularBytes(f.path, textfile.MaxSize); !utf8.Valid(raw) || !isLayer(f.content) { // it was just read
 				t.Built = append(t.Built, f.path)
+			} else if f.decrypted {
+				t.Encrypted = append(t.Encrypted, f.path)
 			}
 		}
 	})

@@ -95,6 +95,22 @@ func TestCiphertextIsNeverAValue(t *testing.T) {
 	}
 }
 
+func TestSylvasScriptsMayNotDecryptAFileThatWasPlain(t *testing.T) {
+	useSops(t, standIn)
+	core, err := filepath.Abs("../../internal/cli/testdata/sylva/core")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := environment.with(files{"site/secrets.yaml": secrets}).write(t)
+	git(t, dir, "", "init", "-q")
+	git(t, dir, "", "add", ".")
+	git(t, dir, "", "commit", "-qm", "First")
+	files{"site/secrets.yaml": encrypt(secrets)}.writeIn(t, dir)
+	if got := here(t, dir, "plan", "site", "--from", "git:HEAD", "--catalog", core); !strings.Contains(got.out, "site/secrets.yaml (environment-changed)") {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestBothSidesOfAPlanAreDecrypted(t *testing.T) {
 	useSops(t, standIn)
 	core, err := filepath.Abs("../../internal/cli/testdata/sylva/core")

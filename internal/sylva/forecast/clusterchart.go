@@ -14,8 +14,8 @@ import (
 	"coppice.dev/coppice/internal/sylva/machines"
 )
 
-// controllersKey matches an object's owners, and a label or an annotation on which Cluster API, Metal3, Helm, Flux or Kyverno may act.
-var controllersKey = regexp.MustCompile(`\.metadata\.ownerReferences|\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
+// controllersKey matches an object's owners, its pause, and a label or an annotation on which Cluster API, Metal3, Helm, Flux or Kyverno may act.
+var controllersKey = regexp.MustCompile(`\.metadata\.ownerReferences|^\.spec\.paused|\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
 
 // judgedKind matches the kinds that pools are made from, and run on.
 var judgedKind = regexp.MustCompile(`(Cluster|(Machine|Config|Data)Template)$|^(IPPool|BareMetalHost)$`)
@@ -72,7 +72,10 @@ func unjudgedObjects(was, will []*unstructured.Unstructured) (names []string) {
 			continue
 		}
 		fields := rollout.Fields{}.Add("", both[0].Object).Diff(rollout.Fields{}.Add("", both[1].Object))
-		if slices.ContainsFunc(fields, func(field string) bool { return !isJudged || controllersKey.MatchString(field) }) {
+		if slices.ContainsFunc(fields, func(field string) bool {
+			// No rule reads the settings of the cluster as a whole.
+			return !isJudged || controllersKey.MatchString(field) || strings.HasSuffix(ref.Kind, "Cluster") && strings.HasPrefix(field, ".spec.")
+		}) {
 			names = append(names, ref.String())
 		}
 	}

@@ -9,7 +9,6 @@ import (
 // cleared returns the keys that one side lacks or has a map for, and the other sets to null or to an empty list. They are
 // no edit to the compiler, but Helm then drops the cluster chart's own default, which is not at hand.
 func (e *Estimate) cleared() (changes []values.Change) {
-	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")
 	for _, sides := range [][2]*values.Node{{e.old, e.new}, {e.new, e.old}} {
 		sides[0].Leaves(func(path values.Path, leaf *values.Node) {
 			// The chart has no hosts or pools of its own.
@@ -17,7 +16,7 @@ func (e *Estimate) cleared() (changes []values.Change) {
 			other := sides[1].At(path...)
 			// A map is merged with the default, as if it were not set.
 			keepsDefault := other == nil || other.Kind == values.Map || isEmpty(other) && other.Kind != leaf.Kind
-			if isEmpty(leaf) && leaf.Kind != values.Map && keepsDefault && !isEntry && !e.isHarmless(path) && !isForeign(path, infra, bootstrap) {
+			if isEmpty(leaf) && leaf.Kind != values.Map && keepsDefault && !isEntry && !e.isHarmless(path) && !e.isUnused(path) {
 				changes = append(changes, values.Change{Path: slices.Clone(path), Before: e.old.At(path...), After: e.new.At(path...)})
 			}
 		})

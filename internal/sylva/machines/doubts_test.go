@@ -61,6 +61,21 @@ func TestClearingAKeyMayDropADefaultOfTheChart(t *testing.T) {
 	}
 }
 
+func TestAKeyIsForeignOnlyIfNoPoolHasItsProvider(t *testing.T) {
+	for infra, doubted := range map[string]bool{"capd": false, "capm3": true} {
+		feed := func(metal map[string]any) *deployment.Feed {
+			return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+				"name": "edge", "k8s_version": "v1.34.3", "capi_providers": map[string]any{"infra_provider": "capd", "bootstrap_provider": "cabpk"},
+				"machine_deployments": map[string]any{"md0": map[string]any{"replicas": 1, "infra_provider": infra, "capm3": metal}},
+			}}
+		}
+		e := NewEstimate(feed(map[string]any{}), feed(map[string]any{"dns_servers": []any{}}))
+		if doubts, unproven := e.Doubts(), e.Unproven([]string{"md0"}, false); (len(doubts) > 0) != doubted || (len(unproven) > 0) != doubted {
+			t.Errorf("a pool on %s: got the doubts %v, and %v unproven", infra, doubts, unproven)
+		}
+	}
+}
+
 func TestOnlyAPoolsOwnReplicasAreItsSize(t *testing.T) {
 	feed := func(defaults map[string]any) *deployment.Feed {
 		return &deployment.Feed{Namespace: "edge", Values: map[string]any{

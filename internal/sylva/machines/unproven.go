@@ -18,11 +18,17 @@ func (e *Estimate) Unsized() (pools []string) {
 	return pools
 }
 
+// isUnused reports whether a value is only for providers that neither the cluster nor one of its pools has.
+func (e *Estimate) isUnused(path values.Path) bool {
+	bootstrap := provider(e.new, "bootstrap_provider")
+	return isForeign(path, provider(e.new, "infra_provider"), bootstrap) &&
+		!slices.ContainsFunc(poolNames(e.new), func(pool string) bool { return !isForeign(path, poolProvider(e.new, pool), bootstrap) })
+}
+
 // Unproven names the edits of which only the compiler says that they leave the kept pools alone.
 func (e *Estimate) Unproven(kept []string, pivot bool) (keys []string) {
-	infra, bootstrap := provider(e.new, "infra_provider"), provider(e.new, "bootstrap_provider")
 	for _, c := range values.Diff(e.old, e.new) {
-		isKnown := e.isHarmless(c.Path) && (pivot || !MovesAtPivot(c.Path)) || isForeign(c.Path, infra, bootstrap)
+		isKnown := e.isHarmless(c.Path) && (pivot || !MovesAtPivot(c.Path)) || e.isUnused(c.Path)
 		if !isKnown && slices.ContainsFunc(e.poolsOf(c.Path), func(pool string) bool { return slices.Contains(kept, pool) }) {
 			keys = append(keys, append(values.Path{"cluster"}, c.Path...).String())
 		}

@@ -53,6 +53,7 @@ func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkGit(ctx)
 	s.checkAbsent()
 	s.checkMissing(ctx)
+	s.checkFiltered(ctx)
 	s.checkGaps(ctx)
 	s.checkArguments(ctx)
 	s.checkBases()
@@ -171,6 +172,29 @@ func (s *Sides) checkAbsent() {
 	}
 	if s.New.Catalog != "" && !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) || s.Old.ClusterChart != "" && !sameTree(s.Old.ClusterChart, s.New.ClusterChart) {
 		s.hide("secrets-absent", "the chart changes, and may do more with the secrets that are not here")
+	}
+}
+
+// checkFiltered finds the files that git may have written with today's settings on the old side too, as when a filter puts a password in.
+func (s *Sides) checkFiltered(ctx context.Context) {
+	var read, filtered, files []string
+	if s.checkout == nil {
+		filtered = revision.Filtered(ctx, s.Old.Trace.Read...)
+	} else {
+		for _, path := range s.Old.Trace.Read {
+			read = append(read, s.now(path))
+		}
+		slices.Sort(read)
+		filtered = slices.DeleteFunc(slices.Concat(revision.Filtered(ctx, read...), s.checkout.Filtered), func(path string) bool {
+			_, isRead := slices.BinarySearch(read, path)
+			return !isRead
+		})
+	}
+	for _, path := range sorted(filtered) {
+		files = append(files, shown(path))
+	}
+	if len(files) > 0 && !s.oneSite() {
+		s.hide("filtered-file", "a filter of git's writes these files, so the old side may have today's content, and only a live plan sees an edit of it: %s", plan.Names(files))
 	}
 }
 

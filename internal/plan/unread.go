@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
@@ -49,42 +46,6 @@ func (p *planner) limitUnread() {
 				"unit %s loses what %s has made. That is not read, and may hold data", unit, Names(removed))})
 		}
 	}
-}
-
-// limitBranches names the units whose content can change with no edit of the site. Offline, the commit that is planned may be that change.
-func (p *planner) limitBranches() {
-	var units []string
-	for _, u := range p.after.Units {
-		if slices.ContainsFunc(u.Objects, isUnpinned) {
-			units = append(units, u.Name)
-		}
-	}
-	if len(units) > 0 {
-		p.out.AddLimits(Limit{Code: "source-unpinned", MayHideChange: !p.before.Live, Message: "these units follow a branch or a range of versions, so Flux applies and prunes for them with no plan: " + Names(units)})
-	}
-}
-
-// isUnpinned reports whether a chart or a repository follows a branch or a range, by Flux's precedence. Sylva's own source is the checkout.
-func isUnpinned(o *unstructured.Unstructured) bool {
-	if chart := release.Map(o.Object, "spec", "chart", "spec"); release.Text(chart, "sourceRef", "kind") == sourcev1.HelmRepositoryKind {
-		return IsRange(release.Text(chart, "version"))
-	}
-	ref := func(key string) string { return release.Text(o.Object, "spec", "ref", key) }
-	switch kind := o.GetKind(); {
-	case kind != sourcev1.GitRepositoryKind && kind != sourcev1.OCIRepositoryKind, o.GetName() == "sylva-core", ref("commit")+ref("digest") != "":
-		return false
-	case ref("name") != "":
-		return !strings.HasPrefix(ref("name"), "refs/tags/")
-	case ref("semver") != "":
-		return IsRange(ref("semver"))
-	}
-	return ref("tag") == ""
-}
-
-// IsRange reports whether a constraint on versions allows more than one.
-func IsRange(constraint string) bool {
-	_, err := version.ParseSemantic(constraint)
-	return err != nil
 }
 
 // markResumed records an object whose suspension ends. Flux then carries out every edit that was made meanwhile.

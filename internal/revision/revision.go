@@ -12,6 +12,8 @@ import (
 type Checkout struct {
 	// Copied names what git ignores in a chart. The checkout has that as it is now.
 	Copied []string
+	// Filtered are the working tree's paths of the revision's files that a filter has written.
+	Filtered []string
 	// top is the working tree, and tree its counterpart.
 	top, tree, temp string
 	// needed are the paths that will be read, relative to top.

@@ -22,6 +22,20 @@ func TestAHostTakesTheUsersSecretsAlong(t *testing.T) {
 	}
 }
 
+func TestAClaimMayGoWithAHostOrAUnit(t *testing.T) {
+	for _, tc := range []struct{ owner, edit, consent string }{
+		{"kind: Kustomization, name: b", "units.b.enabled=false", "[PersistentVolumeClaim sylva-system/data]"},
+		{"kind: BareMetalHost, name: host5", "cluster.baremetal_hosts.host5=null", "[]"},
+	} {
+		claim := "c: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: sylva-system, ownerReferences: [{uid: a, " + tc.owner + "}]}}"
+		policy := "p: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a, namespace: app}}"
+		dir := files{"values.yaml": metalValues() + "units:\n" + unit("a", claim) + unit("b", policy)}.write(t)
+		if r := offline(t, load(t, dir, ""), load(t, dir, tc.edit), ""); !hasDoubt(r) || fmt.Sprint(r.Grave()) != tc.consent {
+			t.Errorf("%s: consent is asked for %v, and the limits are %v", tc.edit, r.Grave(), r.Clusters[0].Limits)
+		}
+	}
+}
+
 func TestASecretStaysWhileAHostNamesIt(t *testing.T) {
 	dir := files{"values.yaml": metalValues()}.write(t)
 	for name, stays := range map[string]bool{"host5-bmc": true, "another": false} {

@@ -95,6 +95,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.removals()
 	p.limitUnread()
 	p.limitForeign()
+	p.limitOwners()
 	p.limitScripts()
 	p.limitOtherProviders()
 	p.limitSpelledMachines()

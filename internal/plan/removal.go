@@ -143,9 +143,10 @@ func (r *remover) units(ctx context.Context) error {
 			return err
 		}
 	}
-	for name := range old {
+	for _, name := range slices.Sorted(maps.Keys(old)) {
 		if r.next.kustomizations[name] == nil {
 			r.markUnreadVariables(release.Unit{Name: name}, old)
+			r.going = append(r.going, removed{Located{Unstructured: old[name]}, name})
 		}
 	}
 	writers := r.next.writers()

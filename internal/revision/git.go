@@ -48,10 +48,23 @@ func gitLine(ctx context.Context, dir string, args ...string) (string, error) {
 // plainPaths undoes the variables under which git reads a path otherwise, or refuses it.
 var plainPaths = []string{"GIT_LITERAL_PATHSPECS=0", "GIT_GLOB_PATHSPECS=0", "GIT_NOGLOB_PATHSPECS=0", "GIT_ICASE_PATHSPECS=0"}
 
-func git(ctx context.Context, dir string, env []string, stdin string, args ...string) (string, error) {
+// isAmbiguous reports whether a revision's name is that of several refs. git takes one, and only warns.
+func isAmbiguous(ctx context.Context, dir, rev string) bool {
+	cmd := command(ctx, dir, []string{"LC_ALL=C"}, "-c", "core.warnAmbiguousRefs=true", "rev-parse", "--verify", "--end-of-options", rev)
+	out, _ := cmd.CombinedOutput() // the caller has found the revision
+	return bytes.Contains(out, []byte("is ambiguous"))
+}
+
+func command(ctx context.Context, dir string, env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", args...)
+	cmd.Dir, cmd.Env = dir, slices.Concat(os.Environ(), plainPaths, env)
+	return cmd
+}
+
+func git(ctx context.Context, dir string, env []string, stdin string, args ...string) (string, error) {
+	cmd := command(ctx, dir, env, args...)
 	var stderr bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = dir, slices.Concat(os.Environ(), plainPaths, env), strings.NewReader(stdin), &stderr
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	out, err := cmd.Output()
 	if message := strings.TrimSpace(stderr.String()); err != nil && message != "" {
 		return "", fmt.Errorf("git %s: %s", args[0], message)

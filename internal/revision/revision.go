@@ -48,6 +48,9 @@ func open(ctx context.Context, top, rev, dir string, others []string) (*Checkout
 	if err != nil || rev == "" {
 		return nil, fmt.Errorf("git has no revision %q in %s. In a shallow clone, fetch it first", rev, top)
 	}
+	if isAmbiguous(ctx, top, rev) {
+		return nil, fmt.Errorf("the revision %q has several meanings in %s. Write its name in full, starting with refs/heads/, refs/tags/ or refs/remotes/", rev, top)
+	}
 	temp, err := os.MkdirTemp("", "coppice-revision-")
 	if err != nil {
 		return nil, err

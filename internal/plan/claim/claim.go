@@ -56,6 +56,25 @@ func OfLive(cluster string, o *unstructured.Unstructured) []Claim {
 	return claims
 }
 
+// Shared says, in words, which of one cluster's hosts have the same BMC or card.
+func Shared(hosts map[string]*unstructured.Unstructured) (pairs []string) {
+	var claims []Claim
+	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		claims = append(claims, hostClaims(hosts[name])...)
+	}
+	slices.SortStableFunc(claims, func(a, b Claim) int { return strings.Compare(a.first, b.first) })
+	var widest Claim
+	for _, c := range claims {
+		if c.first <= widest.last && c.host != widest.host {
+			pairs = append(pairs, fmt.Sprintf("the hosts %s and %s have the same %s", widest.host, c.host, c.what))
+		}
+		if c.last > widest.last {
+			widest = c
+		}
+	}
+	return pairs
+}
+
 func objectClaims(namespace, cluster string, o *unstructured.Unstructured) []Claim {
 	var claims []Claim
 	text := func(path ...string) string { return release.Text(o.Object, path...) }

@@ -22,7 +22,10 @@ var judgedKind = regexp.MustCompile(`(Cluster|(Machine|Config|Data)Template)$|^(
 
 // limitClusterChart names what the cluster chart makes otherwise, and what neither the pools nor the hosts account for.
 func (c *comparison) limitClusterChart() error {
-	if !c.exact || c.pivot || c.oldFeed == nil || c.newFeed == nil || c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values) {
+	if !c.exact || c.pivot || c.oldFeed == nil || c.newFeed == nil {
+		return nil
+	}
+	if c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values) && codec.Equal(c.oldFeed.PostRenderers, c.newFeed.PostRenderers) {
 		return nil
 	}
 	fresh, freshErr := machines.WithHooks(c.oldChart(), c.oldFeed, false)

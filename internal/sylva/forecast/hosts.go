@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/plan/claim"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
@@ -40,7 +41,7 @@ func (c *comparison) doubtHosts() error {
 	return nil
 }
 
-// doubtExactHosts judges the hosts that stay in the values, as the cluster chart makes them.
+// doubtExactHosts judges the hosts of the new values, as the cluster chart makes them.
 func (c *comparison) doubtExactHosts() error {
 	same := c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values)
 	if !c.exact || same || len(release.Map(c.oldFeed.Values, "baremetal_hosts")) == 0 {
@@ -51,6 +52,12 @@ func (c *comparison) doubtExactHosts() error {
 	if oldErr != nil || newErr != nil {
 		c.doubt("the cluster chart does not render the hosts, so it is not known whether they stay")
 		return nil
+	}
+	earlier := claim.Shared(was)
+	for _, pair := range claim.Shared(will) {
+		if !slices.Contains(earlier, pair) {
+			c.doubt("%s, so provisioning one wipes the other", pair)
+		}
 	}
 	removed := map[string]bool{}
 	for key := range release.Map(c.oldFeed.Values, "baremetal_hosts") {

@@ -25,7 +25,8 @@ func TestAHostTakesTheUsersSecretsAlong(t *testing.T) {
 func TestAClaimMayGoWithAHostOrAUnit(t *testing.T) {
 	for _, tc := range []struct{ owner, edit, consent string }{
 		{"kind: Kustomization, name: b", "units.b.enabled=false", "[PersistentVolumeClaim sylva-system/data]"},
-		{"kind: BareMetalHost, name: host5", "cluster.baremetal_hosts.host5=null", "[]"},
+		{"apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, name: host5", "cluster.baremetal_hosts.host5=null", "[PersistentVolumeClaim sylva-system/data]"},
+		{"kind: Machine, name: any", "cluster.machine_deployments.md0.replicas=0", "[]"},
 	} {
 		claim := "c: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: sylva-system, ownerReferences: [{uid: a, " + tc.owner + "}]}}"
 		policy := "p: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a, namespace: app}}"
@@ -33,6 +34,20 @@ func TestAClaimMayGoWithAHostOrAUnit(t *testing.T) {
 		if r := offline(t, load(t, dir, ""), load(t, dir, tc.edit), ""); !hasDoubt(r) || fmt.Sprint(r.Grave()) != tc.consent {
 			t.Errorf("%s: consent is asked for %v, and the limits are %v", tc.edit, r.Grave(), r.Clusters[0].Limits)
 		}
+	}
+}
+
+func TestAHostTakesAlongWhatAnotherClustersPatchGivesIt(t *testing.T) {
+	const patch = `runs_on: management, kustomization_spec: {patches: [{target: {kind: PersistentVolumeClaim}, patch: "- {op: add, path: /metadata/ownerReferences, ` +
+		`value: [{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, name: host5, uid: a}]}"}]}, enabled`
+	claim := strings.Replace(unit("a", "c: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: sylva-system}}"), "enabled", patch, 1)
+	dir := files{
+		"values.yaml":                        metalValues() + "units: {capd: {enabled: true}}\n",
+		"workload-clusters/edge/values.yaml": plainCluster + "units:\n" + claim,
+	}.write(t)
+	r := offline(t, load(t, dir, ""), load(t, dir, "cluster.baremetal_hosts.host5=null"), "")
+	if got := fmt.Sprint(r.Grave()); got != "[PersistentVolumeClaim sylva-system/data]" {
+		t.Errorf("consent is asked for %s", got)
 	}
 }
 

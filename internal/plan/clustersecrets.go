@@ -17,7 +17,7 @@ func (p *planner) judgeUsersSecrets() {
 	if i < 0 || len(p.before.History) == 0 || p.after.Resolve == nil {
 		return
 	}
-	p.out.Units[i].Pruned = append(p.secretsOfRemovedHosts(), p.out.Units[i].Pruned...)
+	p.out.Units[i].Pruned = append(p.ownedByRemovedHosts(), p.out.Units[i].Pruned...)
 	named := sync.OnceValue(func() map[string]bool {
 		texts := textsIn(p.before.Objects)
 		p.after.resolved(p.after.Values, values.Path{"cluster"}).Leaves(func(_ values.Path, leaf *values.Node) { texts[leaf.AsText()] = true })
@@ -42,8 +42,9 @@ func textsIn(objects []*unstructured.Unstructured) map[string]bool {
 	return texts
 }
 
-// secretsOfRemovedHosts returns those that go with their last host, which the Bare Metal Operator has made their owner.
-func (p *planner) secretsOfRemovedHosts() (lost []Pruned) {
+// ownedByRemovedHosts returns what goes with a host: the objects to which the site gives it as
+// an owner, and the Secrets that it is the last to name, which the Bare Metal Operator gives it.
+func (p *planner) ownedByRemovedHosts() (lost []Pruned) {
 	staying := clusterObjects(p.after.Units)
 	removed := slices.DeleteFunc(slices.Clone(p.before.Objects), func(o *unstructured.Unstructured) bool { return len(hostSecrets(o)) == 0 })
 	kept, isUsers := Refs([]Content{{Objects: staying}}), map[string]bool{}
@@ -61,11 +62,17 @@ func (p *planner) secretsOfRemovedHosts() (lost []Pruned) {
 		}
 	}
 	for _, host := range removed {
+		owned := Pruned{Grave: true, Uncertain: true, Loss: "the host " + host.GetName() + " owns it, so Kubernetes deletes it with that host"}
+		if p.after.Site != nil {
+			for _, owned.Ref = range p.after.Site(RefOf(host)).dependents {
+				lost = append(lost, owned)
+			}
+		}
 		for _, name := range hostSecrets(host) {
 			if isUsers[name] {
 				delete(isUsers, name)
-				lost = append(lost, Pruned{Ref: Ref{Kind: secretKind.Kind, Namespace: host.GetNamespace(), Name: name}, Grave: true, Uncertain: true,
-					Loss: "the host " + host.GetName() + " owns it, so Kubernetes deletes it with that host"})
+				owned.Ref = Ref{Kind: secretKind.Kind, Namespace: host.GetNamespace(), Name: name}
+				lost = append(lost, owned)
 			}
 		}
 	}

@@ -67,6 +67,14 @@ func kubeadmConfigOf(p *Pool, first bool) map[string]any {
 
 // kubeadmOutdated returns the settings for which the control plane would replace a machine.
 func kubeadmOutdated(p *Pool, m Machine, now time.Time) ([]string, error) {
+	if m.settledIn != nil {
+		// After any rollout, a machine that joined has taken the first one's place.
+		later := m
+		later.settledIn, later.Config = nil, kubeadmConfigOf(m.settledIn, false)
+		if fields, err := kubeadmOutdated(p, later, now); err != nil || len(fields) > 0 {
+			return fields, err
+		}
+	}
 	assumed := m.Object == nil
 	if assumed && (Equal(m.Config, kubeadmConfigOf(p, true)) || Equal(m.Config, kubeadmConfigOf(p, false))) {
 		return nil, nil

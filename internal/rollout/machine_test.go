@@ -42,8 +42,8 @@ func TestSettledPools(t *testing.T) {
 		{"DNS", kubeadmKind, version, version + ", kubeadmConfigSpec: {clusterConfiguration: {dns: {imageTag: new}}}", " "},
 		{"only the first machine's settings", kubeadmKind, version, version + ", kubeadmConfigSpec: {initConfiguration: {skipPhases: [a]}}", " "},
 		{
-			"only the others' settings", kubeadmKind, version, version + ", kubeadmConfigSpec: {joinConfiguration: {timeouts: {tlsBootstrapSeconds: 9}}}",
-			" kubeadmConfigSpec.joinConfiguration.timeouts.tlsBootstrapSeconds",
+			"only the others' settings, as the first may be gone", kubeadmKind, version, version + ", kubeadmConfigSpec: {joinConfiguration: {timeouts: {tlsBootstrapSeconds: 9}}}",
+			"kubeadmConfigSpec.joinConfiguration.timeouts.tlsBootstrapSeconds kubeadmConfigSpec.joinConfiguration.timeouts.tlsBootstrapSeconds",
 		},
 		{
 			"the order of commands", kubeadmKind, version + ", kubeadmConfigSpec: {preKubeadmCommands: [a, b]}", version + ", kubeadmConfigSpec: {preKubeadmCommands: [b, a]}",

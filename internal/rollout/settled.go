@@ -13,6 +13,9 @@ import (
 // settings that this version lacks. The controller that reads the older one compares them.
 const OlderSettings = "spec.v1beta1"
 
+// OlderInit is where such a kubeadm control plane keeps its initConfiguration, for whose edit the older controller replaces the first machine.
+const OlderInit = "spec.v1beta1Init"
+
 // rolloutAfter returns the date at which the pool asks for new machines, if any, and its field.
 func (p *Pool) rolloutAfter() (after time.Time, path string) {
 	for _, path := range []string{"spec.rollout.after", "spec.rolloutAfter"} {
@@ -72,6 +75,8 @@ func (p *Pool) doubt(m Machine) error {
 	case p.asksForRemediation() && (was == nil || !was.asksForRemediation()):
 		return errors.New("the annotation " + clusterv1.RemediateMachineAnnotation + " has any health check replace the machines")
 	case was == nil:
+	case !Equal(at(was.Owner.Object, OlderInit), at(p.Owner.Object, OlderInit)):
+		return errors.New("initConfiguration changes, which replaces the cluster's first machine if that is still there")
 	case was.OnDelete() && !p.OnDelete():
 		return errors.New("the pool leaves the strategy OnDelete, and only its machines could tell whether earlier changes have left them outdated")
 	case p.certificateMargin() != nil && !Equal(p.certificateMargin(), was.certificateMargin()):

@@ -185,7 +185,7 @@ func modernise(o *unstructured.Unstructured) error {
 
 // droppedSettings are those that v1beta2 lacks or no longer compares, and for which Sylva's Cluster API replaces machines.
 var droppedSettings = strings.Fields(`useExperimentalRetryJoin clusterConfiguration.networking clusterConfiguration.kubernetesVersion
-	clusterConfiguration.clusterName clusterConfiguration.apiServer.timeoutForControlPlane`)
+	clusterConfiguration.clusterName clusterConfiguration.featureGates clusterConfiguration.apiServer.timeoutForControlPlane`)
 
 func moderniseKubeadm(o *unstructured.Unstructured) error {
 	spec, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "kubeadmConfigSpec")
@@ -208,6 +208,9 @@ func moderniseKubeadm(o *unstructured.Unstructured) error {
 				return err
 			}
 		}
+	}
+	if err := unstructured.SetNestedField(o.Object, settings["initConfiguration"], strings.Split(rollout.OlderInit, ".")...); err != nil {
+		return err
 	}
 	return unstructured.SetNestedMap(o.Object, fields, "spec", "kubeadmConfigSpec")
 }

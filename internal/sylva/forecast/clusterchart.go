@@ -29,11 +29,13 @@ func (c *comparison) limitClusterChart() error {
 		return nil
 	}
 	fresh, freshErr := machines.WithHooks(c.oldChart(), c.oldFeed, false)
-	was, oldErr := machines.WithHooks(c.oldChart(), c.oldFeed, true)
-	will, err := machines.WithHooks(c.ClusterChart, c.newFeed, true)
+	missed := map[string]bool{}
+	was, oldErr := machines.WithHooks(c.oldChart(), notingMisses(c.oldFeed, missed), true)
+	will, err := machines.WithHooks(c.ClusterChart, notingMisses(c.newFeed, missed), true)
 	if err := cmp.Or(freshErr, oldErr, err); err != nil {
 		return err
 	}
+	c.limitChartLookups(missed)
 	if c.OldClusterChart != nil {
 		c.unseen("checkout-changed", "the cluster chart changes. This plan shows what it sees that chart make, and a cluster may make more")
 	}

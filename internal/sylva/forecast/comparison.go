@@ -100,6 +100,7 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 		c.doubtLosses(pair.Before)
 		c.limitOneShots(before)
 		c.limitRewrites()
+		c.limitOwnLookups()
 		c.limitSizes(before, after)
 		c.limitClusterUnit()
 		c.markRoutine(before, after)

@@ -122,19 +122,3 @@ func (c *comparison) limitEstimate(pools []plan.Pool) {
 func storedDiffer(was, will []*values.Node) bool {
 	return was != nil && will != nil && !slices.EqualFunc(was, will, func(a, b *values.Node) bool { return codec.ToJSON(a.AsFile()) == codec.ToJSON(b.AsFile()) })
 }
-
-// limitLookups names what the chart asks a cluster in vain. A question that the old side does not ask is a part of the change.
-func (c *comparison) limitLookups(changes bool) {
-	kinds := map[bool][]string{}
-	for _, q := range c.new.Unanswered {
-		isNew := !slices.Contains(c.old.Unanswered, q)
-		kinds[isNew] = append(kinds[isNew], q.Kind)
-	}
-	names := func(kinds []string) string { return plan.Names(slices.Compact(slices.Sorted(slices.Values(kinds)))) }
-	if len(kinds[true]) > 0 {
-		c.unseen("lookup-unanswered", "the change makes the chart look for objects of the kind %s, and none is at hand. It may do more if it finds one: give --facts or --kubeconfig", names(kinds[true]))
-	}
-	if len(kinds[false]) > 0 && changes {
-		c.limit("lookup-unanswered", "on both sides, the chart looks for objects of the kind %s, and is taken to find none. --facts or --kubeconfig would tell", names(kinds[false]))
-	}
-}

@@ -1,0 +1,80 @@
+package forecast
+
+import (
+	"bytes"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"coppice.dev/coppice/internal/helm"
+	"coppice.dev/coppice/internal/plan"
+	"coppice.dev/coppice/internal/sylva/deployment"
+	"coppice.dev/coppice/internal/values"
+)
+
+// limitLookups names what the chart asks a cluster in vain. A question that the old side does not ask is a part of the change.
+func (c *comparison) limitLookups(changes bool) {
+	kinds := map[bool][]string{}
+	for _, q := range c.new.Unanswered {
+		isNew := !slices.Contains(c.old.Unanswered, q)
+		kinds[isNew] = append(kinds[isNew], q.Kind)
+	}
+	names := func(kinds []string) string { return plan.Names(slices.Compact(slices.Sorted(slices.Values(kinds)))) }
+	if len(kinds[true]) > 0 {
+		c.unseen("lookup-unanswered", "the change makes the chart look for objects of the kind %s, and none is at hand. It may do more if it finds one: give --facts or --kubeconfig", names(kinds[true]))
+	}
+	if len(kinds[false]) > 0 && changes {
+		c.limit("lookup-unanswered", "on both sides, the chart looks for objects of the kind %s, and is taken to find none. --facts or --kubeconfig would tell", names(kinds[false]))
+	}
+}
+
+// asksCluster matches a template whose result depends on the cluster that it runs against.
+var asksCluster = regexp.MustCompile(`(?s)\{\{.*\b(lookup|Capabilities)\b`)
+
+// limitOwnLookups judges the templates in the user's values that ask the cluster. Any edit may change what they make of the answer.
+func (c *comparison) limitOwnLookups() {
+	asks := false
+	for _, tree := range []*values.Node{c.old.Given, c.new.Given} {
+		tree.Convert(func(scalar *values.Node) any {
+			asks = asks || asksCluster.MatchString(scalar.Text)
+			return nil
+		})
+	}
+	if asks {
+		c.limitIfChanged("lookup-unanswered", "a template in its values uses lookup or .Capabilities, and may get another answer from the cluster than in this plan")
+	}
+}
+
+// limitChartLookups judges what the cluster chart asks the cluster. missed are the kinds that it has looked for in vain.
+func (c *comparison) limitChartLookups(missed map[string]bool) {
+	if len(missed) > 0 && !c.old.Installed {
+		c.unseen("lookup-unanswered", "the cluster chart looks for objects of the kind %s, and none is at hand. It may make other machines if it finds one: give --facts or --kubeconfig",
+			plan.Names(slices.Sorted(maps.Keys(missed))))
+	}
+	if readsCapabilities(c.ClusterChart) {
+		c.unseen("lookup-unanswered", "the cluster chart reads .Capabilities, and this plan gives it Helm's defaults")
+	}
+}
+
+func readsCapabilities(chart *helm.Chart) bool {
+	for name, content := range chart.Files() {
+		if strings.Contains(name, "templates/") && bytes.Contains(content, []byte("Capabilities")) {
+			return true
+		}
+	}
+	return false
+}
+
+// notingMisses returns a copy of a feed that adds to missed the kind of each lookup that finds nothing.
+func notingMisses(feed *deployment.Feed, missed map[string]bool) *deployment.Feed {
+	noting := *feed
+	noting.Facts = func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		found, err := feed.Facts(apiVersion, kind, namespace, name)
+		if deployment.IsMiss(name, found) {
+			missed[kind] = true
+		}
+		return found, err
+	}
+	return &noting
+}

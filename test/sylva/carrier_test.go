@@ -59,6 +59,18 @@ func TestWhatReachesTheMachinesBesideTheValuesIsUnknown(t *testing.T) {
 	}
 }
 
+func TestTheClusterChartGetsTheIDOfAnImageWhereSylvasJobPutsIt(t *testing.T) {
+	catalog, site, chart := checkout(t, latest), t.TempDir(), t.TempDir()
+	write(t, filepath.Join(site, "values.yaml"), cloud+"os_images: {own: {uri: 'https://images.example.net/a.raw', filename: a.raw, md5: 0123456789abcdef0123456789abcdef, image-format: raw}}\n")
+	write(t, filepath.Join(chart, "Chart.yaml"), "{apiVersion: v2, name: cluster, version: 1.0.0}")
+	write(t, filepath.Join(chart, "templates", "id.yaml"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: 'id-{{ .Values.os_images.own.openstack_glance_uuid }}'}}")
+	var out bytes.Buffer
+	code := cli.Run(t.Context(), []string{"render", site, "--catalog", catalog, "--cluster-chart", chart, "--unit", "cluster"}, cli.Streams{Out: &out, Err: &out})
+	if code != 0 || !strings.Contains(out.String(), "name: id-00000000-0000-4000-8000-") {
+		t.Errorf("got %d and\n%s", code, &out)
+	}
+}
+
 func TestAClusterThatSylvaDidNotMakeHasItsDoubtsAsLimits(t *testing.T) {
 	catalog, site := checkout(t, latest), t.TempDir()
 	write(t, filepath.Join(site, "values.yaml"), cloud+"units: {cluster: {enabled: false}}\n")

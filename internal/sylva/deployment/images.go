@@ -30,12 +30,12 @@ func (r *Release) madeByJob(configMap string) (values map[string]any, known bool
 			return release.Text(image, osimage.SHA256), map[string]any{"available": true, "image_key": key}
 		}
 	case "openstack-images-uuids":
-		// Glance chooses the real one. This one changes when that does: with the image's content.
+		// Glance chooses the real one. This one changes when that does: with the image's content, or with its name, which is its key and its builder's tag.
 		describe = func(key string, image map[string]any) (string, any) {
-			id := release.Hash(cmp.Or(release.Text(image, osimage.SHA256), release.Text(image, "md5"), release.Text(image, osimage.URI)))
+			id := release.Hash([]string{key, release.Text(image, "commit-tag"), cmp.Or(release.Text(image, osimage.SHA256), release.Text(image, "md5"), release.Text(image, osimage.URI))})
 			return key, map[string]any{osimage.GlanceID: cmp.Or(release.Text(image, osimage.GlanceID), fmt.Sprintf("00000000-0000-4000-8000-%012.12s", id))}
 		}
-		if section = "openstack_images"; release.Text(r.Values, "cluster", "capi_providers", "infra_provider") != "capo" {
+		if release.Text(r.Values, "cluster", "capi_providers", "infra_provider") != "capo" {
 			return nil, true, nil
 		}
 	default:

@@ -23,7 +23,7 @@ type Doubt struct {
 
 // harmless keys steer Sylva's jobs and hooks, or say how an image is served. The images themselves are judged apart.
 var harmless = strings.Fields(`check_cluster_name freeze_first_node_files unset_cluster_paused prevent_deletion timeouts
-	generateUnitTestData capm3_os_image_server_images os_images openstack_images`)
+	generateUnitTestData capm3_os_image_server_images os_images`)
 
 // MovesAtPivot reports whether a value only says where the management cluster is, or where it serves images.
 func MovesAtPivot(path values.Path) bool {
@@ -108,10 +108,6 @@ func (e *Estimate) isHarmless(path values.Path) bool {
 	case MovesAtPivot(path):
 		// The management cluster's own nodes stay through that. A workload cluster's may hold its address.
 		return !e.feed.Workload || top != "mgmt_cluster_ip"
-	case top == "openstack_images" && len(path) > 1:
-		// An ID follows its image, unless the values give another.
-		was, will := e.old.At("os_images", path[1]), e.new.At("os_images", path[1])
-		return was.Absent() != will.Absent() || len(values.Diff(was, will)) > 0
 	case slices.Contains(firstNodeKeys, top):
 		return e.frozen || provider(e.new, "bootstrap_provider") == "cabpk"
 	}

@@ -3,6 +3,7 @@ package machines
 import (
 	"testing"
 
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/values"
 )
@@ -92,20 +93,19 @@ func TestOnlyAPoolsOwnReplicasAreItsSize(t *testing.T) {
 	}
 }
 
-func TestAnImagesIDIsOnlyHarmlessWhenItFollowsTheImage(t *testing.T) {
-	feed := func(id string, images map[string]any) *deployment.Feed {
+func TestAnotherIDOfAnImageReplacesItsMachines(t *testing.T) {
+	feed := func(id, description string) *deployment.Feed {
+		image := map[string]any{"sha256": "aaaa", "description": description, "openstack_glance_uuid": "5f1c0d6e-0000-4000-8000-00000000000" + id}
 		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
 			"name": "edge", "k8s_version": "v1.34.3", "capi_providers": map[string]any{"infra_provider": "capo", "bootstrap_provider": "cabpk"},
-			"control_plane_replicas": 3, "capo": map[string]any{"image_key": "mine"},
-			"openstack_images": map[string]any{"mine": map[string]any{"openstack_glance_uuid": id}}, "os_images": images,
+			"control_plane_replicas": 3, "capo": map[string]any{"image_key": "mine"}, "os_images": map[string]any{"mine": image},
 		}}
 	}
-	for name, images := range map[string]map[string]any{
-		"an image that os_images lacks": {},
-		"an image that stays":           {"mine": map[string]any{"sha256": "aaaa"}},
-	} {
-		if got := NewEstimate(feed("one", images), feed("two", images)).Doubts(); len(got) == 0 {
-			t.Errorf("another ID of %s gives no doubt", name)
+	for id, stays := range map[string]bool{"1": true, "2": false} {
+		e := NewEstimate(feed("1", "old"), feed(id, "new"))
+		was, will := rollout.Pools(e.Objects(e.old))[0], rollout.Pools(e.Objects(e.new))[0]
+		if was.Recipe().Same(will.Recipe()) != stays {
+			t.Errorf("the ID %s: whether the machines stay should be %t", id, stays)
 		}
 	}
 }

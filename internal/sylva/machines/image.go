@@ -102,10 +102,7 @@ func texts(n *values.Node) map[string]string {
 
 // withImages has each pool name an image of its own: the one that Sylva would choose, or a stand-in that never changes.
 func (e *Estimate) withImages(tree *values.Node) (*values.Node, osimage.Set) {
-	images, infra, result := osimage.Set{}, provider(tree, "infra_provider"), tree
-	for _, key := range []string{"os_images", "openstack_images"} {
-		result = result.With(values.Path{key}, nil)
-	}
+	images, infra, result := osimage.Set{}, provider(tree, "infra_provider"), tree.With(values.Path{"os_images"}, nil)
 	for _, pool := range poolNames(tree) {
 		c, image := chooseImage(tree, pool), osimage.Image{}
 		if !c.asked() {

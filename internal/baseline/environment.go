@@ -38,11 +38,7 @@ func (s *Sides) checkBuilt() {
 		names = append(names, shown(path))
 	}
 	// The scripts decrypt nothing, and a pipeline that does may not know of one more file, or one less.
-	var wasEncrypted []string
-	for _, path := range s.Old.Trace.Encrypted {
-		wasEncrypted = append(wasEncrypted, s.now(path))
-	}
-	isEncrypted := realPaths(s.New.Trace.Encrypted)
+	wasEncrypted, isEncrypted := s.nowPaths(s.Old.Trace.Encrypted), realPaths(s.New.Trace.Encrypted)
 	for _, path := range sorted(wasEncrypted, isEncrypted) {
 		if slices.Contains(wasEncrypted, path) != slices.Contains(isEncrypted, path) {
 			names = append(names, shown(path))

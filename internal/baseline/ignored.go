@@ -34,10 +34,7 @@ func (s *Sides) traces(ctx context.Context) (now, then *site.Trace) {
 // ignoredByEither returns those of the old side's paths that git ignores on either side. The change may be
 // the one that starts to commit a file, and an export or another clone may lack the rule.
 func (s *Sides) ignoredByEither(ctx context.Context, paths []string) (found []string) {
-	now := make([]string, len(paths))
-	for i, path := range paths {
-		now[i] = s.now(path)
-	}
+	now := s.nowPaths(paths)
 	ignoredNow := revision.Ignored(ctx, now...)
 	var ignoredThen map[string]bool
 	asked := now
@@ -65,6 +62,13 @@ func (s *Sides) now(path string) string {
 		return revision.Real(path)
 	}
 	return revision.Real(filepath.Join(s.newRoot, relative))
+}
+
+func (s *Sides) nowPaths(paths []string) (now []string) {
+	for _, path := range paths {
+		now = append(now, s.now(path))
+	}
+	return now
 }
 
 // borrow returns the new side's copy of an ignored file, if the old side is another checkout, which cannot have it.

@@ -177,14 +177,11 @@ func (s *Sides) checkAbsent() {
 
 // checkFiltered finds the files that git may have written with today's settings on the old side too, as when a filter puts a password in.
 func (s *Sides) checkFiltered(ctx context.Context) {
-	var read, filtered, files []string
+	var filtered, files []string
 	if s.checkout == nil {
 		filtered = revision.Filtered(ctx, s.Old.Trace.Read...)
 	} else {
-		for _, path := range s.Old.Trace.Read {
-			read = append(read, s.now(path))
-		}
-		slices.Sort(read)
+		read := sorted(s.nowPaths(s.Old.Trace.Read))
 		filtered = slices.DeleteFunc(slices.Concat(revision.Filtered(ctx, read...), s.checkout.Filtered), func(path string) bool {
 			_, isRead := slices.BinarySearch(read, path)
 			return !isRead

@@ -12,27 +12,53 @@ import (
 // placeKeys are those of a cloud's auth that say where its machines and images are.
 var placeKeys = []string{"auth_url", "project_id", "project_name", "project_domain_id", "project_domain_name", "tenant_id", "tenant_name"}
 
-// MovesCloud reports whether a cluster's values may give a pool another cloud, region or project. A clouds.yaml that comes or goes may override another.
+// MovesCloud reports whether a cluster's values may give a pool another cloud, region or project.
 func MovesCloud(was, will map[string]any) bool {
-	before, after := placesIn("", was), placesIn("", will)
-	places := slices.Concat(slices.Collect(maps.Values(before)), slices.Collect(maps.Values(after)))
-	return !maps.Equal(before, after) && slices.ContainsFunc(places, func(place string) bool { return place != places[0] })
+	return cloudsDiffer(was, will, func(cloud map[string]any) any {
+		place := []any{cloud["region_name"]}
+		for _, key := range placeKeys {
+			place = append(place, release.At(cloud, "auth", key))
+		}
+		return place
+	})
 }
 
-// placesIn returns, by path, where each cloud among some values is.
-func placesIn(path string, fields map[string]any) map[string]string {
+// LoginLimits says where only Keystone knows whether the project stays: an application credential has one of its own, and a user a default.
+func LoginLimits(was, will map[string]any) []Limit {
+	if MovesCloud(was, will) || !cloudsDiffer(was, will, login) {
+		return nil
+	}
+	return []Limit{{Code: "project-unread", MayHideChange: true, Message: "a clouds_yaml gets another login. If that leads to another project, the provider does not find the machines"}}
+}
+
+// login returns a cloud's settings, less those that only prove who logs in, or which server answers.
+func login(cloud map[string]any) any {
+	settings, auth := maps.Clone(cloud), maps.Clone(release.Map(cloud, "auth"))
+	delete(auth, "password")
+	delete(auth, "application_credential_secret")
+	delete(settings, "verify")
+	delete(settings, "cacert")
+	settings["auth"] = auth
+	return settings
+}
+
+// cloudsDiffer reports whether a part of the clouds differs between two sets of values. A clouds.yaml that comes or goes may override another.
+func cloudsDiffer(was, will map[string]any, part func(cloud map[string]any) any) bool {
+	before, after := partsIn("", was, part), partsIn("", will, part)
+	parts := slices.Concat(slices.Collect(maps.Values(before)), slices.Collect(maps.Values(after)))
+	return !maps.Equal(before, after) && slices.ContainsFunc(parts, func(other string) bool { return other != parts[0] })
+}
+
+// partsIn returns, by path, a hash of that part of each cloud among some values.
+func partsIn(path string, fields map[string]any, part func(cloud map[string]any) any) map[string]string {
 	if fields["auth"] != nil && strings.Contains(path, ".clouds.") {
-		place := []any{fields["region_name"]}
-		for _, key := range placeKeys {
-			place = append(place, release.At(fields, "auth", key))
-		}
-		return map[string]string{path: release.Hash(place)}
+		return map[string]string{path: release.Hash(part(fields))}
 	}
-	places := map[string]string{}
+	parts := map[string]string{}
 	for key := range fields {
-		maps.Copy(places, placesIn(path+"."+key, release.Map(fields, key)))
+		maps.Copy(parts, partsIn(path+"."+key, release.Map(fields, key), part))
 	}
-	return places
+	return parts
 }
 
 // doubtCloud judges credentials that lead to another place. The provider finds none of the cluster's machines there.
@@ -43,6 +69,7 @@ func (p *planner) doubtCloud() {
 	}
 	was, _ := p.after.resolved(p.before.History[last].Values, values.Path{"cluster"}).Plain().(map[string]any)
 	will, _ := p.after.resolved(p.after.Values, values.Path{"cluster"}).Plain().(map[string]any)
+	p.out.AddLimits(LoginLimits(was, will)...)
 	if !MovesCloud(was, will) {
 		return
 	}

@@ -22,3 +22,22 @@ func TestACloudThatOverridesAnotherMovesTheMachines(t *testing.T) {
 		}
 	}
 }
+
+func TestALoginThatMayLeadToAnotherProjectIsALimit(t *testing.T) {
+	cloud := func(id, secret string, verify bool) map[string]any {
+		auth := map[string]any{"auth_url": "https://cloud.example.net", "application_credential_id": id, "application_credential_secret": secret}
+		return map[string]any{"capo": map[string]any{"clouds": map[string]any{"capo_cloud": map[string]any{"auth": auth, "verify": verify}}}}
+	}
+	for name, tc := range map[string]struct {
+		other  map[string]any
+		limits int
+	}{
+		"another credential":           {cloud("b", "first", true), 1},
+		"another secret":               {cloud("a", "second", true), 0},
+		"no check of the certificates": {cloud("a", "first", false), 0},
+	} {
+		if got := LoginLimits(cloud("a", "first", true), tc.other); len(got) != tc.limits {
+			t.Errorf("%s: got %v, want %d limits", name, got, tc.limits)
+		}
+	}
+}

@@ -66,8 +66,11 @@ func (c *comparison) doubtDelivery() error {
 	if was.Chart != will.Chart && (!c.exact || c.OldClusterChart == nil) {
 		c.doubt("sylva-capi-cluster goes from %s to %s. --from-cluster-chart and --cluster-chart would tell what that does", was.Chart, will.Chart)
 	}
-	if release.Text(was.Values, "capi_providers", "infra_provider") == "capo" && plan.MovesCloud(was.Values, will.Values) {
-		c.doubt("a clouds_yaml names another cloud, region or project, where the OS image has another ID")
+	if release.Text(was.Values, "capi_providers", "infra_provider") == "capo" {
+		c.limits = append(c.limits, plan.LoginLimits(was.Values, will.Values)...)
+		if plan.MovesCloud(was.Values, will.Values) {
+			c.doubt("a clouds_yaml names another cloud, region or project, where the OS image has another ID")
+		}
 	}
 	if !c.exact && c.OldClusterChart != nil {
 		c.doubt("the cluster chart changes, and cannot be rendered until its OS images are locked")

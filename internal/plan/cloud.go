@@ -74,6 +74,6 @@ func (p *planner) doubtCloud() {
 		return
 	}
 	for i := range p.out.Pools {
-		p.out.Pools[i].uncertain(p.out.Pools[i].staying(), "a clouds_yaml names another cloud, region or project, where the provider may not find the machines")
+		p.out.Pools[i].uncertain(p.out.Pools[i].Staying(), "a clouds_yaml names another cloud, region or project, where the provider may not find the machines")
 	}
 }

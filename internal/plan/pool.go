@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -188,7 +189,7 @@ func (p *planner) explainReplacement(out *Pool, before, after *rollout.Pool, v v
 	case p.before.Live:
 		out.Reasons = append(out.Reasons, "no value has changed, but the machines differ from the site in "+fields+": the live objects were edited by hand, and apply sets them back")
 	default:
-		out.Reasons = append(out.Reasons, "the objects differ in "+listFields(live.Diff(after.Recipe())))
+		out.Reasons = append(out.Reasons, "the objects differ in "+cmp.Or(listFields(live.Diff(after.Recipe())), fields))
 	}
 }
 

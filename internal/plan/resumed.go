@@ -27,7 +27,7 @@ func (p *planner) doubtResumed() {
 	}
 	if slices.Contains(resumed, release.ClusterUnit) {
 		for i := range p.out.Pools {
-			p.out.Pools[i].uncertain(p.out.Pools[i].staying(), "a suspension has held the unit cluster back, so the machines may not have its present values yet")
+			p.out.Pools[i].uncertain(p.out.Pools[i].Staying(), "a suspension has held the unit cluster back, so the machines may not have its present values yet")
 		}
 	}
 }

@@ -39,14 +39,14 @@ func (p *planner) judgeUnseen() {
 	if own.Swapped || inherited.Swapped {
 		reason := "the cluster gains or loses " + files + ", whose values are not here"
 		for i := range p.out.Pools {
-			p.out.Pools[i].uncertain(p.out.Pools[i].staying(), reason)
+			p.out.Pools[i].uncertain(p.out.Pools[i].Staying(), reason)
 		}
 		p.out.AddLimits(Limit{Code: "secrets-absent", MayHideChange: true, Message: reason})
 	}
 	e, _ := p.experiment(last, nil)
 	var whole []*unstructured.Unstructured
 	for i, change := range e.changes {
-		pools := slices.DeleteFunc(p.poolsReached(change.Path), func(pool *Pool) bool { return pool.staying() <= pool.Unknown })
+		pools := slices.DeleteFunc(p.poolsReached(change.Path), func(pool *Pool) bool { return pool.Staying() <= pool.Unknown })
 		if len(pools) == 0 {
 			continue
 		}
@@ -59,7 +59,7 @@ func (p *planner) judgeUnseen() {
 			continue
 		}
 		for _, pool := range pools {
-			pool.uncertain(pool.staying(), fmt.Sprintf("%s changes, and what that does may depend on %s, which is not here", ownPath(change.Path), files))
+			pool.uncertain(pool.Staying(), fmt.Sprintf("%s changes, and what that does may depend on %s, which is not here", ownPath(change.Path), files))
 		}
 	}
 	p.doubtProxy(e, files)
@@ -68,7 +68,7 @@ func (p *planner) judgeUnseen() {
 // doubtProxy tries the edits behind a proxy, whose URL is often among the secrets. Much of a
 // cluster's network then reaches the machines through no_proxy, whatever else an edit of it does.
 func (p *planner) doubtProxy(e experiment, files string) {
-	staying := slices.ContainsFunc(p.out.Pools, func(pool Pool) bool { return pool.staying() > pool.Unknown })
+	staying := slices.ContainsFunc(p.out.Pools, func(pool Pool) bool { return pool.Staying() > pool.Unknown })
 	if len(e.changes) == 0 || !staying {
 		return
 	}
@@ -86,14 +86,14 @@ func (p *planner) doubtProxy(e experiment, files string) {
 	for i := range p.out.Pools {
 		pool := &p.out.Pools[i]
 		onBoth := rollout.Find(from.pools, pool.Name) != nil && rollout.Find(to.pools, pool.Name) != nil
-		if onBoth && pool.staying() > pool.Unknown && pool.Outdated == 0 && len(replacement(pool.Name)(from, to)) > 0 {
-			pool.uncertain(pool.staying(), "behind a proxy, the change reaches the machines through no_proxy, and a proxy may be set in "+files+", which is not here")
+		if onBoth && pool.Staying() > pool.Unknown && pool.Outdated == 0 && len(replacement(pool.Name)(from, to)) > 0 {
+			pool.uncertain(pool.Staying(), "behind a proxy, the change reaches the machines through no_proxy, and a proxy may be set in "+files+", which is not here")
 		}
 	}
 }
 
-// staying counts the machines that are there now, and that the pool is planned to keep.
-func (p *Pool) staying() int { return p.Size - p.Create - p.Replace }
+// Staying counts the machines that are there now, and that the pool is planned to keep.
+func (p *Pool) Staying() int { return p.Size - p.Create - p.Replace }
 
 // ownPath drops the key under which Sylva's plans keep the management cluster's values, or the chart's.
 func ownPath(path values.Path) values.Path {

@@ -121,12 +121,24 @@ func (p *Pool) settings(config map[string]any) Fields {
 	return p.markEmpty(Fields{}.Add(configPaths[p.Owner.GetKind()], config), config)
 }
 
-// markEmpty adds the optional sections that are there and hold nothing.
+// keyed are their maps of sections, in which an entry counts even if it is empty.
+var keyed = map[string][]string{rke2Kind: {"privateRegistriesConfig.mirrors", "privateRegistriesConfig.configs"}}
+
+// markEmpty adds the optional sections and the entries that are there and hold nothing.
 func (p *Pool) markEmpty(fields Fields, config map[string]any) Fields {
 	kind := p.Owner.GetKind()
-	for _, path := range optional[kind] {
-		if section, ok := at(config, path).(map[string]any); ok && len(Fields{}.Add("", section)) == 0 {
+	mark := func(path string, v any) {
+		if section, ok := v.(map[string]any); ok && len(Fields{}.Add("", section)) == 0 {
 			fields[configPaths[kind]+"."+path] = "{}"
+		}
+	}
+	for _, path := range optional[kind] {
+		mark(path, at(config, path))
+	}
+	for _, path := range keyed[kind] {
+		entries, _ := at(config, path).(map[string]any)
+		for key, entry := range entries {
+			mark(path+"."+key, entry)
 		}
 	}
 	return fields

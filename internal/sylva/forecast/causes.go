@@ -137,6 +137,7 @@ func (c *comparison) finish(planned *plan.Cluster) {
 	c.judgeBlockers(planned)
 	c.limitSides(planned)
 	c.limitEstimate(planned.Pools)
+	c.limitInPlace(planned.Pools)
 	for _, pool := range planned.Pools {
 		for i := range pool.Causes {
 			if c.locate(&pool.Causes[i]) {

@@ -15,7 +15,7 @@ import (
 )
 
 // controllersKey matches an object's owners, its pause, and a label or an annotation on which Cluster API, Metal3, Helm, Flux or Kyverno may act.
-var controllersKey = regexp.MustCompile(`\.metadata\.ownerReferences|^\.spec\.paused|\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
+var controllersKey = regexp.MustCompile(`metadata\.ownerReferences|^spec\.paused|\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
 
 // judgedKind matches the kinds that pools are made from, and run on.
 var judgedKind = regexp.MustCompile(`(Cluster|(Machine|Config|Data)Template)$|^(IPPool|BareMetalHost)$`)
@@ -36,6 +36,7 @@ func (c *comparison) limitClusterChart() error {
 		return err
 	}
 	c.limitChartLookups(missed)
+	c.poolEdits = poolEdits(c.newFeed.Values, was, will)
 	if c.OldClusterChart != nil {
 		c.unseen("checkout-changed", "the cluster chart changes. This plan shows what it sees that chart make, and a cluster may make more")
 	}
@@ -68,22 +69,34 @@ func unjudgedObjects(was, will []*unstructured.Unstructured) (names []string) {
 		}
 	}
 	for ref, both := range sides {
-		o := cmp.Or(both[1], both[0])
-		isJudged := isJudgedKind(o) || !isHook(o) && ref.Group == "" && ref.Kind == "Secret"
-		if both[0] == nil || both[1] == nil {
-			if !isJudged {
-				names = append(names, ref.String())
-			}
-			continue
-		}
-		fields := rollout.Fields{}.Add("", both[0].Object).Diff(rollout.Fields{}.Add("", both[1].Object))
-		if slices.ContainsFunc(fields, func(field string) bool {
-			// No rule reads the settings of the cluster as a whole.
-			return !isJudged || controllersKey.MatchString(field) || strings.HasSuffix(ref.Kind, "Cluster") && strings.HasPrefix(field, ".spec.")
-		}) {
+		if !isJudgedChange(both[0], both[1]) {
 			names = append(names, ref.String())
 		}
 	}
 	slices.Sort(names)
 	return names
+}
+
+// isJudgedChange reports whether those rules tell all that a change of one object does. Either side may be nil.
+func isJudgedChange(was, will *unstructured.Unstructured) bool {
+	o := cmp.Or(will, was)
+	isSecret := !isHook(o) && o.GetAPIVersion() == "v1" && o.GetKind() == "Secret"
+	if was == nil || will == nil {
+		return isSecret || isJudgedKind(o) && (will == nil || !strings.HasSuffix(o.GetKind(), "Cluster"))
+	}
+	fields := writtenEdits(was, will)
+	switch {
+	case len(fields) == 0:
+		return true
+	case slices.ContainsFunc(fields, controllersKey.MatchString):
+		return false
+	case isSecret:
+		return true
+	case !isJudgedKind(o):
+		return false
+	case o.GetKind() == "BareMetalHost":
+		return len(hostEdits(was, will)) == 0
+	}
+	// The rules read a template's name. Its controller may hand an edit in place to the machines that exist.
+	return rollout.IsOwner(o) || !slices.ContainsFunc(fields, func(field string) bool { return !strings.HasPrefix(field, "metadata.") })
 }

@@ -3,11 +3,13 @@ package forecast
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
 	"coppice.dev/coppice/internal/values"
@@ -29,6 +31,8 @@ type comparison struct {
 	losesImage bool
 	// changed are the units that differ. They are not built for the pivot.
 	changed []unitChange
+	// poolEdits are, by pool, the fields of its owner that the cluster chart changes, and that may replace machines.
+	poolEdits map[string][]string
 	experiments
 	doubts []plan.Doubt
 	notes  []string
@@ -100,7 +104,7 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 		c.doubtLosses(pair.Before)
 		c.limitOneShots(before)
 		c.limitRewrites()
-		c.limitOwnLookups()
+		c.limitOwnTemplates()
 		c.limitSizes(before, after)
 		c.limitClusterUnit()
 		c.markRoutine(before, after)
@@ -134,6 +138,9 @@ func (c *comparison) install(before, after []plan.Content) (err error) {
 			if u.Installs, err = c.objects(side.feed, side.feed == c.oldFeed); err != nil {
 				return err
 			}
+			if name := ambiguousPool(side.feed, u.Installs); name != "" {
+				return fmt.Errorf("two pools are called %s, and coppice cannot tell their machines apart. Give the worker pool another name", name)
+			}
 		}
 	}
 	if u := plan.FindUnit(before, release.ClusterUnit); u != nil && c.newFeed == nil && !plan.Prunes(u.Objects[0], nil) {
@@ -141,6 +148,21 @@ func (c *comparison) install(before, after []plan.Content) (err error) {
 		c.note("the unit cluster goes without being pruned: its machines stay, and nothing manages them any more")
 	}
 	return nil
+}
+
+// ambiguousPool returns a name that two pools share, or "". Sylva lets workers have the control plane's.
+func ambiguousPool(feed *deployment.Feed, objects []*unstructured.Unstructured) string {
+	if release.At(feed.Values, "machine_deployments", rollout.ControlPlane) != nil {
+		return rollout.ControlPlane
+	}
+	seen := map[string]bool{}
+	for _, pool := range rollout.Pools(objects) {
+		if seen[pool.Name] {
+			return pool.Name
+		}
+		seen[pool.Name] = true
+	}
+	return ""
 }
 
 func (c *comparison) objects(feed *deployment.Feed, old bool) ([]*unstructured.Unstructured, error) {

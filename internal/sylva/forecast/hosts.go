@@ -4,7 +4,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -13,7 +12,6 @@ import (
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
-	"coppice.dev/coppice/internal/values"
 )
 
 // usesHosts reports whether a cluster is on bare metal, or has hosts for a pool that is.
@@ -78,16 +76,8 @@ func (c *comparison) doubtExactHosts() error {
 
 // hostEdits returns the fields that change, less those that can neither stop a host's machine nor cost it a disk.
 // An empty list counts: that of RAID volumes asks for those that exist to be removed.
-func hostEdits(was, will *unstructured.Unstructured) (edits []string) {
-	fields := func(o *unstructured.Unstructured) *values.Node {
-		return values.From(o.Object, values.Position{}, false)
-	}
-	for _, change := range values.Diff(fields(was), fields(will)) {
-		if field := strings.Join(change.Path, "."); riskyAnnotation.MatchString(field) || !harmlessField.MatchString(field) {
-			edits = append(edits, field)
-		}
-	}
-	return edits
+func hostEdits(was, will *unstructured.Unstructured) []string {
+	return slices.DeleteFunc(writtenEdits(was, will), func(field string) bool { return harmlessField.MatchString(field) && !riskyAnnotation.MatchString(field) })
 }
 
 var (

@@ -109,7 +109,7 @@ func (c *comparison) limitEstimate(pools []plan.Pool) {
 	}
 	var kept []string
 	for _, pool := range pools {
-		if slices.Contains([]plan.Action{plan.None, plan.Update, plan.Scale}, pool.Action) {
+		if slices.Contains([]plan.Action{plan.None, plan.Update, plan.Scale}, pool.Action) || pool.Staying() > pool.Unknown {
 			kept = append(kept, pool.Name)
 		}
 	}

@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"bytes"
 	"maps"
 	"regexp"
 	"slices"
@@ -32,17 +31,26 @@ func (c *comparison) limitLookups(changes bool) {
 // asksCluster matches a template whose result depends on the cluster that it runs against.
 var asksCluster = regexp.MustCompile(`(?s)\{\{.*\b(lookup|Capabilities)\b`)
 
-// limitOwnLookups judges the templates in the user's values that ask the cluster. Any edit may change what they make of the answer.
-func (c *comparison) limitOwnLookups() {
-	asks := false
-	for _, tree := range []*values.Node{c.old.Given, c.new.Given} {
-		tree.Convert(func(scalar *values.Node) any {
-			asks = asks || asksCluster.MatchString(scalar.Text)
-			return nil
-		})
+// varies matches a template that reads the clock, the release's revision or chance. Sprig's dates fall back on the clock.
+var varies = regexp.MustCompile(`\{\{(([^}]|\}[^}])*[^.$"\w}])?(now|ago|date|dateInZone|date_in_zone|htmlDate\w*|durationRound|rand[A-Z]\w+|uuidv4|shuffle|bcrypt|htpasswd|encryptAES|gen[A-Z]\w+)\b` +
+	`|\{\{([^}]|\}[^}])*\bRevision\b`)
+
+// limitOwnTemplates judges the templates in the user's values whose results the values do not decide.
+func (c *comparison) limitOwnTemplates() {
+	uses := func(pattern *regexp.Regexp) (found bool) {
+		for _, tree := range []*values.Node{c.old.Given, c.new.Given} {
+			tree.Convert(func(scalar *values.Node) any {
+				found = found || pattern.MatchString(scalar.Text)
+				return nil
+			})
+		}
+		return found
 	}
-	if asks {
+	if uses(asksCluster) {
 		c.limitIfChanged("lookup-unanswered", "a template in its values uses lookup or .Capabilities, and may get another answer from the cluster than in this plan")
+	}
+	if uses(varies) {
+		c.unseen("value-varies", "a template in its values reads the clock, the release's revision or chance, so any apply may give it another result than this plan")
 	}
 }
 
@@ -52,14 +60,20 @@ func (c *comparison) limitChartLookups(missed map[string]bool) {
 		c.unseen("lookup-unanswered", "the cluster chart looks for objects of the kind %s, and none is at hand. It may make other machines if it finds one: give --facts or --kubeconfig",
 			plan.Names(slices.Sorted(maps.Keys(missed))))
 	}
-	if readsCapabilities(c.ClusterChart) {
+	if hasTemplate(c.ClusterChart, capabilities) {
 		c.unseen("lookup-unanswered", "the cluster chart reads .Capabilities, and this plan gives it Helm's defaults")
+	}
+	if hasTemplate(c.ClusterChart, varies) {
+		c.unseen("value-varies", "the cluster chart reads the clock, the release's revision or chance, so its upgrade may make other objects than this plan")
 	}
 }
 
-func readsCapabilities(chart *helm.Chart) bool {
+var capabilities = regexp.MustCompile(`Capabilities`)
+
+// hasTemplate reports whether one of a chart's files matches. All but its docs and its schema may go through tpl.
+func hasTemplate(chart *helm.Chart, pattern *regexp.Regexp) bool {
 	for name, content := range chart.Files() {
-		if strings.Contains(name, "templates/") && bytes.Contains(content, []byte("Capabilities")) {
+		if !strings.HasSuffix(name, ".md") && !strings.HasSuffix(name, "values.schema.json") && pattern.Match(content) {
 			return true
 		}
 	}

@@ -132,11 +132,9 @@ func postRender(objects []*unstructured.Unstructured, renderer any) ([]*unstruct
 // Exact returns the chart's objects for a feed, as the rollout rules read them.
 func Exact(chart *helm.Chart, feed *deployment.Feed, upgrade bool) ([]*unstructured.Unstructured, error) {
 	objects, err := install(chart, feed, step{upgrade: upgrade})
-	name, _ := feed.Values["name"].(string)
 	for _, o := range objects {
 		if o.GetKind() == "MachineDeployment" {
-			// Sylva names one after its cluster and its key.
-			_ = unstructured.SetNestedField(o.Object, strings.TrimPrefix(o.GetName(), name+"-"), "metadata", "labels", release.PoolLabel) // without it the pool has the whole name
+			_ = unstructured.SetNestedField(o.Object, PoolName(feed.Values, o), "metadata", "labels", release.PoolLabel) // without it the pool has the whole name
 		}
 		if o.GroupVersionKind().Version != "v1beta2" {
 			if err := modernise(o); err != nil {
@@ -145,6 +143,14 @@ func Exact(chart *helm.Chart, feed *deployment.Feed, upgrade bool) ([]*unstructu
 		}
 	}
 	return objects, err
+}
+
+// PoolName returns the pool that an object of the chart owns. Sylva names a deployment after its cluster and its key.
+func PoolName(values map[string]any, owner *unstructured.Unstructured) string {
+	if owner.GetKind() != "MachineDeployment" {
+		return rollout.ControlPlane
+	}
+	return strings.TrimPrefix(owner.GetName(), release.Text(values, "name")+"-")
 }
 
 // moves are where v1beta2 has the fields that decide a rollout, by kind.

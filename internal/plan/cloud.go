@@ -51,7 +51,8 @@ func cloudsDiffer(was, will map[string]any, part func(cloud map[string]any) any)
 
 // partsIn returns, by path, a hash of that part of each cloud among some values.
 func partsIn(path string, fields map[string]any, part func(cloud map[string]any) any) map[string]string {
-	if fields["auth"] != nil && strings.Contains(path, ".clouds.") {
+	// A layer may have only a part of one.
+	if len(fields) > 0 && strings.Contains(path, ".clouds.") {
 		return map[string]string{path: release.Hash(part(fields))}
 	}
 	parts := map[string]string{}
@@ -67,8 +68,10 @@ func (p *planner) doubtCloud() {
 	if last < 0 || p.after.Resolve == nil || !slices.Contains(p.after.Providers, "capo") {
 		return
 	}
-	was, _ := p.after.resolved(p.before.History[last].Values, values.Path{"cluster"}).Plain().(map[string]any)
-	will, _ := p.after.resolved(p.after.Values, values.Path{"cluster"}).Plain().(map[string]any)
+	// The provider gets each setting as it is written: 5.10 is another project than 5.1.
+	text := func(n *values.Node) any { return n.Text }
+	was, _ := p.after.resolved(p.before.History[last].Values, values.Path{"cluster"}).Convert(text).(map[string]any)
+	will, _ := p.after.resolved(p.after.Values, values.Path{"cluster"}).Convert(text).(map[string]any)
 	p.out.AddLimits(LoginLimits(was, will)...)
 	if !MovesCloud(was, will) {
 		return

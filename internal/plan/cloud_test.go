@@ -14,6 +14,7 @@ func TestACloudThatOverridesAnotherMovesTheMachines(t *testing.T) {
 	}{
 		"another password":                     {map[string]any{"default": cloud("a", "second")}, false},
 		"another project":                      {map[string]any{"default": cloud("b", "first")}, true},
+		"a pool's own region":                  {map[string]any{"default": cloud("a", "first"), "md0": map[string]any{"clouds": map[string]any{"capo_cloud": map[string]any{"region_name": "b"}}}}, true},
 		"a pool's own, in the same project":    {map[string]any{"default": cloud("a", "first"), "md0": cloud("a", "second")}, false},
 		"a pool's own, in a different project": {map[string]any{"default": cloud("a", "first"), "md0": cloud("b", "first")}, true},
 	} {

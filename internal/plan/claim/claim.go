@@ -47,6 +47,13 @@ func Of(namespace, cluster string, units []plan.Content) (claims []Claim) {
 	return claims
 }
 
+// Union returns some claims, and those of another reading of the same cluster that they lack.
+func Union(claims, more []Claim) []Claim {
+	return slices.Concat(claims, slices.DeleteFunc(more, func(c Claim) bool {
+		return slices.ContainsFunc(claims, func(known Claim) bool { return known.first == c.first && known.last == c.last })
+	}))
+}
+
 // OfLive is Of for an object that was read from a cluster.
 func OfLive(cluster string, o *unstructured.Unstructured) []Claim {
 	claims := objectClaims(o.GetNamespace(), cluster, o)

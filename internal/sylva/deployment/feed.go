@@ -24,8 +24,8 @@ type Feed struct {
 	Values map[string]any
 	// SecretValues is the part of them that comes in a Secret, as the unit has it.
 	SecretValues string
-	// OwnHosts is set when it gets other hosts than that Secret has, which the unit cluster-bmh shares.
-	OwnHosts bool
+	// Shared is the content of that Secret, which the unit cluster-bmh has too.
+	Shared map[string]any
 	// Chart says which version of it that is.
 	Chart string
 	// PostRenderers change what it makes.
@@ -58,6 +58,11 @@ func (r *Release) Feed() (*Feed, error) {
 	} else if u.HelmRelease == nil {
 		return nil, fmt.Errorf("the unit %s in %s makes no HelmRelease, so coppice cannot tell what its machines are", u.Name, r.Namespace)
 	}
+	return r.FeedOf(u)
+}
+
+// FeedOf is Feed for any unit that installs that chart.
+func (r *Release) FeedOf(u *Unit) (*Feed, error) {
 	effect := u.Effect()
 	f := &Feed{Namespace: r.Namespace, Workload: r.IsWorkload(), Values: map[string]any{}, Facts: r.facts, SecretValues: u.Variables[HelmSecretVariable]}
 	f.Delivery = map[string]string{
@@ -83,7 +88,6 @@ func (r *Release) Feed() (*Feed, error) {
 		ref, _ := effect.Source[1].(map[string]any)
 		f.Chart = cmp.Or(revisionOf(ref), f.Chart)
 	}
-	var shared map[string]any
 	for _, ref := range release.Maps(u.HelmRelease, "valuesFrom") {
 		name := release.Text(ref, "name")
 		if strings.HasPrefix(name, HelmSecretPrefix) {
@@ -91,8 +95,8 @@ func (r *Release) Feed() (*Feed, error) {
 			if len(content) == 0 {
 				return nil, fmt.Errorf("the Secret with the values of the unit %s is missing from %s", u.Name, r.Namespace)
 			}
-			shared = codec.FromYAML(string(content))
-			f.Values = helm.Merge(f.Values, shared)
+			f.Shared = codec.FromYAML(string(content))
+			f.Values = helm.Merge(f.Values, f.Shared)
 			continue
 		}
 		f.ClonesImages = f.ClonesImages || name == osimage.InheritedConfigMap
@@ -117,7 +121,6 @@ func (r *Release) Feed() (*Feed, error) {
 		}
 	}
 	f.Values = helm.Merge(f.Values, release.Map(u.HelmRelease, "values"))
-	f.OwnHosts = slices.ContainsFunc([]string{"baremetal_hosts", "baremetal_host_default", "name"}, func(key string) bool { return !codec.Equal(shared[key], f.Values[key]) })
 	return f, nil
 }
 

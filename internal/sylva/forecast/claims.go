@@ -1,9 +1,11 @@
 package forecast
 
 import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/plan/claim"
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
 )
@@ -15,15 +17,29 @@ type claimant struct {
 	secrets func() deployment.Secrets
 }
 
-// claimant reads the values with the compiler, whichever chart makes the objects.
+// claimant reads the values with the compiler, and adds what the cluster chart makes of them.
 func (c *comparison) claimant() claimant {
-	claims := func(feed *deployment.Feed) []claim.Claim {
-		if feed == nil || release.Text(feed.Values, "capi_providers", "infra_provider") != "capm3" {
+	of := func(objects []*unstructured.Unstructured) []claim.Claim {
+		return claim.Of(c.new.Namespace, c.new.Name(), []plan.Content{{Objects: objects}})
+	}
+	claims := func(chart *helm.Chart, r *deployment.Release, feed *deployment.Feed) []claim.Claim {
+		if feed == nil || !usesHosts(feed) {
 			return nil
 		}
-		return claim.Of(c.new.Namespace, c.new.Name(), []plan.Content{{Objects: c.guess.Objects(machines.Tree(feed))}})
+		estimated := of(c.guess.OnMetal(machines.Tree(feed)))
+		if chart == nil {
+			return estimated
+		}
+		// A release that does not render has made the plan an estimate, or its pools unknown.
+		objects, _ := machines.WithHooks(chart, feed, true)
+		if forHosts, err := hostsFeed(r, feed); err == nil {
+			hosts, _ := machines.WithHooks(chart, forHosts, true)
+			objects = append(objects, hosts...)
+		}
+		return claim.Union(estimated, of(objects))
 	}
-	return claimant{held: claims(c.oldFeed), wanted: claim.Cluster{Namespace: c.new.Namespace, Values: c.new.Given, Claims: claims(c.newFeed)}, secrets: c.secrets}
+	wanted := claim.Cluster{Namespace: c.new.Namespace, Values: c.new.Given, Claims: claims(c.ClusterChart, c.new, c.newFeed)}
+	return claimant{held: claims(c.oldChart(), c.old, c.oldFeed), wanted: wanted, secrets: c.secrets}
 }
 
 // blockClashes blocks each cluster that would get another's server or address.

@@ -11,16 +11,17 @@ import (
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
 )
 
 // controllersKey matches an object's owners, its pause, and a label or an annotation on which Cluster API, Metal3, Helm, Flux or Kyverno may act.
 var controllersKey = regexp.MustCompile(`metadata\.ownerReferences|^spec\.paused|\.(labels|annotations)\..*(x-k8s\.io|metal3\.io|k8sd\.io|helm\.sh/(hook|resource-policy)|fluxcd\.io|kyverno\.io)`)
 
-// judgedKind matches the kinds that pools are made from, and run on.
-var judgedKind = regexp.MustCompile(`(Cluster|(Machine|Config|Data)Template)$|^(IPPool|BareMetalHost)$`)
+// poolPart matches the kinds that pools are made from.
+var poolPart = regexp.MustCompile(`(Cluster|(Machine|Config|Data)Template)$|^IPPool$`)
 
-// limitClusterChart names what the cluster chart makes otherwise, and what neither the pools nor the hosts account for.
+// limitClusterChart names what the cluster chart makes otherwise for the unit cluster, and what the pools do not account for.
 func (c *comparison) limitClusterChart() error {
 	if !c.exact || c.pivot || c.oldFeed == nil || c.newFeed == nil {
 		return nil
@@ -28,38 +29,47 @@ func (c *comparison) limitClusterChart() error {
 	if c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values) && codec.Equal(c.oldFeed.PostRenderers, c.newFeed.PostRenderers) {
 		return nil
 	}
-	fresh, freshErr := machines.WithHooks(c.oldChart(), c.oldFeed, false)
-	missed := map[string]bool{}
-	was, oldErr := machines.WithHooks(c.oldChart(), notingMisses(c.oldFeed, missed), true)
-	will, err := machines.WithHooks(c.ClusterChart, notingMisses(c.newFeed, missed), true)
-	if err := cmp.Or(freshErr, oldErr, err); err != nil {
-		return err
-	}
-	c.limitChartLookups(missed)
-	c.poolEdits = poolEdits(c.newFeed.Values, was, will)
 	if c.OldClusterChart != nil {
 		c.unseen("checkout-changed", "the cluster chart changes. This plan shows what it sees that chart make, and a cluster may make more")
 	}
-	ofMachines := func(objects []*unstructured.Unstructured) string {
-		return codec.ToJSON(slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return !isJudgedKind(o) }))
+	was, will, err := c.compareRelease(c.oldFeed, c.newFeed, poolsTell)
+	c.poolEdits = poolEdits(c.newFeed.Values, was, will)
+	return err
+}
+
+// rule reports whether the plan tells all that a change of one object does. Either side may be nil.
+type rule func(was, will *unstructured.Unstructured) bool
+
+// compareRelease returns both sides of one release of the cluster chart, and records all that its rule does not cover.
+func (c *comparison) compareRelease(old, next *deployment.Feed, tells rule) (was, will []*unstructured.Unstructured, err error) {
+	fresh, freshErr := machines.WithHooks(c.oldChart(), old, false)
+	missed := map[string]bool{}
+	was, oldErr := machines.WithHooks(c.oldChart(), notingMisses(old, missed), true)
+	will, err = machines.WithHooks(c.ClusterChart, notingMisses(next, missed), true)
+	if err := cmp.Or(freshErr, oldErr, err); err != nil || c.pivot {
+		return was, will, err
 	}
-	if ofMachines(fresh) != ofMachines(was) {
+	c.limitChartLookups(missed)
+	kept := func(objects []*unstructured.Unstructured) string {
+		return codec.ToJSON(slices.DeleteFunc(slices.Clone(objects), isHook))
+	}
+	if kept(fresh) != kept(was) {
 		c.unseen("upgrade-assumed", "the cluster chart makes other objects at an upgrade than at its installation, and the old side is taken to have had an upgrade")
 	}
-	if names := unjudgedObjects(was, will); len(names) > 0 {
+	if names := unjudgedObjects(was, will, tells); len(names) > 0 {
 		c.unseen("foreign-content", "the cluster chart changes these, and what a job or a controller then does is not listed: %s", c.secrets().Hide(plan.Names(names)))
 	}
-	return nil
+	runs := func(o *unstructured.Unstructured) bool {
+		return strings.Contains(o.GetAnnotations()[plan.HookAnnotation], "upgrade")
+	}
+	if slices.ContainsFunc(will, runs) && plan.DeletesMore(nil, will) {
+		c.unseen("job-deletes", "the cluster chart has a hook that runs at each upgrade, and a job that may delete objects or edit machines")
+	}
+	return was, will, nil
 }
 
-// isJudgedKind reports whether the rules for pools and hosts read an object.
-func isJudgedKind(o *unstructured.Unstructured) bool {
-	group := o.GroupVersionKind().Group
-	return !isHook(o) && (rollout.IsOwner(o) || judgedKind.MatchString(o.GetKind())) && (strings.HasSuffix(group, "cluster.x-k8s.io") || strings.HasSuffix(group, "metal3.io"))
-}
-
-// unjudgedObjects names those that come, go or change in a way that those rules do not judge.
-func unjudgedObjects(was, will []*unstructured.Unstructured) (names []string) {
+// unjudgedObjects names those that come, go or change in a way that a rule does not cover. A plain Secret needs none.
+func unjudgedObjects(was, will []*unstructured.Unstructured, tells rule) (names []string) {
 	sides := map[plan.Ref][2]*unstructured.Unstructured{}
 	for i, objects := range [][]*unstructured.Unstructured{was, will} {
 		for _, o := range objects {
@@ -69,7 +79,14 @@ func unjudgedObjects(was, will []*unstructured.Unstructured) (names []string) {
 		}
 	}
 	for ref, both := range sides {
-		if !isJudgedChange(both[0], both[1]) {
+		var fields []string
+		if both[0] != nil && both[1] != nil {
+			if fields = writtenEdits(both[0], both[1]); len(fields) == 0 {
+				continue
+			}
+		}
+		isSecret := ref.Group == "" && ref.Kind == "Secret"
+		if isHook(cmp.Or(both[1], both[0])) || slices.ContainsFunc(fields, controllersKey.MatchString) || !isSecret && !tells(both[0], both[1]) {
 			names = append(names, ref.String())
 		}
 	}
@@ -77,26 +94,24 @@ func unjudgedObjects(was, will []*unstructured.Unstructured) (names []string) {
 	return names
 }
 
-// isJudgedChange reports whether those rules tell all that a change of one object does. Either side may be nil.
-func isJudgedChange(was, will *unstructured.Unstructured) bool {
+// poolsTell is the rule for the release of the unit cluster.
+func poolsTell(was, will *unstructured.Unstructured) bool {
 	o := cmp.Or(will, was)
-	isSecret := !isHook(o) && o.GetAPIVersion() == "v1" && o.GetKind() == "Secret"
-	if was == nil || will == nil {
-		return isSecret || isJudgedKind(o) && (will == nil || !strings.HasSuffix(o.GetKind(), "Cluster"))
-	}
-	fields := writtenEdits(was, will)
-	switch {
-	case len(fields) == 0:
-		return true
-	case slices.ContainsFunc(fields, controllersKey.MatchString):
+	switch group := o.GroupVersionKind().Group; {
+	case !strings.HasSuffix(group, "cluster.x-k8s.io") && !strings.HasSuffix(group, "metal3.io"):
 		return false
-	case isSecret:
+	case rollout.IsOwner(o):
 		return true
-	case !isJudgedKind(o):
+	case !poolPart.MatchString(o.GetKind()):
 		return false
-	case o.GetKind() == "BareMetalHost":
-		return len(hostEdits(was, will)) == 0
+	case was == nil:
+		return !strings.HasSuffix(o.GetKind(), "Cluster")
 	}
 	// The rules read a template's name. Its controller may hand an edit in place to the machines that exist.
-	return rollout.IsOwner(o) || !slices.ContainsFunc(fields, func(field string) bool { return !strings.HasPrefix(field, "metadata.") })
+	return will == nil || !slices.ContainsFunc(writtenEdits(was, will), func(field string) bool { return !strings.HasPrefix(field, "metadata.") })
+}
+
+// hostsTell is the rule for the release of the unit cluster-bmh.
+func hostsTell(was, will *unstructured.Unstructured) bool {
+	return cmp.Or(will, was).GetKind() == "BareMetalHost"
 }

@@ -22,13 +22,16 @@ const hostsUnit = "cluster-bmh"
 
 // doubt records a change that may replace any of the cluster's machines.
 func (c *comparison) doubt(format string, args ...any) {
-	c.doubts = append(c.doubts, plan.Doubt{Reason: fmt.Sprintf(format, args...)})
+	reason := fmt.Sprintf(format, args...)
+	if !slices.ContainsFunc(c.doubts, func(d plan.Doubt) bool { return d.Reason == reason && d.Pools == nil }) {
+		c.doubts = append(c.doubts, plan.Doubt{Reason: reason})
+	}
 }
 
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtCarriers, c.doubtHelm, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.doubtExactHosts}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtCarriers, c.doubtHelm, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.judgeHostsRelease}
 	if c.cluster == nil {
 		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtCarriers, c.doubtInheritance}
 	}
@@ -178,10 +181,11 @@ func (c *comparison) compareCarriers(old, next *deployment.Release, units []stri
 
 // hostsUnitChanges reports whether the unit cluster-bmh changes in more than the values that it shares with the unit cluster.
 func (c *comparison) hostsUnitChanges(was, will *deployment.Unit) bool {
+	alike := sharesAlike(c.oldFeed, c.newFeed)
 	own := func(hosts *deployment.Unit, feed *deployment.Feed) string {
 		apart := *hosts
 		apart.Variables = maps.Clone(hosts.Variables)
-		if apart.Variables[deployment.HelmSecretVariable] == feed.SecretValues && !feed.OwnHosts {
+		if apart.Variables[deployment.HelmSecretVariable] == feed.SecretValues && alike {
 			delete(apart.Variables, deployment.HelmSecretVariable)
 		}
 		return behaviour(&apart)

@@ -1,17 +1,19 @@
 package forecast
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"coppice.dev/coppice/internal/helm"
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan/claim"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
-	"coppice.dev/coppice/internal/sylva/machines"
+	"coppice.dev/coppice/internal/values"
 )
 
 // usesHosts reports whether a cluster is on bare metal, or has hosts for a pool that is.
@@ -39,18 +41,62 @@ func (c *comparison) doubtHosts() error {
 	return nil
 }
 
-// doubtExactHosts judges the hosts of the new values, as the cluster chart makes them.
-func (c *comparison) doubtExactHosts() error {
-	same := c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values)
-	if !c.exact || same || len(release.Map(c.oldFeed.Values, "baremetal_hosts")) == 0 {
+// sharesAlike reports whether the unit cluster gets the hosts of the values that it shares with cluster-bmh, and every edit of them.
+func sharesAlike(was, will *deployment.Feed) bool {
+	paths := []values.Path{{"baremetal_hosts"}, {"baremetal_host_default"}, {"name"}}
+	for _, change := range values.Diff(values.From(was.Shared, values.Position{}, false), values.From(will.Shared, values.Position{}, false)) {
+		paths = append(paths, change.Path)
+	}
+	return !slices.ContainsFunc(paths, func(path values.Path) bool {
+		overrides := func(feed *deployment.Feed) bool {
+			return !codec.Equal(release.At(feed.Shared, path...), release.At(feed.Values, path...))
+		}
+		return overrides(was) || overrides(will)
+	})
+}
+
+// hostsFeed returns what the unit cluster-bmh gives the cluster chart. Without that unit, the hosts come from the cluster's values.
+func hostsFeed(r *deployment.Release, cluster *deployment.Feed) (*deployment.Feed, error) {
+	u, err := r.Unit(hostsUnit)
+	if u != nil && u.HelmRelease != nil {
+		return r.FeedOf(u)
+	}
+	hosts := *cluster
+	hosts.Values, hosts.PostRenderers = helm.Merge(cluster.Values, map[string]any{"resource_groups": []any{"baremetal-hosts"}}), nil
+	return &hosts, err
+}
+
+func hostsByName(objects []*unstructured.Unstructured) map[string]*unstructured.Unstructured {
+	hosts := map[string]*unstructured.Unstructured{}
+	for _, o := range objects {
+		if o.GetKind() == "BareMetalHost" && !isHook(o) {
+			hosts[o.GetName()] = o
+		}
+	}
+	return hosts
+}
+
+// judgeHostsRelease compares what the cluster chart makes for the hosts on each side.
+func (c *comparison) judgeHostsRelease() error {
+	same := c.OldClusterChart == nil && codec.Equal(c.oldFeed.Values, c.newFeed.Values) && codec.Equal(c.oldFeed.Shared, c.newFeed.Shared)
+	if !c.exact || same || !usesHosts(c.oldFeed) && !usesHosts(c.newFeed) {
 		return nil
 	}
-	was, oldErr := machines.Hosts(c.oldChart(), c.oldFeed)
-	will, newErr := machines.Hosts(c.ClusterChart, c.newFeed)
-	if oldErr != nil || newErr != nil {
+	old, oldErr := hostsFeed(c.old, c.oldFeed)
+	next, err := hostsFeed(c.new, c.newFeed)
+	if err := cmp.Or(oldErr, err); err != nil {
+		return err
+	}
+	if was, will, err := c.compareRelease(old, next, hostsTell); err == nil {
+		c.doubtExactHosts(hostsByName(was), hostsByName(will))
+	} else {
 		c.doubt("the cluster chart does not render the hosts, so it is not known whether they stay")
-		return nil
 	}
+	return nil
+}
+
+// doubtExactHosts judges the hosts as the cluster chart makes them.
+func (c *comparison) doubtExactHosts(was, will map[string]*unstructured.Unstructured) {
 	earlier := claim.Shared(was)
 	for _, pair := range claim.Shared(will) {
 		if !slices.Contains(earlier, pair) {
@@ -71,13 +117,14 @@ func (c *comparison) doubtExactHosts() error {
 			c.doubt("%s of a host changes, which may stop its machine or cost it a disk", edits[0])
 		}
 	}
-	return nil
 }
 
 // hostEdits returns the fields that change, less those that can neither stop a host's machine nor cost it a disk.
 // An empty list counts: that of RAID volumes asks for those that exist to be removed.
 func hostEdits(was, will *unstructured.Unstructured) []string {
-	return slices.DeleteFunc(writtenEdits(was, will), func(field string) bool { return harmlessField.MatchString(field) && !riskyAnnotation.MatchString(field) })
+	return slices.DeleteFunc(writtenEdits(was, will), func(field string) bool {
+		return harmlessField.MatchString(field) && !riskyAnnotation.MatchString(field)
+	})
 }
 
 var (

@@ -106,6 +106,15 @@ func (e *Estimate) Objects(tree *values.Node) []*unstructured.Unstructured {
 	return objects
 }
 
+// OnMetal returns the compiler's objects for a feed's servers and addresses, whichever providers the cluster has.
+func (e *Estimate) OnMetal(tree *values.Node) []*unstructured.Unstructured {
+	providers := map[string]any{"infra_provider": "capm3", "bootstrap_provider": "cabpk"}
+	if bootstrap := provider(tree, "bootstrap_provider"); flavors[bootstrap] != "" {
+		providers["bootstrap_provider"] = bootstrap
+	}
+	return e.compile(tree.With(values.Path{"capi_providers"}, values.From(providers, values.Position{}, false)), &values.Problems{}).Objects
+}
+
 func (e *Estimate) compile(tree *values.Node, problems *values.Problems) *cluster.Compiled {
 	in := cluster.Input{
 		Namespace: e.feed.Namespace, Workload: e.feed.Workload, Providers: render.Providers(), Problems: problems,

@@ -36,20 +36,6 @@ func Installed(chart *helm.Chart, r *deployment.Release) ([]*unstructured.Unstru
 	return objects, nil
 }
 
-// Hosts returns, by name, the bare-metal hosts that the chart makes when the unit cluster-bmh installs it, with the same values.
-func Hosts(chart *helm.Chart, feed *deployment.Feed) (map[string]*unstructured.Unstructured, error) {
-	hosts := *feed
-	hosts.Values, hosts.PostRenderers = helm.Merge(feed.Values, map[string]any{"resource_groups": []any{"baremetal-hosts"}}), nil
-	objects, err := install(chart, &hosts, step{upgrade: true})
-	found := map[string]*unstructured.Unstructured{}
-	for _, o := range objects {
-		if o.GetKind() == "BareMetalHost" {
-			found[o.GetName()] = o
-		}
-	}
-	return found, err
-}
-
 // WithHooks returns all that Helm makes of the chart, at an upgrade or at its installation.
 func WithHooks(chart *helm.Chart, feed *deployment.Feed, upgrade bool) ([]*unstructured.Unstructured, error) {
 	return install(chart, feed, step{upgrade: upgrade, hooks: true})

@@ -1,3 +1,4 @@
+{{- if not (has "baremetal-hosts" (.Values.resource_groups | default list)) }}
 {{- $image := index .Values.os_images .Values.capm3.image_key }}
 {{- $template := dict "apiVersion" "infrastructure.cluster.x-k8s.io/v1beta1" "kind" "Metal3MachineTemplate" "name" (print .Values.name "-" (trunc 6 $image.sha256)) }}
 apiVersion: {{ $template.apiVersion }}
@@ -23,4 +24,5 @@ spec:
   replicas: {{ $pool.replicas }}
   strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 2}}
   template: {spec: {version: {{ $.Values.k8s_version }}, infrastructureRef: {{ toJson $template }}}}
+{{- end }}
 {{- end }}

@@ -229,6 +229,21 @@ func TestAnOfflinePlanDoubtsWhatASuspensionHeldBack(t *testing.T) {
 	}
 }
 
+func TestAWaitThatEndsMayHaveHeldEditsBack(t *testing.T) {
+	gate := func(spec string) string {
+		return "  gate: {enabled: true, bootstrap: local, kustomization_spec: {" + spec + "}, objects: {" + appNamespace + "}}\n  cluster: {depends_on: {gate: true}}\n"
+	}
+	open := load(t, siteOf(t, gate(""), "", ""), "")
+	r := offline(t, load(t, siteOf(t, gate("dependsOn: [{name: freeze}]"), "", ""), ""), open, "")
+	if pool := r.Clusters[0].Pools[0]; pool.Unknown != pool.Size {
+		t.Errorf("a Kustomization that is no unit: got %+v", pool)
+	}
+	r = offline(t, load(t, siteOf(t, gate("healthChecks: [{apiVersion: v1, kind: Pod, name: a, namespace: b}]"), "", ""), ""), open, "")
+	if !slices.ContainsFunc(r.Clusters[0].Limits, func(l plan.Limit) bool { return l.Code == "wait-ends" && l.MayHideChange }) {
+		t.Errorf("a health check: got %v", r.Clusters[0].Limits)
+	}
+}
+
 func TestASuspensionOfTheManagementClustersHoldsOthersBack(t *testing.T) {
 	gate := "  gate: {enabled: true, suspend: true, objects: {" + appNamespace + "}}\n"
 	open, waiting := strings.Replace(gate, "suspend: true", "suspend: false", 1), "  cluster: {depends_on: {sylva-system/gate: true}}\n"

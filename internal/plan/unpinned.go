@@ -24,7 +24,7 @@ func (p *planner) limitBranches() {
 				return o.GetName() != "sylva-core" && isUnpinned(o)
 			}
 			source, has := sourceOf(o)
-			return isUnpinned(o) || has && o != u.kustomization() && !known[source]
+			return isUnpinned(o) || includesOthers(o, known) || has && o != u.kustomization() && !known[source]
 		}) {
 			units = append(units, u.Name)
 		}
@@ -44,6 +44,15 @@ func sourceOf(o *unstructured.Unstructured) (source Ref, has bool) {
 		}
 	}
 	return Ref{}, false
+}
+
+// includesOthers reports whether a GitRepository takes in one that is not among the known objects.
+func includesOthers(o *unstructured.Unstructured, known map[Ref]bool) bool {
+	return o.GetKind() == sourcev1.GitRepositoryKind && slices.ContainsFunc(release.Maps(o.Object, "spec", "include"), func(entry map[string]any) bool {
+		included := RefOf(o)
+		included.Name = release.Text(entry, "repository", "name")
+		return !known[included]
+	})
 }
 
 // isUnpinned reports whether a chart or a source follows a branch or a range, by Flux's precedence.

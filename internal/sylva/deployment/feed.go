@@ -18,6 +18,8 @@ import (
 
 // Feed is what the unit cluster gives the chart sylva-capi-cluster.
 type Feed struct {
+	// Unit names the unit, and so its release.
+	Unit      string
 	Namespace string
 	Workload  bool
 	// Values are those that the chart gets.
@@ -64,7 +66,10 @@ func (r *Release) Feed() (*Feed, error) {
 // FeedOf is Feed for any unit that installs that chart.
 func (r *Release) FeedOf(u *Unit) (*Feed, error) {
 	effect := u.Effect()
-	f := &Feed{Namespace: r.Namespace, Workload: r.IsWorkload(), Values: map[string]any{}, Facts: r.facts, SecretValues: u.Variables[HelmSecretVariable]}
+	f := &Feed{
+		Unit: u.Name, Namespace: r.Namespace, Workload: r.IsWorkload(),
+		Values: map[string]any{}, Facts: r.facts, SecretValues: u.Variables[HelmSecretVariable],
+	}
 	f.Delivery = map[string]string{
 		"set of patches": fmt.Sprint(u.Patches), "set of components": fmt.Sprint(effect.Components), "path": effect.Path,
 		"folder":               effect.Folder,

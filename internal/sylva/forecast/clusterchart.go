@@ -54,7 +54,7 @@ func (c *comparison) compareRelease(old, next *deployment.Feed, tells rule) (was
 		return codec.ToJSON(slices.DeleteFunc(slices.Clone(objects), isHook))
 	}
 	if kept(fresh) != kept(was) {
-		c.unseen("upgrade-assumed", "the cluster chart makes other objects at an upgrade than at its installation, and the old side is taken to have had an upgrade")
+		c.unseen("upgrade-assumed", "the cluster chart makes other objects at an upgrade than at its installation, or by the order of a map's keys. The old side is taken to have had the same as the new")
 	}
 	if names := unjudgedObjects(was, will, tells); len(names) > 0 {
 		c.unseen("foreign-content", "the cluster chart changes these, and what a job or a controller then does is not listed: %s", c.secrets().Hide(plan.Names(names)))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"coppice.dev/coppice/internal/helm/codec"
@@ -50,7 +51,39 @@ func (c *comparison) limitRewrites() {
 		if renders || len(change.will.Patches) > 0 {
 			c.unseen("post-renderers", "the unit %s has patches or post-renderers that this plan does not run, and they may make more of the change", change.name)
 		}
+		for _, side := range []*builtUnit{change.was, change.will} {
+			if how := side.otherValues(); how != "" {
+				c.unseen("values-unread", "the unit %s %s, so its chart may make other objects than in this plan", change.name, how)
+			}
+		}
 	}
+}
+
+// otherValues says how Flux or Helm gives a unit's chart other input than its Feed has. It is "" if they do not.
+func (b *builtUnit) otherValues() string {
+	if b == nil || b.HelmRelease == nil {
+		return ""
+	}
+	inputs := func(spec map[string]any) string {
+		return codec.ToJSON(withoutEmpty([]any{spec["values"], spec["postRenderers"], len(release.Maps(spec, "valuesFrom")),
+			release.At(spec, "chart", "spec", "valuesFiles"), release.At(spec, "upgrade", "preserveValues")}))
+	}
+	switch own := inputs(b.HelmRelease); {
+	case withoutEmpty(release.At(b.HelmRelease, "chart", "spec", "valuesFiles")) != nil:
+		return "has valuesFiles"
+	case release.At(b.HelmRelease, "upgrade", "preserveValues") == true:
+		return "keeps the values of earlier releases"
+	case !slices.Contains([]string{"", b.Name}, release.Text(b.HelmRelease, "releaseName")),
+		!slices.Contains([]string{"", b.Kustomization.GetNamespace()}, release.Text(b.HelmRelease, "targetNamespace")):
+		return "has a release name or a namespace of its own"
+	case strings.Contains(own, "${") || strings.Contains(own, "$$"):
+		return "has variables in its values or post-renderers"
+	case slices.ContainsFunc(b.Objects, func(o *unstructured.Unstructured) bool {
+		return o.GetKind() == helmv2.HelmReleaseKind && inputs(release.Map(o.Object, "spec")) != own
+	}), b.Failed && len(b.Effect().Components) > 0:
+		return "gets another HelmRelease from its folder or its components"
+	}
+	return ""
 }
 
 // mayDependOnEdit reports whether a post-renderer does more than Sylva's own, which gives every control plane or Cluster the same settings.

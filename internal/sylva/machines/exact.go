@@ -36,19 +36,19 @@ func Installed(chart *helm.Chart, r *deployment.Release) ([]*unstructured.Unstru
 	return objects, nil
 }
 
-// WithHooks returns all that Helm makes of the chart, at an upgrade or at its installation.
+// WithHooks returns all that Helm makes of the chart, at an upgrade or at its installation. The two list a map's keys in opposite orders.
 func WithHooks(chart *helm.Chart, feed *deployment.Feed, upgrade bool) ([]*unstructured.Unstructured, error) {
-	return install(chart, feed, step{upgrade: upgrade, hooks: true})
+	return install(chart, feed, step{upgrade: upgrade, hooks: true, reverse: !upgrade})
 }
 
 // step says how the chart is rendered.
-type step struct{ upgrade, hooks bool }
+type step struct{ upgrade, hooks, reverse bool }
 
 // install renders the chart, and runs the post-renderers.
 func install(chart *helm.Chart, feed *deployment.Feed, at step) (objects []*unstructured.Unstructured, err error) {
 	request := helm.Request{
-		Name: release.ClusterUnit, Namespace: feed.Namespace, Values: feed.Values, Upgrade: at.upgrade,
-		Engine: engine.Options{Lookup: feed.Facts, Pin: 1},
+		Name: feed.Unit, Namespace: feed.Namespace, Values: feed.Values, Upgrade: at.upgrade,
+		Engine: engine.Options{Lookup: feed.Facts, Pin: 1, Reverse: at.reverse},
 	}
 	if at.upgrade {
 		// It comes later, and draws other random values.

@@ -45,8 +45,22 @@ func login(cloud map[string]any) any {
 // cloudsDiffer reports whether a part of the clouds differs between two sets of values. A clouds.yaml that comes or goes may override another.
 func cloudsDiffer(was, will map[string]any, part func(cloud map[string]any) any) bool {
 	before, after := partsIn("", was, part), partsIn("", will, part)
+	// Pools share a Secret by its name, so another name may give one the credentials of another.
+	renamed := !maps.Equal(secretNames("", was), secretNames("", will))
 	parts := slices.Concat(slices.Collect(maps.Values(before)), slices.Collect(maps.Values(after)))
-	return !maps.Equal(before, after) && slices.ContainsFunc(parts, func(other string) bool { return other != parts[0] })
+	return (renamed || !maps.Equal(before, after)) && slices.ContainsFunc(parts, func(other string) bool { return other != parts[0] })
+}
+
+// secretNames returns, by path, the names that some values give the Secrets of pools' credentials.
+func secretNames(path string, fields map[string]any) map[string]string {
+	names := map[string]string{}
+	if name := release.Text(fields, "identity_ref_secret", "name"); name != "" {
+		names[path] = name
+	}
+	for key := range fields {
+		maps.Copy(names, secretNames(path+"."+key, release.Map(fields, key)))
+	}
+	return names
 }
 
 // partsIn returns, by path, a hash of that part of each cloud among some values.

@@ -22,6 +22,15 @@ func TestACloudThatOverridesAnotherMovesTheMachines(t *testing.T) {
 			t.Errorf("%s: want %t in both directions", name, tc.moves)
 		}
 	}
+	named := func(first, second string) map[string]any {
+		pool := func(name, project string) map[string]any {
+			return map[string]any{"identity_ref_secret": map[string]any{"name": name, "clouds_yaml": cloud(project, "first")}}
+		}
+		return map[string]any{"md0": pool(first, "a"), "md1": pool(second, "b")}
+	}
+	if !MovesCloud(named("x", "y"), named("y", "x")) {
+		t.Error("two Secrets swap their names, and a pool that shares one is taken to stay in its project")
+	}
 }
 
 func TestALoginThatMayLeadToAnotherProjectIsALimit(t *testing.T) {

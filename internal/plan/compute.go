@@ -106,7 +106,16 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.blockers()
 	p.out.AddLimits(p.before.Limits...)
 	p.checkNodes()
+	p.noteIdleEdits()
 	return p.out
+}
+
+// noteIdleEdits tells of edits that change nothing but coppice's own record of the values.
+func (p *planner) noteIdleEdits() {
+	last := len(p.before.History) - 1
+	if last >= 0 && p.after.Resolve != nil && !p.out.Changes() && len(values.Diff(p.before.History[last].Values, p.after.Values)) > 0 {
+		p.note("its values are edited, and come to the same objects. apply only records them, in the Secret coppice-values")
+	}
 }
 
 // untouched plans a cluster to which nothing is applied. A new provider still reaches it.

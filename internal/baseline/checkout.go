@@ -13,8 +13,8 @@ import (
 	"coppice.dev/coppice/internal/site"
 )
 
-// notDeployed matches the paths of a checkout of Sylva that are for people, for git or for a pipeline.
-var notDeployed = regexp.MustCompile(`(^|/)(README\.md|LICENSE|CODEOWNERS|\.gitignore)$|^[^/]+\.md$|^(docs|img|\.gitlab|\.github)/|^(\.gitlab-ci\.yml|renovate\.json)$`)
+// notDeployed matches the paths of a checkout of Sylva that are for people or for git. A pipeline may choose what is deployed.
+var notDeployed = regexp.MustCompile(`(^|/)(README\.md|LICENSE|CODEOWNERS|\.gitignore)$|^[^/]+\.md$|^(docs|img|\.gitlab|\.github)/.*\.(md|png|jpe?g|gif|svg|drawio|pdf)$|^renovate\.json$`)
 
 // checkCheckout names the files of Sylva's checkout that differ. Flux hands all of it to every unit, and there are more ways
 // to read a file than a plan follows. So each counts, unless it is known to be no part of what is deployed. own is as in Uncommitted.

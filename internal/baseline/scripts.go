@@ -48,8 +48,11 @@ func (s *Sides) checkScripts(ctx context.Context) {
 	}
 }
 
-// checkSettings judges the file sylva.env of a directory on both sides.
+// checkSettings judges the file sylva.env of a directory on both sides, and the pipelines and scripts there that name a commit.
 func (s *Sides) checkSettings(ctx context.Context, dir, oldDir string) {
+	if files := revision.Grep(ctx, dir, `^[^#]*SYLVA_CORE_COMMIT`, "tools/shell-lib", "sylva.env", "*.md"); len(files) > 0 {
+		s.hide("scripts-differ", "these set SYLVA_CORE_COMMIT, so Sylva's scripts may deploy another commit than the checkout that this plan reads: %s", plan.Names(files))
+	}
 	now, then := filepath.Join(dir, "sylva.env"), filepath.Join(oldDir, "sylva.env")
 	will, _ := os.ReadFile(now) // most checkouts have none
 	was, _ := os.ReadFile(then)

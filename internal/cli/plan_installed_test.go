@@ -22,6 +22,7 @@ func TestALivePlanTakesTheInstalledRevisionFromTheClone(t *testing.T) {
 	core, site := t.TempDir(), t.TempDir()
 	imagetest.Check(t, os.CopyFS(core, os.DirFS("testdata/sylva/core")))
 	writeText(t, site, "values.yaml", "extra_unit: true\n")
+	t.Chdir(site)
 	for _, args := range []string{"init -q", "add .", "-c user.name=a -c user.email=a@example.net commit -qm first", "tag installed"} {
 		cmd := exec.Command("git", strings.Fields(args)...)
 		cmd.Dir, cmd.Env = core, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)

@@ -132,3 +132,13 @@ func Uncommitted(ctx context.Context, dir string) []string {
 	out, _ := git(ctx, dir, nil, "", "--no-optional-locks", "diff", "-z", "--name-only", "--no-renames", "--relative", "--ignore-submodules=untracked", "HEAD", "--", ".") // it fails without a commit
 	return split(out)
 }
+
+// Grep names the tracked files under a directory that have a line which matches, less some paths. Outside a repository there are none.
+func Grep(ctx context.Context, dir, expression string, except ...string) []string {
+	args := []string{"grep", "-z", "-l", "-I", "-G", "-e", expression, "--", "."}
+	for _, path := range except {
+		args = append(args, ":(exclude)"+path)
+	}
+	out, _ := git(ctx, dir, nil, "", args...) // it fails if nothing matches
+	return split(out)
+}

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	root := NewCommand(Streams{In: streams.In, Out: out.writer(), Err: errs.writer()})
 	// Given nil, cobra would read the process's arguments.
 	root.SetArgs(append([]string{}, args...))
-	err := refuseRepeats(root, args)
+	err := cmp.Or(refuseRepeats(root, args), refuseAmbiguousPaths(args))
 	if err == nil {
 		err = root.ExecuteContext(ctx)
 	}

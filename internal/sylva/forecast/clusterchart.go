@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -68,7 +69,7 @@ func (c *comparison) compareRelease(old, next *deployment.Feed, tells rule) (was
 	return was, will, nil
 }
 
-// unjudgedObjects names those that come, go or change in a way that a rule does not cover. A plain Secret needs none.
+// unjudgedObjects names those that come, go or change in a way that a rule does not cover.
 func unjudgedObjects(was, will []*unstructured.Unstructured, tells rule) (names []string) {
 	sides := map[plan.Ref][2]*unstructured.Unstructured{}
 	for i, objects := range [][]*unstructured.Unstructured{was, will} {
@@ -85,8 +86,7 @@ func unjudgedObjects(was, will []*unstructured.Unstructured, tells rule) (names 
 				continue
 			}
 		}
-		isSecret := ref.Group == "" && ref.Kind == "Secret"
-		if isHook(cmp.Or(both[1], both[0])) || slices.ContainsFunc(fields, controllersKey.MatchString) || !isSecret && !tells(both[0], both[1]) {
+		if isHook(cmp.Or(both[1], both[0])) || slices.ContainsFunc(fields, controllersKey.MatchString) || !tells(both[0], both[1]) {
 			names = append(names, ref.String())
 		}
 	}
@@ -111,7 +111,10 @@ func poolsTell(was, will *unstructured.Unstructured) bool {
 	return will == nil || !slices.ContainsFunc(writtenEdits(was, will), func(field string) bool { return !strings.HasPrefix(field, "metadata.") })
 }
 
-// hostsTell is the rule for the release of the unit cluster-bmh.
+// hostsTell is the rule for the release of the unit cluster-bmh. It covers the hosts, and new credentials for a BMC.
 func hostsTell(was, will *unstructured.Unstructured) bool {
-	return cmp.Or(will, was).GetKind() == "BareMetalHost"
+	isLogin := func(o *unstructured.Unstructured) bool {
+		return o != nil && o.GetKind() == "Secret" && slices.Equal(slices.Sorted(maps.Keys(deployment.Data(o))), []string{"password", "username"})
+	}
+	return cmp.Or(will, was).GetKind() == "BareMetalHost" || isLogin(will) && (was == nil || isLogin(was))
 }

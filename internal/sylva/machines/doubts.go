@@ -108,7 +108,7 @@ func (e *Estimate) isHarmless(path values.Path) bool {
 	case MovesAtPivot(path):
 		// The management cluster's own nodes stay through that. A workload cluster's may hold its address.
 		return !e.feed.Workload || top != "mgmt_cluster_ip"
-	case slices.Contains(firstNodeKeys, top):
+	case isForFirstNode(path):
 		return e.frozen || provider(e.new, "bootstrap_provider") == "cabpk"
 	}
 	isSize := top == "control_plane_replicas" || last == "replicas" && (top == "machine_deployments" && len(path) == 3 || top == "machine_deployment_default" && len(path) == 2)
@@ -128,7 +128,7 @@ func (e *Estimate) judged(c values.Change, problems *values.Problems) bool {
 	case e.isOpaque():
 		return false
 	case slices.Contains(firstNodeKeys, top):
-		return bootstrap == "cabpr"
+		return bootstrap == "cabpr" && isForFirstNode(c.Path)
 	case isForeign(c.Path, infra, bootstrap):
 		return true
 	case last == "image_name" || strings.HasPrefix(last, "machine_image_"):

@@ -97,6 +97,11 @@ func poolPath(pool string) values.Path {
 // firstNodeKeys are the add-ons that Sylva writes into the files of RKE2's control plane, for its first node to install.
 var firstNodeKeys = []string{"cni", "metallb", "metallb_helm_values", "helm_versions", "helm_oci_url", "helm_extra_ca_certs"}
 
+// isForFirstNode reports whether a value is among those. Of cni that is only Calico's Helm values: which CNI runs is a setting of every server.
+func isForFirstNode(path values.Path) bool {
+	return slices.Contains(firstNodeKeys, path[0]) && (path[0] != "cni" || len(path) > 2 && path[1] == "calico" && path[2] == "helm_values")
+}
+
 // Objects returns what the built-in compiler makes of a feed's values.
 func (e *Estimate) Objects(tree *values.Node) []*unstructured.Unstructured {
 	objects := e.compile(tree, &values.Problems{}).Objects

@@ -1,12 +1,14 @@
 package plan
 
 import (
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"coppice.dev/coppice/internal/rollout"
 )
@@ -40,6 +42,37 @@ func (p *planner) noteImage(from, to *rollout.Pool) {
 	if was, will := imageOf(from), imageOf(to); was != will && was != "" && will != "" {
 		p.note("the checksum of its OS image goes from %.12s to %.12s", was, will)
 	}
+}
+
+// limitMovedImages names the OS images that keep their checksum, and are fetched from elsewhere. The unit cluster waits for each download.
+func (p *planner) limitMovedImages() {
+	was, will := imageSources(p.before.Units), imageSources(p.after.Units)
+	for _, sum := range slices.Sorted(maps.Keys(will)) {
+		if len(was[sum]) > 0 && slices.ContainsFunc(will[sum], func(uri string) bool { return !slices.Contains(was[sum], uri) }) {
+			p.out.AddLimits(Limit{Code: "wait-ends", MayHideChange: true,
+				Message: "an OS image gets another source. If the old one has never delivered it, the rollout that waits for it starts now"})
+		}
+	}
+}
+
+// imageSources returns, by checksum, the URIs of the OS images that the built-in catalog lists.
+func imageSources(units []Content) map[string][]string {
+	sources := map[string][]string{}
+	if u := FindUnit(units, imagesUnit); u != nil {
+		for _, o := range u.Objects {
+			var list struct {
+				Images map[string]struct {
+					SHA256 string `json:"sha256"`
+					URI    string `json:"uri"`
+				} `json:"os_images"`
+			}
+			_ = utilyaml.Unmarshal([]byte(dataOf(o)["values.yaml"]), &list) // the catalog has written it
+			for _, image := range list.Images {
+				sources[image.SHA256] = append(sources[image.SHA256], image.URI)
+			}
+		}
+	}
+	return sources
 }
 
 // offer is what a change of the management cluster does to the images of all clusters.

@@ -20,6 +20,9 @@ import (
 // hostsUnit has the bare-metal hosts, from the same values as the unit cluster.
 const hostsUnit = "cluster-bmh"
 
+// resumeKey has the cluster chart lift a Cluster's pause at its upgrade.
+const resumeKey = "unset_cluster_paused"
+
 // doubt records a change that may replace any of the cluster's machines.
 func (c *comparison) doubt(format string, args ...any) {
 	reason := fmt.Sprintf(format, args...)
@@ -95,6 +98,9 @@ func (c *comparison) doubtDelivery() error {
 	if len(will.Missing) > 0 {
 		c.limitIfChanged("values-unread", "the unit cluster takes values from %s, which may add pools or set anything. This is a plan without them: give --facts or --kubeconfig",
 			plan.Names(slices.Compact(slices.Clone(will.Missing))))
+	}
+	if was.Values[resumeKey] == false && will.Values[resumeKey] != false && !c.old.Installed {
+		c.doubt("%s is no longer false, so a cluster that was left paused catches up on every edit since", resumeKey)
 	}
 	if was.Suspended && !will.Suspended {
 		c.doubt("the unit cluster is suspended, so the machines may not have its present values yet")

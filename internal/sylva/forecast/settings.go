@@ -20,7 +20,7 @@ func (c *comparison) doubtSettings() error {
 		for _, change := range changes {
 			for _, object := range differing(change.was.settings(namespace), change.will.settings(namespace)) {
 				edit := fmt.Sprintf("the unit %s changes %s", change.name, object)
-				if slices.ContainsFunc(c.new.Delivery.ValuesFrom, func(entry string) bool { return strings.Contains(entry+" ", " of "+object+" ") }) {
+				if c.givesValues(object) {
 					c.doubt("%s, which may set any value of sylva-units", edit)
 				}
 				for _, u := range units {
@@ -32,6 +32,7 @@ func (c *comparison) doubtSettings() error {
 		}
 	}
 	follow(c.changed, "")
+	c.followOwnValues(units)
 	if c.new.IsWorkload() {
 		follow(c.managementChanges, c.new.Namespace)
 	}
@@ -42,6 +43,23 @@ func (c *comparison) doubtSettings() error {
 		}
 	}
 	return err
+}
+
+// givesValues reports whether sylva-units takes values from an object, named as KIND NAME.
+func (c *comparison) givesValues(object string) bool {
+	return slices.ContainsFunc(c.new.Delivery.ValuesFrom, func(entry string) bool { return strings.Contains(entry+" ", " of "+object+" ") })
+}
+
+// followOwnValues judges the units that read those objects too.
+func (c *comparison) followOwnValues(units []*deployment.Unit) {
+	for _, u := range units {
+		for _, object := range foreignSettings(u) {
+			isEnvironments := c.givesValues(object) || object == "ConfigMap sylva-units-values" || object == "Secret sylva-units-secrets"
+			if isEnvironments && !c.pivot && (storedDiffer(c.old.Delivery.Stored, c.new.Delivery.Stored) || !codec.Equal(c.old.Values, c.new.Values)) {
+				c.unreadSettings(u, "the values in "+object+" may change")
+			}
+		}
+	}
 }
 
 func (c *comparison) unreadSettings(u *deployment.Unit, edit string) {

@@ -18,10 +18,11 @@ func (e *Estimate) Unsized() (pools []string) {
 	return pools
 }
 
-// isUnused reports whether a value is only for providers that neither the cluster nor one of its pools has.
+// isUnused reports whether a value is only for providers that neither the cluster nor one of its pools or hosts has.
 func (e *Estimate) isUnused(path values.Path) bool {
 	bootstrap := provider(e.new, "bootstrap_provider")
-	return isForeign(path, provider(e.new, "infra_provider"), bootstrap) &&
+	hasHosts := len(e.old.At("baremetal_hosts").Keys())+len(e.new.At("baremetal_hosts").Keys()) > 0
+	return isForeign(path, provider(e.new, "infra_provider"), bootstrap) && (!hasHosts || isForeign(path, "capm3", bootstrap)) &&
 		!slices.ContainsFunc(poolNames(e.new), func(pool string) bool { return !isForeign(path, poolProvider(e.new, pool), bootstrap) })
 }
 

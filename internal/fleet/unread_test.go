@@ -242,6 +242,12 @@ func TestAWaitThatEndsMayHaveHeldEditsBack(t *testing.T) {
 	if !slices.ContainsFunc(r.Clusters[0].Limits, func(l plan.Limit) bool { return l.Code == "wait-ends" && l.MayHideChange }) {
 		t.Errorf("a health check: got %v", r.Clusters[0].Limits)
 	}
+	policy := func(kind string) string {
+		return strings.Replace(gate(""), "objects: {", "objects: {policy: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a, namespace: app}, spec: {policyTypes: ["+kind+"]}},", 1)
+	}
+	if r = offline(t, load(t, siteOf(t, policy("ingress"), "", ""), ""), load(t, siteOf(t, policy("Ingress"), "", ""), ""), ""); !r.Incomplete() {
+		t.Errorf("an object that was refused: got %v", r.Clusters[0])
+	}
 }
 
 func TestASuspensionOfTheManagementClustersHoldsOthersBack(t *testing.T) {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
+	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -44,35 +44,32 @@ func (p *planner) noteImage(from, to *rollout.Pool) {
 	}
 }
 
-// limitMovedImages names the OS images that keep their checksum, and are fetched from elsewhere. The unit cluster waits for each download.
+// limitMovedImages tells of an OS image that keeps its checksum, and is fetched in another way. The unit cluster waits for each download.
 func (p *planner) limitMovedImages() {
-	was, will := imageSources(p.before.Units), imageSources(p.after.Units)
-	for _, sum := range slices.Sorted(maps.Keys(will)) {
-		if len(was[sum]) > 0 && slices.ContainsFunc(will[sum], func(uri string) bool { return !slices.Contains(was[sum], uri) }) {
+	was, will := imageEntries(p.before.Units), imageEntries(p.after.Units)
+	for sum, entries := range will {
+		if len(was[sum]) > 0 && slices.ContainsFunc(entries, func(entry string) bool { return !slices.Contains(was[sum], entry) }) {
 			p.out.AddLimits(Limit{Code: "wait-ends", MayHideChange: true,
-				Message: "an OS image gets another source. If the old one has never delivered it, the rollout that waits for it starts now"})
+				Message: "an OS image gets another source or other attributes. If it could not be downloaded before, the rollout that waits for it starts now"})
 		}
 	}
 }
 
-// imageSources returns, by checksum, the URIs of the OS images that the built-in catalog lists.
-func imageSources(units []Content) map[string][]string {
-	sources := map[string][]string{}
+// imageEntries identifies, by checksum, the entries in the built-in catalog's list of OS images.
+func imageEntries(units []Content) map[string][]string {
+	entries := map[string][]string{}
 	if u := FindUnit(units, imagesUnit); u != nil {
 		for _, o := range u.Objects {
 			var list struct {
-				Images map[string]struct {
-					SHA256 string `json:"sha256"`
-					URI    string `json:"uri"`
-				} `json:"os_images"`
+				Images map[string]map[string]string `json:"os_images"`
 			}
 			_ = utilyaml.Unmarshal([]byte(dataOf(o)["values.yaml"]), &list) // the catalog has written it
 			for _, image := range list.Images {
-				sources[image.SHA256] = append(sources[image.SHA256], image.URI)
+				entries[image["sha256"]] = append(entries[image["sha256"]], release.Hash(image))
 			}
 		}
 	}
-	return sources
+	return entries
 }
 
 // offer is what a change of the management cluster does to the images of all clusters.

@@ -35,6 +35,9 @@ var asksCluster = regexp.MustCompile(`(?s)\{\{.*\b(lookup|Capabilities)\b`)
 var varies = regexp.MustCompile(`\{\{(([^}]|\}[^}])*[^.$"\w}])?(now|ago|date|dateInZone|date_in_zone|htmlDate\w*|durationRound|rand[A-Z]\w+|uuidv4|shuffle|bcrypt|htpasswd|encryptAES|gen[A-Z]\w+)\b` +
 	`|\{\{([^}]|\}[^}])*\bRevision\b`)
 
+// readsCommit matches a template that may read the commit of Sylva's checkout, which Flux puts into the chart's version.
+var readsCommit = regexp.MustCompile(`\{\{([^}]|\}[^}])*\b(Chart|sylva_core_version|source_templates)\b`)
+
 // limitOwnTemplates judges the templates in the user's values whose results the values do not decide.
 func (c *comparison) limitOwnTemplates() {
 	uses := func(pattern *regexp.Regexp) (found bool) {
@@ -49,8 +52,10 @@ func (c *comparison) limitOwnTemplates() {
 	if uses(asksCluster) {
 		c.limitIfChanged("lookup-unanswered", "a template in its values uses lookup or .Capabilities, and may get another answer from the cluster than in this plan")
 	}
-	if uses(varies) {
-		c.unseen("value-varies", "a template in its values reads the clock, the release's revision or chance, so any apply may give it another result than this plan")
+	// The source of Sylva's own folders has the commit in every environment.
+	elsewhere := c.new.Given.With(values.Path{"source_templates", "sylva-core", "spec", "ref"}, nil)
+	if uses(varies) || uses(readsCommit) || deployment.HasCommit(identity(elsewhere)) {
+		c.unseen("value-varies", "its values read the clock, the commit, the release's revision or chance, so any apply may give them another result than this plan")
 	}
 }
 

@@ -64,9 +64,13 @@ func (c *comparison) doubtChance() error {
 	}
 	other, err := again.Feed()
 	if other != nil {
-		known := len(c.doubts)
+		input := func(f *deployment.Feed) string { return codec.ToJSON([]any{f.Values, f.PostRenderers, f.Delivery}) }
+		steady := input(other) == input(c.newFeed)
 		c.doubtPools(c.newFeed, other, "a template with a random part, the time, the commit or the release's revision reaches the machines, so every apply may replace them")
-		c.steadyFiles[files] = c.steadyFiles[files] || len(c.doubts) == known
+		if !steady {
+			c.unseen("value-varies", "the unit cluster gets other values or patches at every apply")
+		}
+		c.steadyFiles[files] = c.steadyFiles[files] || steady
 	}
 	return err
 }

@@ -38,6 +38,8 @@ type Options struct {
 	Absent map[string]plan.Absent
 	// OwnRegistry is set if a live cluster gets its releases from the site's registry, as the sandbox's do not.
 	OwnRegistry bool
+	// awaited is set by Offline.
+	awaited func() plan.Awaited
 }
 
 // Result is a plan, and what goes with it.
@@ -109,6 +111,7 @@ func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, err
 	for _, c := range from.Clusters {
 		old.clusters[c.Namespace] = c
 	}
+	opts.awaited = plan.AwaitedBy(releasesOf(from))
 	result, err := compute(ctx, old, opts, time.Time{})
 	if err != nil {
 		return nil, err
@@ -150,7 +153,7 @@ func (o Options) includes(c *render.Cluster) bool {
 }
 
 func (o Options) planner(now time.Time) plan.Options {
-	return plan.Options{Now: now, Locked: o.Site.Settings.Locked, Diff: o.Diff, Absent: o.Absent}
+	return plan.Options{Now: now, Locked: o.Site.Settings.Locked, Diff: o.Diff, Absent: o.Absent, Awaited: o.awaited}
 }
 
 func afterOf(c *render.Cluster) *plan.After {

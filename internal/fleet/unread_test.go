@@ -248,6 +248,13 @@ func TestAWaitThatEndsMayHaveHeldEditsBack(t *testing.T) {
 	if r = offline(t, load(t, siteOf(t, policy("ingress"), "", ""), ""), load(t, siteOf(t, policy("Ingress"), "", ""), ""), ""); !r.Incomplete() {
 		t.Errorf("an object that was refused: got %v", r.Clusters[0])
 	}
+	fromAfar := func(kind string) *render.Site {
+		unit, _, _ := strings.Cut(policy(kind), "  cluster:")
+		return load(t, siteOf(t, unit, "  cluster: {depends_on: {sylva-system/gate: true}}\n", ""), "")
+	}
+	if r = offline(t, fromAfar("ingress"), fromAfar("Ingress"), ""); !r.Incomplete() {
+		t.Errorf("one that another cluster waits for: got %v", r.Clusters[0])
+	}
 }
 
 func TestASuspensionOfTheManagementClustersHoldsOthersBack(t *testing.T) {

@@ -22,6 +22,8 @@ type Options struct {
 	Address string
 	// Absent holds, by namespace, the files that a cluster was read without.
 	Absent map[string]Absent
+	// Awaited returns the old side's. Only an offline plan has it.
+	Awaited func() Awaited
 }
 
 // Fleet plans clusters one at a time, so that their objects need not all be in memory.
@@ -91,6 +93,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	for _, name := range slices.Compact(names) {
 		p.out.Pools = append(p.out.Pools, p.pool(name))
 	}
+	p.limitUntakenDoubts()
 	p.noteFileSecrets()
 	p.removals()
 	p.limitUnread()

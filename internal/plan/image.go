@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/rollout"
 )
 
@@ -42,34 +40,6 @@ func (p *planner) noteImage(from, to *rollout.Pool) {
 	if was, will := imageOf(from), imageOf(to); was != will && was != "" && will != "" {
 		p.note("the checksum of its OS image goes from %.12s to %.12s", was, will)
 	}
-}
-
-// limitMovedImages tells of an OS image that keeps its checksum, and is fetched in another way. The unit cluster waits for each download.
-func (p *planner) limitMovedImages() {
-	was, will := imageEntries(p.before.Units), imageEntries(p.after.Units)
-	for sum, entries := range will {
-		if len(was[sum]) > 0 && slices.ContainsFunc(entries, func(entry string) bool { return !slices.Contains(was[sum], entry) }) {
-			p.out.AddLimits(Limit{Code: "wait-ends", MayHideChange: true,
-				Message: "an OS image gets another source or other attributes. If it could not be downloaded before, the rollout that waits for it starts now"})
-		}
-	}
-}
-
-// imageEntries identifies, by checksum, the entries in the built-in catalog's list of OS images.
-func imageEntries(units []Content) map[string][]string {
-	entries := map[string][]string{}
-	if u := FindUnit(units, imagesUnit); u != nil {
-		for _, o := range u.Objects {
-			var list struct {
-				Images map[string]map[string]string `json:"os_images"`
-			}
-			_ = utilyaml.Unmarshal([]byte(dataOf(o)["values.yaml"]), &list) // the catalog has written it
-			for _, image := range list.Images {
-				entries[image["sha256"]] = append(entries[image["sha256"]], release.Hash(image))
-			}
-		}
-	}
-	return entries
 }
 
 // offer is what a change of the management cluster does to the images of all clusters.

@@ -120,6 +120,18 @@ func (p *planner) pool(name string) Pool {
 	return out
 }
 
+// limitUntakenDoubts states the doubts that no pool does, since its machines go anyway. They may not go in turn, or not alone.
+func (p *planner) limitUntakenDoubts() {
+	for _, d := range p.after.Doubts {
+		if !slices.ContainsFunc(p.out.Pools, func(pool Pool) bool { return slices.Contains(pool.Reasons, d.Reason) }) &&
+			slices.ContainsFunc(p.out.Pools, func(pool Pool) bool {
+				return pool.Replace+pool.Delete > 0 && (d.Pools == nil || slices.Contains(d.Pools, pool.Name))
+			}) {
+			p.out.AddLimits(Limit{Code: "beyond-rollout", MayHideChange: true, Message: "beside the rollout, " + d.Reason})
+		}
+	}
+}
+
 // foresee tells of a rollout by date that is still to come. Only the plan that sets the date needs consent to it.
 func (p *planner) foresee(out *Pool, before, after *rollout.Pool, staying int) {
 	date := after.Upcoming(p.opts.Now)

@@ -54,21 +54,6 @@ func (p *planner) limitShorterWaits() {
 	}
 }
 
-// mayHoldMachines reports whether the unit cluster waits for a unit, of which only a live plan knows that it is ready.
-func (p *planner) mayHoldMachines(unit string) bool {
-	awaited := []string{release.ClusterUnit}
-	for i := 0; i < len(awaited) && !p.before.Live; i++ {
-		if k := FindUnit(p.before.Units, awaited[i]).kustomization(); k != nil {
-			for _, dependency := range release.Maps(k.Object, "spec", "dependsOn") {
-				if name := release.Text(dependency, "name"); !slices.Contains(awaited, name) {
-					awaited = append(awaited, name)
-				}
-			}
-		}
-	}
-	return slices.Contains(awaited[1:], unit)
-}
-
 // waitsOf identifies each thing that a Kustomization waits for, before it is applied or before it is ready.
 func waitsOf(k *unstructured.Unstructured) (waits []string) {
 	for _, key := range []string{"dependsOn", "healthChecks"} {

@@ -83,6 +83,15 @@ func TestKindsRangesInNoProxyAtThePivot(t *testing.T) {
 	}
 }
 
+// The unit cluster and the environment both take values from a ConfigMap that a job fills, and that no edit of the values changes.
+func TestAHarmlessEditOfAnEnvironmentDoubtsNoMachine(t *testing.T) {
+	catalog := checkout(t, latest)
+	site := filepath.Join(catalog, "environment-values/rke2-capd")
+	if p := planOf(t, site, "--from", site, "--catalog", catalog, "--set", "cluster.prevent_deletion=false"); !p.Changes() || p.Disrupts() {
+		t.Errorf("got %+v", p.Clusters[0].Pools)
+	}
+}
+
 func TestAManagementImageUpgradeAndAMetal3WorkloadCluster(t *testing.T) {
 	const key = "ubuntu-jammy-hardened-rke2-1-30-9"
 	for revision, want := range map[string]string{"e1878a5b6": "4 replaced, 0 unknown, for [sylva_diskimagebuilder_version]", "5470bc0a9": untouched} {

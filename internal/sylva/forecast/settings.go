@@ -20,7 +20,7 @@ func (c *comparison) doubtSettings() error {
 		for _, change := range changes {
 			for _, object := range differing(change.was.settings(namespace), change.will.settings(namespace)) {
 				edit := fmt.Sprintf("the unit %s changes %s", change.name, object)
-				if c.givesValues(object) {
+				if namesObject(c.new.Delivery.ValuesFrom, object) {
 					c.doubt("%s, which may set any value of sylva-units", edit)
 				}
 				for _, u := range units {
@@ -45,16 +45,17 @@ func (c *comparison) doubtSettings() error {
 	return err
 }
 
-// givesValues reports whether sylva-units takes values from an object, named as KIND NAME.
-func (c *comparison) givesValues(object string) bool {
-	return slices.ContainsFunc(c.new.Delivery.ValuesFrom, func(entry string) bool { return strings.Contains(entry+" ", " of "+object+" ") })
+// namesObject reports whether some entries of the valuesFrom of sylva-units have an object, given as KIND NAME.
+func namesObject(entries []string, object string) bool {
+	return slices.ContainsFunc(entries, func(entry string) bool { return strings.Contains(entry+" ", " of "+object+" ") })
 }
 
-// followOwnValues judges the units that read those objects too.
+// followOwnValues judges the units that read an object in which the environment keeps its values.
 func (c *comparison) followOwnValues(units []*deployment.Unit) {
 	for _, u := range units {
 		for _, object := range foreignSettings(u) {
-			isEnvironments := c.givesValues(object) || object == "ConfigMap sylva-units-values" || object == "Secret sylva-units-secrets"
+			isBuilt := namesObject(c.new.Delivery.ValuesFrom, object) && !namesObject(c.new.Delivery.Unread, object)
+			isEnvironments := isBuilt || object == "ConfigMap sylva-units-values" || object == "Secret sylva-units-secrets"
 			if isEnvironments && !c.pivot && (storedDiffer(c.old.Delivery.Stored, c.new.Delivery.Stored) || !codec.Equal(c.old.Values, c.new.Values)) {
 				c.unreadSettings(u, "the values in "+object+" may change")
 			}

@@ -2,6 +2,7 @@ package machines
 
 import (
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/values"
 )
@@ -26,11 +27,13 @@ func (e *Estimate) isUnused(path values.Path) bool {
 		!slices.ContainsFunc(poolNames(e.new), func(pool string) bool { return !isForeign(path, poolProvider(e.new, pool), bootstrap) })
 }
 
-// Unproven names the edits of which only the compiler says that they leave the kept pools alone.
+// Unproven names the edits of which only the compiler says that they leave the kept pools alone, and those of the hosts.
 func (e *Estimate) Unproven(kept []string, pivot bool) (keys []string) {
 	for _, c := range values.Diff(e.old, e.new) {
 		isKnown := e.isHarmless(c.Path) && (pivot || !MovesAtPivot(c.Path)) || e.isUnused(c.Path)
-		if !isKnown && slices.ContainsFunc(e.poolsOf(c.Path), func(pool string) bool { return slices.Contains(kept, pool) }) {
+		// A host and its disks outlive their machine.
+		isHosts := strings.HasPrefix(c.Path[0], "baremetal_host")
+		if !isKnown && (isHosts || slices.ContainsFunc(e.poolsOf(c.Path), func(pool string) bool { return slices.Contains(kept, pool) })) {
 			keys = append(keys, append(values.Path{"cluster"}, c.Path...).String())
 		}
 	}

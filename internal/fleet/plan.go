@@ -38,8 +38,8 @@ type Options struct {
 	Absent map[string]plan.Absent
 	// OwnRegistry is set if a live cluster gets its releases from the site's registry, as the sandbox's do not.
 	OwnRegistry bool
-	// awaited is set by Offline.
-	awaited func() plan.Awaited
+	// oldDownloads is set by Offline.
+	oldDownloads func() plan.Downloads
 }
 
 // Result is a plan, and what goes with it.
@@ -111,7 +111,7 @@ func Offline(ctx context.Context, from *render.Site, opts Options) (*Result, err
 	for _, c := range from.Clusters {
 		old.clusters[c.Namespace] = c
 	}
-	opts.awaited = plan.AwaitedBy(releasesOf(from))
+	opts.oldDownloads = plan.DownloadsOf(releasesOf(from))
 	result, err := compute(ctx, old, opts, time.Time{})
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func (o Options) includes(c *render.Cluster) bool {
 }
 
 func (o Options) planner(now time.Time) plan.Options {
-	return plan.Options{Now: now, Locked: o.Site.Settings.Locked, Diff: o.Diff, Absent: o.Absent, Awaited: o.awaited}
+	return plan.Options{Now: now, Locked: o.Site.Settings.Locked, Diff: o.Diff, Absent: o.Absent, OldDownloads: o.oldDownloads}
 }
 
 func afterOf(c *render.Cluster) *plan.After {

@@ -31,7 +31,7 @@ func hasDoubt(r *Result) bool {
 	})
 }
 
-func TestOnlyAPassiveChangeOfAUnitLeavesAPlanComplete(t *testing.T) {
+func TestOnlyAUnitsTimingLeavesAnOfflinePlanComplete(t *testing.T) {
 	const (
 		policy     = "policy: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a, namespace: app}, spec: {podSelector: {}}},"
 		settings   = "map: {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: app}, data: {retention: 30d}},"
@@ -44,9 +44,9 @@ func TestOnlyAPassiveChangeOfAUnitLeavesAPlanComplete(t *testing.T) {
 		sides    [2]string
 		complete bool
 	}{
-		"a new policy":              {edited(unit("a", deployment), "app: {", policy+" app: {"), true},
-		"a removed policy":          {[2]string{unit("a", policy), ""}, true},
-		"an edited policy":          {edited(unit("a", policy, deployment), "podSelector: {}", "podSelector: {matchLabels: {a: b}}"), true},
+		"a new policy":              {edited(unit("a", deployment), "app: {", policy+" app: {"), false},
+		"a removed policy":          {[2]string{unit("a", policy), ""}, false},
+		"an edited policy":          {edited(unit("a", policy, deployment), "podSelector: {}", "podSelector: {matchLabels: {a: b}}"), false},
 		"a timeout":                 {edited(unit("a", deployment), "enabled", with("timeout: 9m")), true},
 		"a prefix":                  {edited(unit("a", policy), "enabled", with("namePrefix: a-")), false},
 		"force":                     {edited(unit("a", policy), "enabled", with("force: true")), false},

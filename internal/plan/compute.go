@@ -22,8 +22,8 @@ type Options struct {
 	Address string
 	// Absent holds, by namespace, the files that a cluster was read without.
 	Absent map[string]Absent
-	// Awaited returns the old side's. Only an offline plan has it.
-	Awaited func() Awaited
+	// OldDownloads returns the old side's. Only an offline plan has it.
+	OldDownloads func() Downloads
 }
 
 // Fleet plans clusters one at a time, so that their objects need not all be in memory.

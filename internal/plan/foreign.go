@@ -67,7 +67,8 @@ func (p *planner) isPassive(u Unit) bool {
 			return isPlain(next) && p.before.Live
 		}
 		listsImages := u.Name == imagesUnit && ref.GroupKind() == configMapKind && ref.Namespace == p.after.Namespace && strings.Contains(ref.Name, imagesUnit)
-		return slices.Contains(passiveKinds[ref.Group], ref.Kind) && !p.mayHoldMachines(u.Name) || listsImages && isOwn(was, will.kustomization()) && !p.isRead(ref.Name)
+		// A refused object, a quota or a policy may have held a rollout back, which only a live plan sees.
+		return p.before.Live && slices.Contains(passiveKinds[ref.Group], ref.Kind) || listsImages && isOwn(was, will.kustomization()) && !p.isRead(ref.Name)
 	}
 	return !slices.ContainsFunc(u.Objects, func(o Object) bool { return !isPassive(o.Ref) }) &&
 		!slices.ContainsFunc(u.Pruned, func(o Pruned) bool { return !isPassive(o.Ref) }) &&

@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"fmt"
 	"testing"
 
 	"coppice.dev/coppice/internal/rollout"
@@ -158,5 +159,23 @@ func TestWhatTheCompilerSortsAwayIsDoubted(t *testing.T) {
 	}
 	if got := NewEstimate(feed("a", "a"), feed("a", "other")).Doubts(); len(got) > 0 {
 		t.Errorf("other content, which replaces the machines, gives %v", got)
+	}
+}
+
+func TestAnAttributeOfAnImageIsHarmlessOnlyIfNoPoolUsesIt(t *testing.T) {
+	feed := func(edited string) *deployment.Feed {
+		images := map[string]any{}
+		for _, key := range []string{"used", "spare"} {
+			images[key] = map[string]any{"uri": "https://images.example.net/" + key, "sha256": key, "md5": fmt.Sprint(key == edited)}
+		}
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"capi_providers": map[string]any{"infra_provider": "capm3", "bootstrap_provider": "cabpk"},
+			"capm3":          map[string]any{"image_key": "used"}, "os_images": images,
+		}}
+	}
+	for edited, want := range map[string]int{"used": 1, "spare": 0} {
+		if got := NewEstimate(feed(""), feed(edited)).Unproven([]string{rollout.ControlPlane}, false); len(got) != want {
+			t.Errorf("the md5 of %s: got %v", edited, got)
+		}
 	}
 }

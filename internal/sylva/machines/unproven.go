@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,6 +32,12 @@ func (e *Estimate) isUnused(path values.Path) bool {
 func (e *Estimate) Unproven(kept []string, pivot bool) (keys []string) {
 	for _, c := range values.Diff(e.old, e.new) {
 		isKnown := e.isHarmless(c.Path) && (pivot || !MovesAtPivot(c.Path)) || e.isUnused(c.Path)
+		if c.Path[0] == "os_images" && !pivot {
+			// The cluster chart may read any attribute of an image.
+			isKnown = !slices.ContainsFunc(kept, func(pool string) bool {
+				return !maps.Equal(chooseImage(e.old, pool).image, chooseImage(e.new, pool).image)
+			})
+		}
 		// A host and its disks outlive their machine.
 		isHosts := strings.HasPrefix(c.Path[0], "baremetal_host")
 		if !isKnown && (isHosts || slices.ContainsFunc(e.poolsOf(c.Path), func(pool string) bool { return slices.Contains(kept, pool) })) {

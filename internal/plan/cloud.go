@@ -66,7 +66,7 @@ func secretNames(path string, fields map[string]any) map[string]string {
 // partsIn returns, by path, a hash of that part of each cloud among some values.
 func partsIn(path string, fields map[string]any, part func(cloud map[string]any) any) map[string]string {
 	// A layer may have only a part of one.
-	if len(fields) > 0 && strings.Contains(path, ".clouds.") {
+	if len(fields) > 0 && strings.Contains(path, ".clouds_yaml.clouds.") {
 		return map[string]string{path: release.Hash(part(fields))}
 	}
 	parts := map[string]string{}

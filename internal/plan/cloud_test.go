@@ -2,10 +2,14 @@ package plan
 
 import "testing"
 
+func withCloud(settings map[string]any) map[string]any {
+	return map[string]any{"clouds_yaml": map[string]any{"clouds": map[string]any{"capo_cloud": settings}}}
+}
+
 func TestACloudThatOverridesAnotherMovesTheMachines(t *testing.T) {
 	cloud := func(project, password string) map[string]any {
 		auth := map[string]any{"auth_url": "https://cloud.example.net", "project_name": project, "password": password}
-		return map[string]any{"clouds": map[string]any{"capo_cloud": map[string]any{"auth": auth}}}
+		return withCloud(map[string]any{"auth": auth})
 	}
 	shared := map[string]any{"default": cloud("a", "first")}
 	for name, tc := range map[string]struct {
@@ -14,7 +18,7 @@ func TestACloudThatOverridesAnotherMovesTheMachines(t *testing.T) {
 	}{
 		"another password":                     {map[string]any{"default": cloud("a", "second")}, false},
 		"another project":                      {map[string]any{"default": cloud("b", "first")}, true},
-		"a pool's own region":                  {map[string]any{"default": cloud("a", "first"), "md0": map[string]any{"clouds": map[string]any{"capo_cloud": map[string]any{"region_name": "b"}}}}, true},
+		"a pool's own region":                  {map[string]any{"default": cloud("a", "first"), "md0": withCloud(map[string]any{"region_name": "b"})}, true},
 		"a pool's own, in the same project":    {map[string]any{"default": cloud("a", "first"), "md0": cloud("a", "second")}, false},
 		"a pool's own, in a different project": {map[string]any{"default": cloud("a", "first"), "md0": cloud("b", "first")}, true},
 	} {
@@ -22,9 +26,17 @@ func TestACloudThatOverridesAnotherMovesTheMachines(t *testing.T) {
 			t.Errorf("%s: want %t in both directions", name, tc.moves)
 		}
 	}
+	inPool := func(project string) map[string]any {
+		return map[string]any{"clouds": map[string]any{"capo": cloud(project, "first")}}
+	}
+	if !MovesCloud(inPool("a"), inPool("b")) {
+		t.Error("a pool that is called clouds is taken to stay in its project")
+	}
 	named := func(first, second string) map[string]any {
 		pool := func(name, project string) map[string]any {
-			return map[string]any{"identity_ref_secret": map[string]any{"name": name, "clouds_yaml": cloud(project, "first")}}
+			secret := cloud(project, "first")
+			secret["name"] = name
+			return map[string]any{"identity_ref_secret": secret}
 		}
 		return map[string]any{"md0": pool(first, "a"), "md1": pool(second, "b")}
 	}
@@ -36,7 +48,7 @@ func TestACloudThatOverridesAnotherMovesTheMachines(t *testing.T) {
 func TestALoginThatMayLeadToAnotherProjectIsALimit(t *testing.T) {
 	cloud := func(id, secret string, verify bool) map[string]any {
 		auth := map[string]any{"auth_url": "https://cloud.example.net", "application_credential_id": id, "application_credential_secret": secret}
-		return map[string]any{"capo": map[string]any{"clouds": map[string]any{"capo_cloud": map[string]any{"auth": auth, "verify": verify}}}}
+		return map[string]any{"capo": withCloud(map[string]any{"auth": auth, "verify": verify})}
 	}
 	for name, tc := range map[string]struct {
 		other  map[string]any

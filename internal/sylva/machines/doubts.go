@@ -53,7 +53,7 @@ func (e *Estimate) Doubts() (doubts []Doubt) {
 		}
 	}
 	for _, c := range e.cleared() {
-		reason := fmt.Sprintf("%s is empty on one side and not set on the other, and sylva-capi-cluster may have a default for it. --cluster-chart would tell", append(values.Path{"cluster"}, c.Path...))
+		reason := fmt.Sprintf("%s is empty on one side and not set on the other, or has a key that is, and sylva-capi-cluster may have a default for it. --cluster-chart would tell", append(values.Path{"cluster"}, c.Path...))
 		if pools := e.poolsOf(c.Path); len(pools) > 0 {
 			doubts = append(doubts, Doubt{Pools: pools, Reason: reason})
 		}

@@ -179,3 +179,16 @@ func TestAnAttributeOfAnImageIsHarmlessOnlyIfNoPoolUsesIt(t *testing.T) {
 		}
 	}
 }
+
+func TestANullInsideAListIsAnEdit(t *testing.T) {
+	feed := func(user map[string]any) *deployment.Feed {
+		return &deployment.Feed{Namespace: "edge", Values: map[string]any{
+			"capi_providers": map[string]any{"infra_provider": "capd", "bootstrap_provider": "cabpr"},
+			"rke2":           map[string]any{"additionalUserData": map[string]any{"config": map[string]any{"users": []any{user}}}},
+		}}
+	}
+	e := NewEstimate(feed(map[string]any{"name": "a"}), feed(map[string]any{"name": "a", "groups": nil}))
+	if got := e.Doubts(); len(got) != 1 {
+		t.Errorf("got %v", got)
+	}
+}

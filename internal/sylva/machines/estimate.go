@@ -30,6 +30,8 @@ func Tree(f *deployment.Feed) *values.Node {
 type Estimate struct {
 	old, new *values.Node
 	feed     *deployment.Feed
+	// oldValues are the old side's, as the cluster chart gets them.
+	oldValues map[string]any
 	// blind holds the pools whose image is not known on one side or the other.
 	blind map[string]bool
 	// frozen is set when the chart leaves the first node's files as they are.
@@ -38,7 +40,7 @@ type Estimate struct {
 
 // NewEstimate prepares to compare two feeds.
 func NewEstimate(before, after *deployment.Feed) *Estimate {
-	e := &Estimate{old: Tree(before), new: Tree(after), feed: after, blind: map[string]bool{}, frozen: after.Values[freezeKey] == true}
+	e := &Estimate{old: Tree(before), new: Tree(after), feed: after, oldValues: before.Values, blind: map[string]bool{}, frozen: after.Values[freezeKey] == true}
 	for _, tree := range []*values.Node{e.old, e.new} {
 		for _, pool := range poolNames(tree) {
 			if choice := chooseImage(tree, pool); choice.asked() && choice.image == nil {

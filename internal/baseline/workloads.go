@@ -72,6 +72,12 @@ func (s *Sides) FindWorkloads(ctx context.Context, search Search) error {
 	s.leaveOut(examples, "examples-left-out", "these have the names of Sylva's examples, and are left out: %s. If one is yours, list your clusters under workload_clusters in coppice.yaml")
 	s.leaveOut(bases, "workload-left-out", "these are taken for bases of other clusters, and are not planned themselves: %s. If one is a cluster too, list it by name under workload_clusters in coppice.yaml")
 	s.addThoseThatLoad(ctx, doubtful, search)
+	for _, c := range candidates {
+		if oldPatterns != nil && !matches(oldPatterns, c.name) && c.old != nil && c.new != nil && !given.New.hasNamed(c.name) && s.New.hasNamed(c.name) {
+			s.hide("cluster-new", "%s joins this environment's workload_clusters, and is compared as if it ran here already. "+
+				"If it does not, it is installed, on servers that another cluster may still have", c.name)
+		}
+	}
 	return s.leaveOutUnclaimed(ctx, others)
 }
 

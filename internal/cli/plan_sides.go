@@ -11,6 +11,7 @@ import (
 	"coppice.dev/coppice/internal/fleet"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/render"
+	"coppice.dev/coppice/internal/revision"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/forecast"
 )
@@ -111,6 +112,7 @@ func (o planOptions) planSylvaOffline(ctx context.Context, streams Streams) (*pl
 		return nil, err
 	}
 	opts.Absent = sides.Absent()
+	opts.IsCheckedOut = func(rev string) bool { return revision.IsHead(ctx, o.site.sylva.catalog, rev) }
 	p, err := forecast.Offline(ctx, old, opts)
 	if err != nil {
 		return nil, err

@@ -142,3 +142,10 @@ func Grep(ctx context.Context, dir, expression string, except ...string) []strin
 	out, _ := git(ctx, dir, nil, "", args...) // it fails if nothing matches
 	return split(out)
 }
+
+// IsHead reports whether a revision is the commit that a directory has checked out.
+func IsHead(ctx context.Context, dir, rev string) bool {
+	commit, err := gitLine(ctx, dir, "rev-parse", "--verify", "--quiet", "--end-of-options", rev+"^{commit}")
+	head, _ := gitLine(ctx, dir, "rev-parse", "HEAD") // without a repository, the first has failed too
+	return err == nil && commit == head
+}

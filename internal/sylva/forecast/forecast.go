@@ -26,6 +26,8 @@ type Options struct {
 	Absent map[string]plan.Absent
 	// OldCatalogGiven is set when the user has said which checkout the old side runs.
 	OldCatalogGiven bool
+	// IsCheckedOut reports whether a revision is the one that the site's checkout of Sylva has. Offline needs it.
+	IsCheckedOut func(revision string) bool
 }
 
 // forecast is a plan in the making.
@@ -44,6 +46,8 @@ type forecast struct {
 	claimants []claimant
 	// steadyFiles holds, by ChartFiles, those that gave a cluster the same machines at another apply.
 	steadyFiles map[string]bool
+	// chartVersions holds those of the cluster chart in the site, once they are needed.
+	chartVersions map[string]bool
 	// nextManagement is its release at another apply, if that hands down other values.
 	nextManagement *deployment.Release
 }

@@ -1,0 +1,62 @@
+package forecast
+
+import (
+	"cmp"
+	"slices"
+
+	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/sylva/deployment"
+)
+
+// pinsOf returns the revisions of Sylva that a release names itself, where the scripts would put in that of the checkout.
+func pinsOf(r *deployment.Release) ([]string, error) {
+	core, _, err := r.CoreRevision()
+	byDefault := release.Text(r.Catalog.Chart.Defaults, "source_templates", "sylva-core", "spec", "ref", "commit")
+	return slices.DeleteFunc(slices.Compact([]string{r.Delivery.Revision, core}), func(pin string) bool {
+		return pin == "" || pin == byDefault || deployment.HasCommit(pin)
+	}), err
+}
+
+// limitPins names a revision of Sylva that a cluster runs on both sides, and that the checkout is not known to be.
+func (c *comparison) limitPins() error {
+	if c.pivot || c.old.Installed || c.cluster == nil {
+		return nil
+	}
+	pins, newErr := pinsOf(c.new)
+	earlier, oldErr := pinsOf(c.old)
+	managements, err := pinsOf(c.Site.Management().Release)
+	record := c.limitIfChanged
+	if !codec.Equal(c.old.Values, c.new.Values) {
+		record = c.unseen
+	}
+	for _, pin := range pins {
+		// doubtSource judges one that changes.
+		if slices.Contains(earlier, pin) && !c.IsCheckedOut(pin) && (!c.OldCatalogGiven || !slices.Contains(managements, pin)) {
+			record("revision-unknown", "it is pinned to Sylva at %s, and this plan is of the checkout. Check that revision out, or plan this cluster with one that has it", c.secrets().Hide(pin))
+		}
+	}
+	return cmp.Or(newErr, oldErr, err)
+}
+
+// limitChartVersions tells of clusters with several versions of the cluster chart, for which one --cluster-chart stands.
+func (c *comparison) limitChartVersions() error {
+	if !c.exact || c.pivot {
+		return nil
+	}
+	if c.chartVersions == nil {
+		c.chartVersions = map[string]bool{}
+		for _, cluster := range c.Site.Clusters {
+			feed, err := cluster.Release.Feed()
+			if err != nil {
+				return err
+			} else if feed != nil {
+				c.chartVersions[feed.Chart] = true
+			}
+		}
+	}
+	if len(c.chartVersions) > 1 {
+		c.limitIfChanged("revision-unknown", "the clusters run several versions of sylva-capi-cluster, and --cluster-chart stands for all of them. This one runs %s", c.secrets().Hide(c.newFeed.Chart))
+	}
+	return nil
+}

@@ -86,7 +86,7 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	if c.losesImage && !planned.Changes() {
 		c.unseen("image-dropped", "it loses its OS image, so a machine that is being made, or that a health check replaces, does not come up")
 	}
-	if c.old != nil && !c.old.Installed && !c.pivot && !planned.Changes() && storedDiffer(c.old.Delivery.Stored, c.new.Delivery.Stored) {
+	if c.old != nil && !c.old.Installed && !c.pivot && storedDiffer(c.old.Delivery.Stored, c.new.Delivery.Stored) && (!planned.Changes() || c.losesAnEdit()) {
 		c.unseen("values-rewritten", "the ConfigMaps or Secrets with its values change. This plan merges them to the same, and Flux may not")
 	}
 	if c.old == nil {
@@ -116,6 +116,15 @@ func (c *comparison) limitEstimate(pools []plan.Pool) {
 	if keys := c.guess.Unproven(kept, c.pivot); len(keys) > 0 {
 		c.unseen("cluster-chart-unread", "only by this estimate do these edits replace no more machines: %s. --cluster-chart would tell", c.secrets().Hide(plan.Names(keys)))
 	}
+}
+
+// losesAnEdit reports whether a stored value changes, and comes to the same once the layers are merged and the placeholders filled in.
+func (c *comparison) losesAnEdit() bool {
+	return !slices.EqualFunc(c.old.Delivery.Stored, c.new.Delivery.Stored, func(was, will *values.Node) bool {
+		return !slices.ContainsFunc(values.Diff(was, will), func(change values.Change) bool {
+			return len(values.Diff(c.old.Given.At(change.Path...), c.new.Given.At(change.Path...))) == 0
+		})
+	})
 }
 
 // storedDiffer reports whether two environments store other values, in more than their comments and their order within a file.

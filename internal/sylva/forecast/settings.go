@@ -13,6 +13,9 @@ import (
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
+// valuesObject names the ConfigMap of the user's values, and the Secret of the final ones. No plan compares either as an object.
+const valuesObject = "sylva-units-values"
+
 // doubtSettings judges the ConfigMaps and Secrets that a unit takes values or variables from, and that the chart does not make.
 func (c *comparison) doubtSettings() error {
 	units, err := c.new.Units()
@@ -55,7 +58,7 @@ func (c *comparison) followOwnValues(units []*deployment.Unit) {
 	for _, u := range units {
 		for _, object := range foreignSettings(u) {
 			isBuilt := namesObject(c.new.Delivery.ValuesFrom, object) && !namesObject(c.new.Delivery.Unread, object)
-			isEnvironments := isBuilt || object == "ConfigMap sylva-units-values" || object == "Secret sylva-units-secrets"
+			isEnvironments := isBuilt || strings.HasSuffix(object, " "+valuesObject) || object == "Secret sylva-units-secrets"
 			if isEnvironments && !c.pivot && (storedDiffer(c.old.Delivery.Stored, c.new.Delivery.Stored) || !codec.Equal(c.old.Values, c.new.Values)) {
 				c.unreadSettings(u, "the values in "+object+" may change")
 			}
@@ -89,7 +92,7 @@ func foreignSettings(u *deployment.Unit) (objects []string) {
 		isOwn := slices.ContainsFunc(slices.Concat(u.Inputs, u.ValuesFrom), func(o *unstructured.Unstructured) bool {
 			return o.GetKind() == kind && o.GetName() == name && o.GetLabels()["app.kubernetes.io/managed-by"] == "Helm"
 		})
-		if !isOwn && !strings.HasPrefix(name, deployment.HelmSecretPrefix) {
+		if (!isOwn || name == valuesObject) && !strings.HasPrefix(name, deployment.HelmSecretPrefix) {
 			objects = append(objects, kind+" "+name)
 		}
 	}

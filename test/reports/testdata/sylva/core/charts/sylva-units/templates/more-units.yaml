@@ -1,7 +1,7 @@
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: GitRepository
 metadata: {name: sylva-core}
-spec: {ref: {tag: {{ .Values.core_tag | default "1.0.0" | quote }}}}
+spec: {ref: {{ .Values.core_tag | empty | ternary (dict "commit" "CURRENT_COMMIT") (dict "tag" .Values.core_tag) | toJson }}}
 {{- if not .Values.no_hosts_unit }}{{ include "unit" (list "cluster-bmh" (dict "path" "./hosts")) }}{{ end }}
 {{- if eq .Values.context "management" }}
   {{- $image := dict "name" "controller" "newTag" (.Values.cabpr_version | default "v1") }}

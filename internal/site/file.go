@@ -118,7 +118,7 @@ func (r *reader) parse(source values.Source, content []byte) *values.Node {
 		return nil
 	}
 	if r.asSylva {
-		return asHelmReads(layer, content, source.Secret)
+		return asHelmReads(layer, content, source.Secret, r.problems)
 	}
 	return layer
 }

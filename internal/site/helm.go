@@ -10,10 +10,14 @@ import (
 )
 
 // asHelmReads returns a layer as Helm reads its text. The two differ in corners: for Helm, a merge key overrides the keys above it, and the key on is true.
-func asHelmReads(layer *values.Node, content []byte, secret bool) *values.Node {
+func asHelmReads(layer *values.Node, content []byte, secret bool, problems *values.Problems) *values.Node {
 	var helms map[string]any
-	if layer == nil || yaml.Unmarshal(content, &helms) != nil || helms == nil {
+	if layer == nil || yaml.Unmarshal(content, &helms) != nil || helms == nil && len(layer.Fields) == 0 {
 		return layer
+	}
+	if helms == nil {
+		problems.Warnf(layer.Pos, "Remove the --- above them. That changes the cluster's values, so plan it first.", "Helm ignores these values, since they follow an empty YAML document")
+		return &values.Node{Kind: values.Map, Pos: layer.Pos}
 	}
 	return corrected(layer, helms, layer.Pos, secret)
 }

@@ -358,3 +358,20 @@ func TestAPlanNamesADiskThatLonghornLoses(t *testing.T) {
 		requireBlocked(t, offline(t, load(t, dir, disk("pci-0000:01:00.0")), load(t, dir, edit), ""), "", "host host3 will not mount /dev/disk/by-path/pci-0000:01:00.0")
 	}
 }
+
+func TestAPlanNamesADiskThatLonghornGets(t *testing.T) {
+	dir := files{"values.yaml": metalValues()}.write(t)
+	const none, device = "units.longhorn.enabled=true", "/dev/disk/by-path/pci-0000:01:00.0"
+	mounted := none + onHost(3, "longhorn_disk_config[0].path=/var/longhorn/disks/disk_by-path_pci-0000:01:00.0")
+	block := none + onHost(3, "longhorn_disk_config[0].path="+device) + onHost(3, "longhorn_disk_config[0].diskType=block")
+	for _, edit := range [][2]string{{none, mounted}, {none, block}, {mounted, block}, {block, mounted}} {
+		r := offline(t, load(t, dir, edit[0]), load(t, dir, edit[1]), "")
+		if requireBlocked(t, r, "", device+" of host3"); !r.Summary.Incomplete {
+			t.Errorf("from %s to %s: the plan claims to be complete", edit[0], edit[1])
+		}
+	}
+	requireBlocked(t, offline(t, load(t, dir, block), load(t, dir, none), ""), "", "host host3 will not offer the block device "+device)
+	if r := offline(t, load(t, dir, mounted), load(t, dir, mounted+onHost(3, "longhorn_disk_config[0].tags[0]=fast")), ""); r.Summary.Incomplete {
+		t.Errorf("a tag on a disk that Longhorn has makes the plan incomplete: %v", r.Clusters[0].Limits)
+	}
+}

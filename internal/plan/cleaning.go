@@ -6,21 +6,22 @@ import (
 	"coppice.dev/coppice/internal/release"
 )
 
+func isCleaned(host *unstructured.Unstructured) bool {
+	return release.Text(host.Object, "spec", "automatedCleaningMode") != "disabled"
+}
+
 // noteCleaning names the hosts whose disks Ironic will erase or write over, and would have left alone without the change.
 func (p *planner) noteCleaning(old, hosts []*unstructured.Unstructured) {
-	cleaned := func(host *unstructured.Unstructured) bool {
-		return release.Text(host.Object, "spec", "automatedCleaningMode") != "disabled"
-	}
 	var added, uncleaned, switched []string
 	own, foreign := byRef(old), byRef(p.before.ForeignHosts)
 	for _, host := range hosts {
 		switch was := own[RefOf(host)]; {
 		case foreign[RefOf(host)] != nil:
-		case was == nil && cleaned(host):
+		case was == nil && isCleaned(host):
 			added = append(added, host.GetName())
 		case was == nil:
 			uncleaned = append(uncleaned, host.GetName())
-		case cleaned(host) && !cleaned(was) && !keepsSystem(was):
+		case isCleaned(host) && !isCleaned(was) && !keepsSystem(was):
 			switched = append(switched, host.GetName())
 		}
 	}

@@ -150,6 +150,8 @@ func (h rootHints) match(d disk) bool {
 // dataDisk is a device that a host has for Longhorn, and the path by which Longhorn knows it.
 type dataDisk struct{ device, path string }
 
+func (d dataDisk) isBlock() bool { return d.path == d.device }
+
 func dataDisks(host *unstructured.Unstructured) (disks []dataDisk) {
 	for mount := range strings.FieldsSeq(host.GetAnnotations()[release.LonghornMountsAnnotation]) {
 		device, path, _ := strings.Cut(mount, "=")

@@ -104,6 +104,7 @@ func (p *planner) hostBlockers() {
 	p.hardwareBlockers(candidates)
 	p.movedSystems(candidates)
 	p.limitRootHints(old, hosts)
+	p.limitNewDisks(old, hosts)
 	p.noteDroppedDisks(old, hosts)
 	p.noteCleaning(old, hosts)
 	if len(hosts)+len(removed) == 0 && !p.before.Live {

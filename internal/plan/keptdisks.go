@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -35,22 +36,48 @@ func sameServers(old, hosts []*unstructured.Unstructured) map[*unstructured.Unst
 	return same
 }
 
-// noteDroppedDisks names the disks that Longhorn has on the old side, and that a host's next machine will not mount where they were.
+// noteDroppedDisks names the disks that Longhorn has on the old side, and that a host's next machine will not give it where they were.
 func (p *planner) noteDroppedDisks(old, hosts []*unstructured.Unstructured) {
-	mounts := func(host *unstructured.Unstructured) []string {
-		return strings.Fields(release.Text(host.Object, "metadata", "annotations", release.LonghornMountsAnnotation))
-	}
 	had := sameServers(old, hosts)
 	for _, host := range hosts {
 		if had[host] == nil {
 			continue
 		}
-		for _, mount := range mounts(had[host]) {
-			if device, path, _ := strings.Cut(mount, "="); !slices.Contains(mounts(host), mount) {
-				p.note("the next machine on host %s will not mount %s at %s. The disk keeps its data, but Longhorn will not find the replicas on it: evict them first", host.GetName(), device, path)
+		for _, d := range disksOnlyOf(had[host], host) {
+			use := fmt.Sprintf("mount %s at %s", d.device, d.path)
+			if d.isBlock() {
+				use = "offer the block device " + d.device
 			}
+			p.note("the next machine on host %s will not %s. The disk keeps its data, but Longhorn will not find the replicas on it: evict them first", host.GetName(), use)
 		}
 	}
+}
+
+// limitNewDisks names the disks that Longhorn gets. noteCleaning speaks for those of a new host that is cleaned.
+func (p *planner) limitNewDisks(old, hosts []*unstructured.Unstructured) {
+	var names []string
+	had, foreign := sameServers(old, hosts), byRef(p.before.ForeignHosts)
+	for _, host := range hosts {
+		if had[host] == nil && foreign[RefOf(host)] == nil && isCleaned(host) {
+			continue
+		}
+		for _, d := range disksOnlyOf(host, had[host]) {
+			names = append(names, d.device+" of "+host.GetName())
+		}
+	}
+	if len(names) > 0 {
+		p.out.AddLimits(Limit{Code: "data-disk-unread", MayHideChange: true, Message: "Longhorn gets these disks with their host's next machine, and this plan cannot see what they hold. " +
+			"One with no known signature is formatted, and a block device is written over: " + Names(names)})
+	}
+}
+
+// disksOnlyOf returns the disks that a host has for Longhorn, and that the other, which may be nil, does not have in the same way.
+func disksOnlyOf(host, other *unstructured.Unstructured) []dataDisk {
+	if other == nil {
+		return dataDisks(host)
+	}
+	shared := dataDisks(other)
+	return slices.DeleteFunc(dataDisks(host), func(d dataDisk) bool { return slices.Contains(shared, d) })
 }
 
 // limitRootHints names the hosts whose rootDeviceHints change, where the plan knows no disks: offline, or under a new name.

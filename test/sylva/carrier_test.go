@@ -95,3 +95,27 @@ func TestAHostThatOnlyTheUnitClusterKeepsIsRemoved(t *testing.T) {
 		t.Errorf("got\n%s", &out)
 	}
 }
+
+func TestEachClusterIsCheckedForWhatDiffersAtTheNextApply(t *testing.T) {
+	const revision = `{{ index .Values.units "root-dependency" "kustomization_name" }}`
+	catalog := checkout(t, latest)
+	labels := func(template string) string { return "  kubelet_extra_args: {node-labels: 'a=" + template + "'}\n" }
+	for own, want := range map[string]string{
+		"units: {cluster: {helmrelease_spec: {values: {kubelet_extra_args: {node-labels: 'a=" + revision + "'}}}}}\n": "may be replaced",
+		labels("{{ if .Values._internal.state.is_upgrade }}" + revision + "{{ end }}"):                                "may be replaced",
+		labels(`{{ .Values._internal.previous_values | dig "cluster" "kubelet_extra_args" "node-labels" "" }}`):       "may be replaced",
+		"units: {calico: {helmrelease_spec: {values: {podLabels: {a: '" + revision + "'}}}}}\n":                       "units.calico.helmrelease_spec.values.podLabels.a (value-varies)",
+		"unit_definition_defaults: {labels: {a: '" + revision + "'}}\n":                                               "unit_definition_defaults.labels.a (value-varies)",
+		labels("{{ .Values.cluster.name }}"):                                                                          "No changes.",
+	} {
+		site := t.TempDir()
+		write(t, filepath.Join(site, "values.yaml"), cloud)
+		write(t, filepath.Join(site, "workload-clusters", "a", "values.yaml"), strings.Replace(cloud, "192.0.2.2", "192.0.2.3", 1))
+		write(t, filepath.Join(site, "workload-clusters", "b", "values.yaml"), strings.Replace(cloud, "192.0.2.2", "192.0.2.4", 1)+own)
+		var out bytes.Buffer
+		code := cli.Run(t.Context(), []string{"plan", site, "--from", site, "--catalog", catalog}, cli.Streams{Out: &out, Err: &out})
+		if code != 0 || !strings.Contains(out.String(), want) {
+			t.Errorf("%s: want %q, got %d and\n%s", own, want, code, &out)
+		}
+	}
+}

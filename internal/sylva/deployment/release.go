@@ -78,9 +78,11 @@ type Variation struct {
 	Bootstrap  bool
 	// OtherPin fixes the clock and all randomness differently, which shows what depends on them.
 	OtherPin bool
-	// NextApply gives the release another commit and revision, as each apply does.
-	NextApply bool
-	missed    func(key string, in map[string]any)
+	// nextApply gives the release another commit and revision, as each apply does.
+	nextApply bool
+	// left replaces what the site has of an earlier release.
+	left   helm.Facts
+	missed func(key string, in map[string]any)
 }
 
 // Render renders the cluster with the clock and all randomness pinned.
@@ -90,7 +92,9 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	r.Delivery = deliveryOf(c.input.Objects, c.input.UnreadValues)
 	r.Delivery.ChartPath, r.Delivery.Stored = c.input.ChartPath, c.input.Stored
 	r.again = func(tree *values.Node) (*Release, error) {
-		return c.Render(Variation{Values: tree, Management: v.Management, Bootstrap: v.Bootstrap, OtherPin: v.OtherPin, NextApply: v.NextApply})
+		other := v
+		other.Values, other.missed = tree, nil
+		return c.Render(other)
 	}
 	req := helm.Request{Name: releaseName, Namespace: c.Namespace, SkipSchema: v.Values != nil, Engine: catalog.engine}
 	var err error
@@ -105,7 +109,10 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 		}
 		req.Values = helm.Merge(inherited, req.Values)
 	}
-	req.Engine.Lookup = c.site.lookup
+	if v.left == nil {
+		v.left = c.site.left
+	}
+	req.Engine.Lookup = c.lookupOver(v.left)
 	if v.Bootstrap {
 		r.facts, req.Engine.Lookup = c.site.onKind, c.site.onKind
 	} else if err := continueInstalled(&req); err != nil {
@@ -116,7 +123,7 @@ func (c *Cluster) Render(v Variation) (*Release, error) {
 	if v.OtherPin {
 		req.Engine.Pin = 2
 	}
-	if v.NextApply {
+	if v.nextApply {
 		advance(&req)
 		req.Engine.Reverse = true
 	}

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -24,13 +23,11 @@ import (
 // Upgrade returns two sites as Helm renders them over a cluster on which the first is installed,
 // and has been applied again since, so that its one-shot units are done. The facts of the
 // user's come first. A cluster whose edit the chart refuses keeps its old release, and gets a Refusal.
-// sameClusterChart says whether both sides have the same sylva-capi-cluster.
-func Upgrade(from, to *Site, sameClusterChart bool) (old, next *Site, err error) {
+func Upgrade(from, to *Site) (old, next *Site, err error) {
 	old, next = from.copy(), to.copy()
-	if err := upgrade(old.Management(), next.Management(), sameClusterChart); err != nil {
+	if err := upgrade(old.Management(), next.Management()); err != nil {
 		return nil, nil, err
 	}
-	sameHeritage := sameClusterChart && handsDownAlike(from, to) && handsDownAlike(old, next)
 	byNamespace := map[string]*Cluster{}
 	for _, c := range old.Clusters[1:] {
 		byNamespace[c.Namespace] = c
@@ -39,7 +36,7 @@ func Upgrade(from, to *Site, sameClusterChart bool) (old, next *Site, err error)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, c := range next.Clusters[1:] {
 		if was := byNamespace[c.Namespace]; was != nil {
-			group.Go(func() error { return upgrade(was, c, sameHeritage) })
+			group.Go(func() error { return upgrade(was, c) })
 		}
 	}
 	return old, next, group.Wait()
@@ -56,22 +53,8 @@ func (s *Site) copy() *Site {
 	return &copied
 }
 
-// handsDownAlike reports whether two management clusters give their workload clusters the same.
-func handsDownAlike(a, b *Site) bool {
-	was, will := a.Management().Release, b.Management().Release
-	before, oldErr := was.Images()
-	after, newErr := will.Images()
-	return oldErr == nil && newErr == nil && codec.Equal(before, after) && codec.Equal(was.Inheritance(), will.Inheritance())
-}
-
-// upgrade renders one cluster's two sides. Where they have the same input, no lookup can set them apart, and that time is saved.
-// restAlike says that of the input that neither side holds.
-func upgrade(was, will *Cluster, restAlike bool) error {
-	chart := was.site.Catalog.Folder(chartDir).Digest
-	sameChart := chart != "" && chart == will.site.Catalog.Folder(chartDir).Digest && slices.Equal(was.files(false), will.files(false))
-	if sameChart && restAlike && sameFolders(was.Release, will.Release) && sameOwnPaths(was, will) && len(values.Diff(was.Values, will.Values)) == 0 && codec.Equal(was.Release.Values, will.Release.Values) {
-		return nil
-	}
+// upgrade renders one cluster's two sides.
+func upgrade(was, will *Cluster) error {
 	// The first apply after the installation runs the one-shot units, and the second finds them done.
 	for range 2 {
 		left, err := was.Release.leaves()
@@ -82,30 +65,27 @@ func upgrade(was, will *Cluster, restAlike bool) error {
 			return err
 		}
 	}
-	return will.renderOver(was.site.left[was.Namespace], was.Release)
+	return will.renderOver(was.site.left, was.Release)
 }
 
-// sameFolders reports whether two checkouts have the same for the units, those that only an upgrade enables included.
-func sameFolders(a, b *Release) bool {
-	if a.Catalog == b.Catalog {
-		return true
+// NextApply renders the cluster as the apply after this one would: at another commit, revision, time and chance,
+// and over what this one leaves. management is that apply's release of the management cluster, or nil.
+func (c *Cluster) NextApply(management *Release) (*Release, error) {
+	v := Variation{Management: management, OtherPin: true, nextApply: true}
+	if c.site.left != nil {
+		var err error
+		if v.left, err = c.Release.leaves(); err != nil {
+			return nil, err
+		}
 	}
-	was, oldErr := a.Units()
-	will, newErr := b.Units()
-	return oldErr == nil && newErr == nil && a.Catalog.Folder("kustomize-units").Digest == b.Catalog.Folder("kustomize-units").Digest &&
-		slices.EqualFunc(was, will, func(x, y *Unit) bool { return x.Folder.Digest+x.Unbuilt == y.Folder.Digest+y.Unbuilt })
-}
-
-func sameOwnPaths(was, will *Cluster) bool {
-	a, b := was.site.Catalog, will.site.Catalog
-	return a == b || !slices.ContainsFunc(slices.Concat(was.ownPaths(), will.ownPaths()), func(name string) bool { return a.tree(name).Digest != b.tree(name).Digest })
+	return c.Render(v)
 }
 
 // renderOver renders the cluster again, over what an installed release has left.
 func (c *Cluster) renderOver(left helm.Facts, installed *Release) error {
 	// Clusters are rendered side by side, so each has its own view of the site.
 	view := *c.site
-	view.left, c.site = map[string]helm.Facts{c.Namespace: left}, &view
+	view.left, c.site = left, &view
 	// Load has held these values to the schema.
 	r, err := c.Render(Variation{Values: c.Values})
 	if _, isRefusal := errors.AsType[*engine.Error](err); !isRefusal {
@@ -129,13 +109,15 @@ func (c *Cluster) refusal(err error, secrets Secrets, edits []values.Change) *va
 	return &refusal
 }
 
-// lookup is the chart's: it finds the facts, and else what an earlier release has left.
-func (s *Site) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
-	found, err := s.Facts(apiVersion, kind, namespace, name)
-	if len(found) > 0 || err != nil {
-		return found, err
+// lookupOver returns the chart's lookup: it finds the facts, and else what an earlier release has left in the cluster's namespace.
+func (c *Cluster) lookupOver(left helm.Facts) Lookup {
+	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		found, err := c.site.Facts(apiVersion, kind, namespace, name)
+		if len(found) > 0 || err != nil || namespace != c.Namespace {
+			return found, err
+		}
+		return left.Lookup(apiVersion, kind, namespace, name)
 	}
-	return s.left[namespace].Lookup(apiVersion, kind, namespace, name)
 }
 
 // leaves returns what a cluster holds once Flux has reconciled all of the release.

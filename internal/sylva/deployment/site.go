@@ -7,7 +7,6 @@ import (
 	"path"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,8 +42,8 @@ type Site struct {
 	Clusters []*Cluster
 	// Facts is never nil.
 	Facts Lookup
-	// left is what an earlier release has left in each namespace, for the chart to look up.
-	left map[string]helm.Facts
+	// left is what an earlier release has left, for the chart to look up. Only one cluster's view of the site has it.
+	left helm.Facts
 }
 
 // Cluster is one cluster of a site.
@@ -184,9 +183,6 @@ func (c *Cluster) files(bootstrap bool) (files []string) {
 	}
 	return files
 }
-
-// ChartFiles identifies the files of values that the cluster starts from.
-func (c *Cluster) ChartFiles() string { return strings.Join(c.files(false), "\n") }
 
 // Layers returns all the layers of the cluster's values, lowest first: the chart's, what it inherits, and the user's.
 func (c *Cluster) Layers(bootstrap bool) []*values.Node {

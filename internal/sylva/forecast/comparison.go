@@ -109,6 +109,7 @@ func (c *comparison) pair(ctx context.Context) (pair plan.Pair, err error) {
 		c.limitClusterUnit()
 		c.markRoutine(before, after)
 		c.refuseContested(pair.Before)
+		err = c.limitUnsteady()
 	}
 	pair.After.Doubts = c.doubts
 	return pair, err

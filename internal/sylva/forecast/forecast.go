@@ -44,17 +44,15 @@ type forecast struct {
 	lost []plan.Ref
 	// claimants are the clusters planned so far, in that order.
 	claimants []claimant
-	// steadyFiles holds, by ChartFiles, those that gave a cluster the same machines at another apply.
-	steadyFiles map[string]bool
+	// nextApplies holds, by namespace, what another apply would give each cluster that the old side has.
+	nextApplies map[string]*nextApply
 	// chartVersions holds those of the cluster chart in the site, once they are needed.
 	chartVersions map[string]bool
-	// nextManagement is its release at another apply, if that hands down other values.
-	nextManagement *deployment.Release
 }
 
 // Offline plans a site against another, taken as installed and settled.
 func Offline(ctx context.Context, from *deployment.Site, opts Options) (*plan.Plan, error) {
-	from, next, err := deployment.Upgrade(from, opts.Site, opts.OldClusterChart == nil)
+	from, next, err := deployment.Upgrade(from, opts.Site)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +79,8 @@ func (f *forecast) plan(ctx context.Context) (*plan.Plan, error) {
 	if f.old[management.Namespace] == nil {
 		return nil, fmt.Errorf("the old side has its management cluster in another namespace than %s", management.Namespace)
 	}
-	f.knownPolicies, f.steadyFiles = map[policiesKey]map[string]string{}, map[string]bool{}
+	f.knownPolicies = map[policiesKey]map[string]string{}
+	f.renderNextApplies()
 	if err := f.findProviders(); err != nil {
 		return nil, err
 	}

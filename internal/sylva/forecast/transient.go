@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"regexp"
 	"slices"
 
 	"coppice.dev/coppice/internal/helm/codec"
@@ -34,45 +33,6 @@ func (c *comparison) doubtOrder(from, to *values.Node) {
 			c.doubtPools(start, between, "both its values and those that it inherits are edited, and its machines differ in between if "+step.first+" is applied first")
 		}
 	}
-}
-
-// byChance matches a template with a function whose result differs at each rendering, or that may read the commit or the revision.
-var byChance = regexp.MustCompile(`\{\{.*(\b(rand\w+|bcrypt|htpasswd|uuidv4|now|shuffle|keys|values|encryptAES|gen[A-Z]\w+|Chart|Revision|sylva_core_version|source_templates|include)\b|\.(Values|Release)[^.])`)
-
-// doubtChance judges a value that differs at every apply. Both sides of a plan have the same clock, randomness, commit and revision.
-func (c *comparison) doubtChance() error {
-	if c.pivot {
-		return nil
-	}
-	if deployment.HasCommit(codec.ToJSON(c.newFeed.Values)) {
-		c.doubt("its values have %s, so every commit may replace the machines", deployment.CommitPlaceholder)
-	}
-	next, varies := deployment.Variation{OtherPin: true, NextApply: true}, byChance.MatchString(identity(c.new.Given))
-	if c.new.IsWorkload() {
-		next.Management = c.nextManagement
-	}
-	files := c.cluster.ChartFiles()
-	if !varies && next.Management == nil && c.steadyFiles[files] {
-		return nil
-	}
-	again, err := c.cluster.Render(next)
-	if err != nil {
-		return err
-	}
-	if !c.new.IsWorkload() && !codec.Equal(again.Inheritance(), c.new.Inheritance()) {
-		c.nextManagement = again
-	}
-	other, err := again.Feed()
-	if other != nil {
-		input := func(f *deployment.Feed) string { return codec.ToJSON([]any{f.Values, f.PostRenderers, f.Delivery}) }
-		steady := input(other) == input(c.newFeed)
-		c.doubtPools(c.newFeed, other, "a template with a random part, the time, the commit or the release's revision reaches the machines, so every apply may replace them")
-		if !steady {
-			c.unseen("value-varies", "the unit cluster gets other values or patches at every apply")
-		}
-		c.steadyFiles[files] = c.steadyFiles[files] || steady
-	}
-	return err
 }
 
 // doubtPools records a doubt for each pool whose machines may differ between two feeds.

@@ -1,8 +1,10 @@
 package site
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -130,8 +132,20 @@ func isText(path string) bool {
 
 var (
 	remote = regexp.MustCompile(`^(git::|[a-z]+://|[\w-]+@[\w.-]+:|github\.com[/:])`)
-	pinned = regexp.MustCompile(`\b[0-9a-f]{40}\b`)
+	commit = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	// fileAtCommit matches the URL under which GitHub, GitLab or Gitea serves a file of one commit.
+	fileAtCommit = regexp.MustCompile(`^https?://(raw\.githubusercontent\.com/[^/]+/[^/]+|[^?#]+/raw(/commit)?)/[0-9a-f]{40}/`)
 )
+
+// isPinned reports whether a URL names a commit where kustomize or a forge looks for one. A server of plain files ignores a ref.
+func isPinned(place string) bool {
+	path, query, _ := strings.Cut(place, "?")
+	parameters, err := url.ParseQuery(query)
+	if ref := cmp.Or(parameters.Get("ref"), parameters.Get("version")); ref != "" {
+		return err == nil && commit.MatchString(ref) && !isText(path)
+	}
+	return fileAtCommit.MatchString(path)
+}
 
 func (r *reader) checkKustomization(k *values.Node) {
 	for _, key := range k.Keys() {
@@ -170,7 +184,7 @@ func (r *reader) checkFilesOf(entry *values.Node) {
 
 // checkPlace warns of what kustomize fetches, unless it names a commit.
 func (r *reader) checkPlace(n *values.Node, place string) {
-	if remote.MatchString(place) && !pinned.MatchString(place) && !strings.Contains(place, "\n") {
+	if remote.MatchString(place) && !isPinned(place) && !strings.Contains(place, "\n") {
 		r.trace.unpinned(n.Pos.String())
 		r.problems.Warnf(n.Pos, "Name a commit with ?ref=, or keep a copy in the repository.",
 			"this is fetched anew on each run, so a plan between two directories or revisions cannot see that it has changed")

@@ -375,3 +375,28 @@ func TestAPlanNamesADiskThatLonghornGets(t *testing.T) {
 		t.Errorf("a tag on a disk that Longhorn has makes the plan incomplete: %v", r.Clusters[0].Limits)
 	}
 }
+
+func TestAJobThatExpiresMayRunAtAnyApply(t *testing.T) {
+	const job = "job: {apiVersion: batch/v1, kind: Job, metadata: {name: reset, namespace: app, labels: {%s}}, spec: {%s}},"
+	for objects, want := range map[string]bool{
+		fmt.Sprintf(job, "", "ttlSecondsAfterFinished: 600"): true, fmt.Sprintf(job, "cleanup.kyverno.io/ttl: 1h", ""): true, fmt.Sprintf(job, "", "backoffLimit: 1"): false,
+	} {
+		dir := siteOf(t, unit("a", objects), "", "")
+		r := offline(t, load(t, dir, ""), load(t, dir, "cluster.nodeDrainTimeout=1h"), "")
+		if said := fmt.Sprint(r.Clusters[0].Limits); r.Summary.Incomplete != want || strings.Contains(said, "job-expires") != want {
+			t.Errorf("%s: got %s, want incomplete %t", objects, said, want)
+		}
+	}
+}
+
+func TestAnotherOrderOfAUnitsObjectsIsAChange(t *testing.T) {
+	site := func(key string) *render.Site {
+		const settings = "%s: {apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: app}},"
+		return load(t, siteOf(t, unit("a", fmt.Sprintf(settings, key, "one"), fmt.Sprintf(settings, "m", "two")), "", ""), "")
+	}
+	for key, want := range map[string]bool{"z": true, "b": false} {
+		if r := offline(t, site("a"), site(key), ""); r.Changes() != want {
+			t.Errorf("the key a becomes %s: got %v, want changes %t", key, r.Clusters[0].Units, want)
+		}
+	}
+}

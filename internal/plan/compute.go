@@ -100,6 +100,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.limitForeign()
 	p.limitOwners()
 	p.limitScripts()
+	p.limitExpiringJobs()
 	p.limitOtherProviders()
 	p.limitSpelledMachines()
 	p.limitBranches()

@@ -24,6 +24,8 @@ type Content struct {
 	Installs []*unstructured.Unstructured
 	// DeletesMore is the verdict of DeletesMore on a folder that is not among Objects.
 	DeletesMore bool
+	// Expires is set when such a folder may have a job that is deleted when it is done.
+	Expires bool
 	// Judged is set when the caller knows all that follows from the unit's change.
 	Judged bool
 	// inputs is, for a provider's unit, the content of the ConfigMaps and Secrets that it reads.

@@ -74,7 +74,10 @@ func (p *planner) unit(name string, action Action, from, to Content) {
 	idle := p.after.Idle[name]
 	unfinished := !idle && slices.Contains(p.before.Unfinished, name)
 	if len(u.Objects)+len(u.Pruned)+len(u.Kept) == 0 && !unfinished {
-		return
+		if p.before.Live || !isOwn(to.kustomization()) || slices.EqualFunc(before, after, func(a, b *unstructured.Unstructured) bool { return RefOf(a) == RefOf(b) }) {
+			return
+		}
+		p.note("unit %s has the same objects in another order, so the cluster gets a new release", name)
 	}
 	p.out.Units = append(p.out.Units, u)
 	if idle {

@@ -111,7 +111,8 @@ func steady(v, other, installed any) any {
 func contentsOf(r *deployment.Release, form func(*unstructured.Unstructured) *unstructured.Unstructured) (contents []plan.Content, err error) {
 	units, err := r.Units()
 	for _, u := range units {
-		content := plan.Content{Name: u.Name}
+		// Those of Sylva's own units that expire are tests.
+		content := plan.Content{Name: u.Name, Expires: r.Given.At("units", u.Name, "kustomization_spec") != nil && plan.Expires.MatchString(u.Folder.Text)}
 		for _, o := range append([]*unstructured.Unstructured{u.Kustomization}, u.Inputs...) {
 			content.Objects = append(content.Objects, form(o))
 		}

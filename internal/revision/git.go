@@ -21,15 +21,18 @@ type entry struct {
 	mode, object, name string
 	// skipped is set when a sparse checkout leaves it out.
 	skipped bool
+	// assumed is set when git takes its file for unchanged without a look.
+	assumed bool
 }
 
 func listIndex(ctx context.Context, top string, env []string) ([]entry, error) {
-	out, err := git(ctx, top, env, "", "ls-files", "-z", "--stage", "-t")
+	out, err := git(ctx, top, env, "", "ls-files", "-z", "--stage", "-v")
 	var entries []entry
 	for _, line := range split(out) {
 		about, name, _ := strings.Cut(line, "\t")
 		if fields := strings.Fields(about); len(fields) >= 3 {
-			entries = append(entries, entry{skipped: fields[0] == "S", mode: fields[1], object: fields[2], name: name})
+			tag := strings.ToUpper(fields[0])
+			entries = append(entries, entry{skipped: tag == "S", assumed: tag != fields[0], mode: fields[1], object: fields[2], name: name})
 		}
 	}
 	return entries, err

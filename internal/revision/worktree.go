@@ -2,10 +2,12 @@ package revision
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 func isTop(dir string) bool {
@@ -42,12 +44,43 @@ func byTop(paths []string, topOf func(path string) string) map[string][]string {
 // Edited reports whether a file under a path differs from the last commit, or is new and not ignored.
 func Edited(ctx context.Context, paths ...string) bool {
 	for top, names := range byWorkTree(paths) {
-		out, _ := git(ctx, top, nil, "", append([]string{"--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--untracked-files=normal", "--"}, names...)...)
-		if out != "" {
+		out, _ := git(ctx, top, nil, "", append([]string{"--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none", "--"}, names...)...)
+		if out != "" || slices.ContainsFunc(hiddenEdits(ctx, top), func(name string) bool { return touches(name, names) }) {
 			return true
 		}
 	}
 	return false
+}
+
+// hiddenEdits returns the edited files under a directory at which git does not look, since they are marked
+// skip-worktree or assume-unchanged. They are relative to it. A marked link counts, edited or not.
+func hiddenEdits(ctx context.Context, dir string) (edited []string) {
+	entries, _ := listIndex(ctx, dir, nil) // CanTell reports a git that does not answer
+	var marked []entry
+	var paths strings.Builder
+	for _, e := range entries {
+		if !e.skipped && !e.assumed || e.mode == modeSubmodule {
+			continue
+		}
+		path := filepath.Join(Real(dir), e.name)
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+			marked = append(marked, e)
+			fmt.Fprintln(&paths, path)
+		} else if err == nil || !e.skipped {
+			edited = append(edited, e.name)
+		}
+	}
+	if len(marked) == 0 {
+		return edited
+	}
+	out, _ := git(ctx, dir, nil, paths.String(), "hash-object", "--stdin-paths") // without hashes, all count as edited
+	hashes := strings.Fields(out)
+	for i, e := range marked {
+		if len(hashes) != len(marked) || hashes[i] != e.object {
+			edited = append(edited, e.name)
+		}
+	}
+	return edited
 }
 
 // Gaps returns what git tracks under some paths, and what their working tree does not have as it is tracked:
@@ -130,7 +163,7 @@ func Uncommitted(ctx context.Context, dir string) []string {
 		return nil
 	}
 	out, _ := git(ctx, dir, nil, "", "--no-optional-locks", "diff", "-z", "--name-only", "--no-renames", "--relative", "--ignore-submodules=untracked", "HEAD", "--", ".") // it fails without a commit
-	return split(out)
+	return append(split(out), hiddenEdits(ctx, dir)...)
 }
 
 // Grep names the tracked files under a directory that have a line which matches, less some paths. Outside a repository there are none.

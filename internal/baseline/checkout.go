@@ -118,7 +118,7 @@ func (s *Sides) plannedIn(tops ...string) func(name string) bool {
 	return func(name string) bool {
 		return slices.ContainsFunc(tops, func(top string) bool {
 			file := filepath.Join(top, name)
-			if s.opts.From == "" && s.opts.FromCatalog != "" && exists(filepath.Join(tops[1], name)) && strings.HasPrefix(name, "environment-values/") {
+			if s.opts.From == "" && s.opts.FromCatalog != "" && (exists(filepath.Join(tops[1], name)) || s.oldCatalogHasSite()) && strings.HasPrefix(name, "environment-values/") {
 				// The old checkout's own values are not read.
 				return false
 			}

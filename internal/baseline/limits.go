@@ -253,7 +253,7 @@ func (s *Sides) checkGaps(ctx context.Context) {
 	for _, path := range revision.Gaps(ctx, paths...) {
 		gaps = append(gaps, shown(path))
 	}
-	if len(gaps) > 0 && !s.oneSite() {
+	if len(gaps) > 0 && (!s.oneSite() || s.opts.FromCatalog != "") {
 		s.hide("not-checked-out", "these are not checked out as git has them: %s. Run `git submodule update --init`, or add them to the sparse checkout", plan.Names(gaps))
 	}
 }
@@ -280,11 +280,29 @@ func (s *Sides) checkArguments(ctx context.Context) {
 		return
 	}
 	for _, dir := range append([]string{s.New.Dir}, s.New.Workloads...) {
-		relative, err := filepath.Rel(revision.Real(s.New.Catalog), revision.Real(dir))
-		if then := filepath.Join(s.opts.FromCatalog, relative); err == nil && filepath.IsLocal(relative) && exists(then) && !sameTree(then, dir) {
+		switch then := s.inOldCatalog(dir); {
+		case then == "":
+		case exists(then) && !sameTree(then, dir):
 			s.hide("new-side-only", "%s differs from %s, and without --from both sides have the values as they are now", shown(absolute(dir)), then)
+		case !exists(then) && s.oldCatalogHasSite():
+			s.hide("new-side-only", "%s is not in %s, and without --from both sides have that cluster", shown(absolute(dir)), s.opts.FromCatalog)
 		}
 	}
+}
+
+// inOldCatalog returns where --from-catalog would have a path of the new checkout, or "" for one outside it.
+func (s *Sides) inOldCatalog(path string) string {
+	relative, err := filepath.Rel(revision.Real(topOf(s.New.Catalog)), revision.Real(path))
+	if err != nil || !filepath.IsLocal(relative) {
+		return ""
+	}
+	return filepath.Join(topOf(s.opts.FromCatalog), relative)
+}
+
+// oldCatalogHasSite reports whether --from-catalog has the site too, so that what it lacks beside it is new.
+func (s *Sides) oldCatalogHasSite() bool {
+	then := s.inOldCatalog(s.New.Dir)
+	return then != "" && exists(then)
 }
 
 // goneFiles returns the YAML files that only the old side has, and that it has not read. Of a directory, only those beside a file count.

@@ -49,14 +49,12 @@ func (s *Sides) checkBases() {
 	if s.opts.From != "" || s.opts.FromCatalog == "" {
 		return
 	}
-	top := func(catalog string) string { return filepath.Join(revision.Real(chartOf(catalog)), "..", "..") }
 	dirs := append([]string{s.New.Dir}, s.New.Workloads...)
 	var edited []string
 	for _, dir := range dirs {
 		for _, file := range site.References(absolute(dir)) {
-			relative, err := filepath.Rel(top(s.New.Catalog), file)
 			isOwn := slices.ContainsFunc(dirs, func(dir string) bool { return revision.Within(file, revision.Real(dir)) })
-			if then := filepath.Join(top(s.opts.FromCatalog), relative); err == nil && filepath.IsLocal(relative) && !isOwn && exists(then) && !sameTree(then, file) {
+			if then := s.inOldCatalog(file); then != "" && !isOwn && exists(then) && !sameTree(then, file) {
 				edited = append(edited, shown(file))
 			}
 		}

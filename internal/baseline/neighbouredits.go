@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,20 +16,40 @@ type edit int
 
 const (
 	unedited edit = iota
-	// inSylvasBase is an edit of what Sylva gives every cluster, which does not tell an example from a real one.
+	// inSylvasBase is an edit of what Sylva gives every cluster, or one that the old side cannot show. Neither tells an example from a real one.
 	inSylvasBase
 	// inOwnFiles is an edit of its directory, or of any other file that it reads.
 	inOwnFiles
 )
 
-func (s *Sides) editOf(c candidate) edit {
+func (s *Sides) editOf(ctx context.Context, c candidate) edit {
 	if c.old == nil || c.new == nil || !sameTree(c.old.Dir, c.new.Dir) {
 		return inOwnFiles
+	}
+	isKept := func(file string) bool { return sameTree(s.then(file), file) }
+	switch {
+	case !same(c.old.Dir, c.new.Dir):
+	case s.opts.From == "" && s.opts.FromCatalog != "" && s.oldCatalogHasSite():
+		isKept = func(file string) bool { return s.inOldCatalog(file) == "" || sameTree(s.inOldCatalog(file), file) }
+		if !isKept(c.new.Dir) {
+			return inOwnFiles
+		}
+	case s.oneSite():
+		return unedited
+	case !c.new.Example && !c.new.Base:
+		// The old side has no version of it.
+		return inSylvasBase
+	default:
+		// It is taken for a part of the checkout of Sylva that both sides share.
+		if revision.Edited(ctx, append(site.References(c.new.Dir), c.new.Dir)...) {
+			return inSylvasBase
+		}
+		return unedited
 	}
 	found := unedited
 	for _, file := range site.References(c.new.Dir) {
 		switch {
-		case same(c.old.Dir, c.new.Dir) || sameTree(s.then(file), file):
+		case isKept(file):
 		case isSylvasBase(file):
 			found = inSylvasBase
 		default:

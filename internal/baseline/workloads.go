@@ -42,7 +42,7 @@ func (s *Sides) FindWorkloads(ctx context.Context, search Search) error {
 	for _, c := range candidates {
 		n := cmp.Or(c.new, c.old)
 		s.neighbours = append(s.neighbours, n.Dir, cmp.Or(c.old, c.new).Dir)
-		if c.edit = s.editOf(c); chartEdited && !n.Base {
+		if c.edit = s.editOf(ctx, c); chartEdited && !n.Base {
 			c.edit = max(c.edit, inSylvasBase)
 		}
 		switch {

@@ -28,5 +28,5 @@ func (s *Sides) checkVersion(ctx context.Context) {
 	if len(files) > 0 {
 		s.hide("coppice-changed", "these may choose another version of coppice, and only a live plan shows the machines that it replaces: %s", plan.Names(files))
 	}
-	s.limit(false, "old-side-assumed", "the old side is taken to be applied in full, by this version of coppice. A live plan shows a rollout that is held, and what an upgrade of coppice changes")
+	s.limit(false, "old-side-assumed", "the old side is taken to be applied in full, by this version of coppice. Any edit may free a rollout that is stuck or held. A live plan shows that, and what an upgrade of coppice changes")
 }

@@ -382,7 +382,7 @@ func TestAJobThatExpiresMayRunAtAnyApply(t *testing.T) {
 		fmt.Sprintf(job, "", "ttlSecondsAfterFinished: 600"): true, fmt.Sprintf(job, "cleanup.kyverno.io/ttl: 1h", ""): true, fmt.Sprintf(job, "", "backoffLimit: 1"): false,
 	} {
 		dir := siteOf(t, unit("a", objects), "", "")
-		r := offline(t, load(t, dir, ""), load(t, dir, "cluster.nodeDrainTimeout=1h"), "")
+		r := offline(t, load(t, dir, ""), load(t, dir, "cluster.nodeDeletionTimeout=1h"), "")
 		if said := fmt.Sprint(r.Clusters[0].Limits); r.Summary.Incomplete != want || strings.Contains(said, "job-expires") != want {
 			t.Errorf("%s: got %s, want incomplete %t", objects, said, want)
 		}
@@ -397,6 +397,18 @@ func TestAnotherOrderOfAUnitsObjectsIsAChange(t *testing.T) {
 	for key, want := range map[string]bool{"z": true, "b": false} {
 		if r := offline(t, site("a"), site(key), ""); r.Changes() != want {
 			t.Errorf("the key a becomes %s: got %v, want changes %t", key, r.Clusters[0].Units, want)
+		}
+	}
+}
+
+func TestAShorterDrainMayFreeAMachineThatIsStuck(t *testing.T) {
+	dir := files{"values.yaml": metalValues()}.write(t)
+	for _, key := range []string{"cluster.nodeDrainTimeout=", "cluster.control_plane.nodeVolumeDetachTimeout="} {
+		for edit, want := range map[[2]string]bool{{"0s", "1h"}: true, {"1h", "10m"}: true, {"10m", "1h"}: false, {"1h", "0s"}: false} {
+			r := offline(t, load(t, dir, key+edit[0]), load(t, dir, key+edit[1]), "")
+			if said := fmt.Sprint(r.Clusters[0].Limits); r.Summary.Incomplete != want || strings.Contains(said, "wait less") != want {
+				t.Errorf("%s%v: got %s, want incomplete %t", key, edit, said, want)
+			}
 		}
 	}
 }

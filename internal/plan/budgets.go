@@ -73,12 +73,6 @@ func (p *planner) drainTimeout(m departure) time.Duration {
 		}
 		return 0
 	}
-	for _, template := range []string{"spec.template", "spec.machineTemplate"} {
-		if seconds, isSet := rollout.Field(pool.Owner, template+".spec.deletion.nodeDrainTimeoutSeconds").(int64); isSet {
-			return time.Duration(seconds) * time.Second
-		}
-	}
-	text, _ := rollout.Field(pool.Owner, "spec.machineTemplate.nodeDrainTimeout").(string)
-	timeout, _ := time.ParseDuration(text) // without one there is no limit
+	timeout, _ := timeoutOf(pool, "nodeDrainTimeout")
 	return timeout
 }

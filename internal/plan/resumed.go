@@ -29,6 +29,7 @@ func (p *planner) doubtResumed() {
 			Message: "a suspension no longer holds these units back, so Flux carries out every edit that was made meanwhile: " + Names(resumed)})
 	}
 	p.limitShorterWaits()
+	p.limitShorterDrains()
 	p.limitMovedImages()
 	if slices.Contains(resumed, release.ClusterUnit) {
 		for i := range p.out.Pools {

@@ -98,7 +98,7 @@ func (c *comparison) limitSides(planned *plan.Cluster) {
 	if c.old.Installed {
 		c.limit("machines-assumed", "its machines are taken to match the installed values: an edit of a Cluster API object by hand is not seen")
 	} else {
-		c.limit("old-side-assumed", "the old side is taken to be installed and settled. --kubeconfig would read the cluster")
+		c.limit("old-side-assumed", "the old side is taken to be installed and settled. Any edit may free a rollout that is stuck, and --kubeconfig would read the cluster")
 	}
 }
 

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -35,7 +34,7 @@ var (
 func (p *planner) limitForeign() {
 	var units []string
 	for _, u := range p.out.Units {
-		if p.meetsExisting(u.Name) && !p.isPassive(u) {
+		if p.meetsExisting(u.Name) && !p.isPassive(u) || u.Name == release.ClusterUnit && p.changesReadSecret(u) {
 			units = append(units, u.Name)
 		}
 	}
@@ -73,19 +72,6 @@ func (p *planner) isPassive(u Unit) bool {
 	return !slices.ContainsFunc(u.Objects, func(o Object) bool { return !isPassive(o.Ref) }) &&
 		!slices.ContainsFunc(u.Pruned, func(o Pruned) bool { return !isPassive(o.Ref) }) &&
 		!slices.ContainsFunc(u.Kept, func(o Kept) bool { return !isPassive(o.Ref) })
-}
-
-// isRead reports whether a unit names a ConfigMap in more than what it waits for.
-func (p *planner) isRead(name string) bool {
-	return slices.ContainsFunc(p.after.Units, func(u Content) bool {
-		return slices.ContainsFunc(u.Objects, func(o *unstructured.Unstructured) bool {
-			spec := o.Object["spec"]
-			if o == u.kustomization() {
-				spec = []any{release.At(o.Object, "spec", "postBuild"), release.At(o.Object, "spec", "patches")}
-			}
-			return strings.Contains(fmt.Sprint(spec), name)
-		})
-	})
 }
 
 func (c *Content) kustomization() *unstructured.Unstructured {

@@ -59,6 +59,7 @@ func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkBases()
 	s.checkScripts(ctx)
 	s.checkCheckout(ctx, own)
+	s.checkOldCheckout(ctx)
 	s.checkBuilt()
 	s.checkRestored(ctx)
 	s.checkVersion(ctx)
@@ -279,6 +280,7 @@ func (s *Sides) checkArguments(ctx context.Context) {
 	if s.opts.From != "" || s.opts.FromCatalog == "" {
 		return
 	}
+	s.hide("values-shared", "without --from, both sides have the values as they are now, so an edit of them is not seen. Name the old ones with --from, even if they are the same")
 	for _, dir := range append([]string{s.New.Dir}, s.New.Workloads...) {
 		switch then := s.inOldCatalog(dir); {
 		case then == "":

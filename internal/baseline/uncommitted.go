@@ -34,6 +34,22 @@ func Uncommitted(ctx context.Context, catalog, old string, own []string) []plan.
 	}}
 }
 
+// checkOldCheckout finds what another checkout of Sylva has that its scripts would not have deployed, or not from the same place.
+func (s *Sides) checkOldCheckout(ctx context.Context) {
+	old, top := s.Old.Catalog, topOf(s.Old.Catalog)
+	if old == "" || same(old, s.New.Catalog) || s.checkout != nil && s.opts.FromCatalog == "" {
+		return
+	}
+	// A copy that git knows nothing of has no last commit.
+	isTracked := same(revision.WorkTree(old), top) || len(revision.Uncommitted(ctx, old)) > 0
+	if isTracked && revision.Edited(ctx, deployed(old, nil)...) {
+		s.hide("chart-uncommitted", "the old side has uncommitted edits of Sylva's chart or units in %s, and Sylva's scripts have deployed a commit. Undo them, or name that commit with --from git:", shown(absolute(old)))
+	}
+	if was, will := revision.Origin(ctx, top), revision.Origin(ctx, topOf(s.New.Catalog)); was != "" && will != "" && was != will {
+		s.hide("scripts-changed", "the checkouts have different remotes as origin, and Sylva's scripts make that Flux's source")
+	}
+}
+
 func committedAs(ctx context.Context, catalog, other string, own []string) bool {
 	last, err := revision.OpenOwn(ctx, "HEAD", catalog)
 	if err != nil {

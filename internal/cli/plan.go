@@ -47,7 +47,7 @@ It compares every cluster of the site with the live management cluster, or with
   coppice plan site/ --set ntp.enabled=true --out ntp.plan
   coppice plan site/ --pivot
   coppice plan environment-values/prod --catalog . --from git:main
-  coppice plan site/ --catalog sylva-1.4/ --from-catalog sylva-1.3/`,
+  coppice plan site/ --catalog sylva-1.4/ --from site/ --from-catalog sylva-1.3/`,
 		Args: oneSite,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			opts.dir = args[0]

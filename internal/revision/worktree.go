@@ -182,3 +182,12 @@ func IsHead(ctx context.Context, dir, rev string) bool {
 	head, _ := gitLine(ctx, dir, "rev-parse", "HEAD") // without a repository, the first has failed too
 	return err == nil && commit == head
 }
+
+// Origin returns the URL of a checkout's remote origin, or "" if it has none or that is a directory. It may hold a password.
+func Origin(ctx context.Context, dir string) string {
+	url, err := gitLine(ctx, dir, "remote", "get-url", "origin")
+	if err != nil || !strings.Contains(url, ":") || strings.HasPrefix(url, "file:") {
+		return ""
+	}
+	return url
+}

@@ -2,8 +2,11 @@ package baseline
 
 import (
 	"context"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/revision"
@@ -82,7 +85,7 @@ func (s *Sides) borrow(path string) string {
 // checkMissing finds the files beside the secrets that git ignores, and that a side lacks. The last apply may have had them.
 func (s *Sides) checkMissing(ctx context.Context) {
 	var missing, files []string
-	for _, path := range site.OptionalFiles(s.New.Dir) {
+	for _, path := range append(site.OptionalFiles(s.New.Dir), clustersInRules(s.New.Dir)...) {
 		if then := s.then(path); !exists(path) || !exists(then) {
 			missing = append(missing, then)
 		}
@@ -93,4 +96,32 @@ func (s *Sides) checkMissing(ctx context.Context) {
 	if slices.Sort(files); len(files) > 0 && !s.oneSite() {
 		s.hide("ignored-file", "git ignores these files, and they are not on both sides, so only a live plan knows what the last apply had in them: %s", plan.Names(files))
 	}
+}
+
+var (
+	wildcard    = regexp.MustCompile(`[*?]+`)
+	charClass   = regexp.MustCompile(`\[(.)[^]]*\]`)
+	clusterName = regexp.MustCompile(`^[a-z0-9-]+$`)
+)
+
+// clustersInRules returns the values of the workload clusters that a .gitignore may keep out of a clone. An x stands for a wildcard.
+// Only a rule about their directory counts: any other name, such as bin, could be a cluster's too.
+func clustersInRules(siteDir string) (files []string) {
+	const workloads = "workload-clusters"
+	for _, parent := range append(site.NeighbourDirs(siteDir), filepath.Join(absolute(siteDir), workloads)) {
+		for dir := parent; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			rules, _ := os.ReadFile(filepath.Join(dir, ".gitignore")) // most directories have none
+			for rule := range strings.Lines(string(rules)) {
+				if dir != parent && !strings.Contains(rule, workloads) {
+					continue
+				}
+				for name := range strings.SplitSeq(wildcard.ReplaceAllString(charClass.ReplaceAllString(strings.TrimSpace(rule), "$1"), "x"), "/") {
+					if clusterName.MatchString(name) {
+						files = append(files, filepath.Join(parent, name, "values.yaml"))
+					}
+				}
+			}
+		}
+	}
+	return sorted(files)
 }

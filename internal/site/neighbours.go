@@ -3,7 +3,6 @@ package site
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -99,10 +98,7 @@ type neighbourSearch struct {
 // walkDirs visits the directories below one, and enters those for which visit says so. above ends a loop of links.
 func walkDirs(parent string, above []string, visit func(dir string) (enter bool)) error {
 	resolved, _ := filepath.EvalSymlinks(parent) // reading it says what is wrong
-	entries, err := os.ReadDir(parent)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	entries, err := readOptionalDir(parent)
 	above = append(slices.Clip(above), resolved)
 	for _, e := range entries {
 		dir := filepath.Join(parent, e.Name())

@@ -145,9 +145,21 @@ func siteDir(dir string) (string, error) {
 	return filepath.Abs(dir)
 }
 
+// readOptionalDir lists a directory that need not be there. A link that leads nowhere is an error, since clusters may be behind it.
+func readOptionalDir(dir string) ([]os.DirEntry, error) {
+	entries, err := os.ReadDir(dir)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return entries, err
+	}
+	if target, err := os.Readlink(dir); err == nil {
+		return nil, fmt.Errorf("%s is a link to %s, which is not there. Check that out, or remove the link", dir, target)
+	}
+	return nil, nil
+}
+
 func workloadDirs(parent string) ([]string, error) {
-	entries, err := os.ReadDir(parent)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	entries, err := readOptionalDir(parent)
+	if err != nil {
 		return nil, err
 	}
 	var dirs []string

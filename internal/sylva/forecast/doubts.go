@@ -34,7 +34,7 @@ func (c *comparison) doubt(format string, args ...any) {
 // findDoubts records the changes that may replace machines and that the objects do not show.
 func (c *comparison) findDoubts() error {
 	c.doubtProviders()
-	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtCarriers, c.doubtHelm, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.judgeHostsRelease, c.limitPins, c.limitChartVersions}
+	steps := []func() error{c.doubtSource, c.doubtPolicies, c.doubtEnvironment, c.doubtDelivery, c.doubtUnits, c.doubtCarriers, c.doubtHelm, c.doubtHooks, c.doubtOtherMachines, c.doubtSettings, c.doubtChance, c.doubtHosts, c.judgeHostsRelease, c.limitPins, c.limitChartVersions, c.limitImageTags}
 	if c.cluster == nil {
 		steps = []func() error{c.doubtSource, c.doubtPolicies, c.doubtCarriers, c.doubtInheritance}
 	}

@@ -2,9 +2,12 @@ package forecast
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"coppice.dev/coppice/internal/helm/codec"
+	"coppice.dev/coppice/internal/osimage"
+	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
 	"coppice.dev/coppice/internal/sylva/deployment"
 )
@@ -37,6 +40,23 @@ func (c *comparison) limitPins() error {
 		}
 	}
 	return cmp.Or(newErr, oldErr, err)
+}
+
+// followsLatest matches the URI of an OS image that has the tag latest, or none.
+var followsLatest = regexp.MustCompile(`^oci://.*/[^/:@]+(:latest)?$`)
+
+// limitImageTags names the OS images that can change with no edit. Sylva's job asks the registry again at each apply, whatever the lock has.
+func (c *comparison) limitImageTags() error {
+	var uris []string
+	for key := range release.Map(c.newFeed.Values, "os_images") {
+		if uri := release.Text(c.newFeed.Values, "os_images", key, osimage.URI); followsLatest.MatchString(uri) {
+			uris = append(uris, uri)
+		}
+	}
+	if slices.Sort(uris); len(uris) > 0 && !c.pivot {
+		c.unseen("source-unpinned", "these OS images follow the tag latest, so any apply may replace the machines that have one: %s", c.secrets().Hide(plan.Names(uris)))
+	}
+	return nil
 }
 
 // limitChartVersions tells of clusters with several versions of the cluster chart, for which one --cluster-chart stands.

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/revision"
@@ -104,6 +103,14 @@ func (s *Sides) plannedIn(tops ...string) func(name string) bool {
 			}
 		}
 	}
+	isPlanned := func(top, file string) bool {
+		for path := file; path != top; path = filepath.Dir(path) {
+			if planned[path] {
+				return true
+			}
+		}
+		return false
+	}
 	for _, side := range []Side{s.New, s.Old} {
 		add(slices.Concat([]string{side.Facts, side.ClusterChart}, side.Trace.Read, s.opts.Files)...)
 	}
@@ -115,22 +122,18 @@ func (s *Sides) plannedIn(tops ...string) func(name string) bool {
 	for _, dir := range slices.Concat(s.neighbours, s.New.Workloads, s.Old.Workloads, []string{s.New.Dir, s.Old.Dir}) {
 		clusters[revision.Real(dir)] = true
 	}
+	// With --from-catalog, the old side's site may be elsewhere, and not read that checkout's values and bases.
+	isApart := s.opts.FromCatalog != "" && same(tops[1], topOf(s.opts.FromCatalog)) && !revision.Within(revision.Real(s.Old.Dir), tops[1])
 	return func(name string) bool {
+		if old := filepath.Join(tops[1], name); isApart && (exists(old) || s.oldCatalogHasSite()) {
+			return isPlanned(tops[1], old)
+		}
 		return slices.ContainsFunc(tops, func(top string) bool {
 			file := filepath.Join(top, name)
-			if s.opts.From == "" && s.opts.FromCatalog != "" && (exists(filepath.Join(tops[1], name)) || s.oldCatalogHasSite()) && strings.HasPrefix(name, "environment-values/") {
-				// The old checkout's own values are not read.
-				return false
-			}
 			if dir := filepath.Dir(file); !planned[file] && (clusters[dir] || site.IsManagement(dir)) && site.IsInput(dir, file) {
 				return true
 			}
-			for path := file; path != top; path = filepath.Dir(path) {
-				if planned[path] {
-					return true
-				}
-			}
-			return false
+			return isPlanned(top, file)
 		})
 	}
 }

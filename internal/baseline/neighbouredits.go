@@ -65,9 +65,9 @@ func isSylvasBase(file string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return dir == "components" || site.IsSylvasBase(dir) })
 }
 
-// checkBases finds the bases that differ in --from-catalog, where no --from gives the old side its own.
+// checkBases finds the bases that differ in --from-catalog, where the site is its own old side.
 func (s *Sides) checkBases() {
-	if s.opts.From != "" || s.opts.FromCatalog == "" {
+	if !s.oneSite() || s.opts.FromCatalog == "" {
 		return
 	}
 	dirs := append([]string{s.New.Dir}, s.New.Workloads...)
@@ -81,6 +81,6 @@ func (s *Sides) checkBases() {
 		}
 	}
 	if len(edited) > 0 {
-		s.hide("new-side-only", "these files differ in %s, and without --from both sides are based on them as they are now: %s", s.opts.FromCatalog, plan.Names(sorted(edited)))
+		s.hide("new-side-only", "these files differ in %s, and both sides are based on them as they are now: %s", s.opts.FromCatalog, plan.Names(sorted(edited)))
 	}
 }

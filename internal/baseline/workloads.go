@@ -57,6 +57,8 @@ func (s *Sides) FindWorkloads(ctx context.Context, search Search) error {
 		case chosen && !matches(patterns, c.name) && matches(oldPatterns, c.name):
 			// It leaves this environment.
 			s.Old = s.Old.with(c.old)
+		case chosen && !matches(patterns, c.name) && oldPatterns == nil && c.old != nil && !n.Example:
+			s.hide("workload-left-out", "%s is not in the new list workload_clusters, and the old side took it for this environment's. If it runs here, add it", c.name)
 		case chosen && !matches(patterns, c.name):
 			others = append(others, c)
 		case n.Example && !chosen && !belongsTo(*n, s.New.Dir) && c.edit != inOwnFiles:

@@ -80,6 +80,17 @@ func (c *Chart) Files() map[string][]byte {
 	return files
 }
 
+// AllFiles is Files, with those of its subcharts, packed or not.
+func (c *Chart) AllFiles() map[string][]byte {
+	files := c.Files()
+	for queue := slices.Clone(c.loaded.Dependencies()); len(queue) > 0; queue = append(queue[1:], queue[0].Dependencies()...) {
+		for _, f := range queue[0].Raw {
+			files[path.Join(queue[0].ChartFullPath(), f.Name)] = f.Data
+		}
+	}
+	return files
+}
+
 // SchemaKeys returns the keys that the chart's schema names below a path.
 func (c *Chart) SchemaKeys(path ...string) []string {
 	if schema, err := c.schema(c.loaded); schema != nil && err == nil {

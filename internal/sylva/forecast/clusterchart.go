@@ -60,13 +60,33 @@ func (c *comparison) compareRelease(old, next *deployment.Feed, tells rule) (was
 	if names := unjudgedObjects(was, will, tells); len(names) > 0 {
 		c.unseen("foreign-content", "the cluster chart changes these, and what a job or a controller then does is not listed: %s", c.secrets().Hide(plan.Names(names)))
 	}
-	runs := func(o *unstructured.Unstructured) bool {
-		return strings.Contains(o.GetAnnotations()[plan.HookAnnotation], "upgrade")
-	}
-	if slices.ContainsFunc(will, runs) && plan.DeletesMore(nil, will) {
-		c.unseen("job-deletes", "the cluster chart has a hook that runs at each upgrade, and a job that may delete objects or edit machines")
-	}
+	c.judgeUpgradeHooks(will)
 	return was, will, nil
+}
+
+// upgradeHook matches the steps of Helm's that an upgrade may come to.
+var upgradeHook = regexp.MustCompile(`(?i)upgrade|rollback|test`)
+
+// judgeUpgradeHooks judges the objects that Helm deletes and makes again at each upgrade, changed or not.
+func (c *comparison) judgeUpgradeHooks(objects []*unstructured.Unstructured) {
+	var names []string
+	for _, o := range objects {
+		if !upgradeHook.MatchString(o.GetAnnotations()[plan.HookAnnotation]) {
+			continue
+		}
+		name := c.secrets().Hide(plan.RefOf(o).String())
+		if names = append(names, name); isOfMachines(o) || plan.MayHoldData(o) {
+			c.doubt("the %s is a hook of the cluster chart, so its upgrade deletes it with all that it has made", name)
+		}
+	}
+	if len(names) > 0 {
+		c.unseen("job-deletes", "at each upgrade of the cluster chart, Helm deletes these hooks and makes them again, and a job may delete objects or edit machines: %s", plan.Names(names))
+	}
+}
+
+func isOfMachines(o *unstructured.Unstructured) bool {
+	group := o.GroupVersionKind().Group
+	return strings.HasSuffix(group, "cluster.x-k8s.io") || strings.HasSuffix(group, "metal3.io")
 }
 
 // unjudgedObjects names those that come, go or change in a way that a rule does not cover.
@@ -97,8 +117,8 @@ func unjudgedObjects(was, will []*unstructured.Unstructured, tells rule) (names 
 // poolsTell is the rule for the release of the unit cluster.
 func poolsTell(was, will *unstructured.Unstructured) bool {
 	o := cmp.Or(will, was)
-	switch group := o.GroupVersionKind().Group; {
-	case !strings.HasSuffix(group, "cluster.x-k8s.io") && !strings.HasSuffix(group, "metal3.io"):
+	switch {
+	case !isOfMachines(o):
 		return false
 	case rollout.IsOwner(o):
 		return true

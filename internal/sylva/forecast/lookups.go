@@ -77,7 +77,7 @@ var capabilities = regexp.MustCompile(`Capabilities`)
 
 // hasTemplate reports whether one of a chart's files matches. All but its docs and its schema may go through tpl.
 func hasTemplate(chart *helm.Chart, pattern *regexp.Regexp) bool {
-	for name, content := range chart.Files() {
+	for name, content := range chart.AllFiles() {
 		if !strings.HasSuffix(name, ".md") && !strings.HasSuffix(name, "values.schema.json") && pattern.Match(content) {
 			return true
 		}

@@ -191,7 +191,7 @@ func compute(ctx context.Context, from source, opts Options, now time.Time) (*Re
 		return nil, err
 	}
 	locks, planning := locksOf(site, records), opts.planner(now)
-	planning.Address, planning.Locked = images.address, locks.all()
+	planning.Address, planning.Locked, planning.Watchers = images.address, locks.all(), plan.WatchersOf(releasesOf(site))
 	var fleet *plan.Fleet
 	var management plan.Pair
 	holdings := holdingsOf(site)

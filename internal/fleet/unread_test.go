@@ -439,3 +439,24 @@ func TestAShorterDrainMayFreeAMachineThatIsStuck(t *testing.T) {
 		}
 	}
 }
+
+func TestAUnitThatDoesNotChangeMayActOnALabel(t *testing.T) {
+	const (
+		pool, host = "cluster.machine_deployments.md0.metadata.labels.", "cluster.baremetal_hosts.host3.bmh_metadata.labels."
+		selecting  = "set: {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: set, namespace: app}, spec: {selector: {matchLabels: {example.net/scratch: a}}}},"
+		cleaning   = "policy: {apiVersion: kyverno.io/v2, kind: ClusterCleanupPolicy, metadata: {name: old}, spec: {match: {any: [{resources: {kinds: [Machine]}}]}}},"
+	)
+	for _, tc := range []struct{ objects, edit, words string }{
+		{selecting, pool + `example\.net/rack=a`, ""},
+		{selecting, pool + `example\.net/scratch=a`, "is not listed: example.net/scratch"},
+		{selecting, host + `example\.net/scratch=a`, "is not listed: example.net/scratch"},
+		{selecting, pool + `node-role\.kubernetes\.io/fast=a`, "is not listed: node-role.kubernetes.io/fast"},
+		{cleaning, "cluster.nodeDeletionTimeout=1h", "may act on any edit of a pool or a host"},
+	} {
+		dir := files{"values.yaml": metalValues() + "units:\n" + unit("a", tc.objects)}.write(t)
+		r := offline(t, load(t, dir, ""), load(t, dir, tc.edit), "")
+		if requireBlocked(t, r, "", tc.words); !r.Changes() || r.Incomplete() != (tc.words != "") {
+			t.Errorf("%s: got %+v", tc.edit, r.Clusters[0].Limits)
+		}
+	}
+}

@@ -24,6 +24,8 @@ type Options struct {
 	Absent map[string]Absent
 	// OldDownloads returns the old side's. Only an offline plan has it.
 	OldDownloads func() Downloads
+	// Watchers returns the site's. It is nil if its units are not at hand.
+	Watchers func() Watchers
 }
 
 // Fleet plans clusters one at a time, so that their objects need not all be in memory.
@@ -98,6 +100,7 @@ func (f *Fleet) Cluster(pair Pair) Cluster {
 	p.removals()
 	p.limitUnread()
 	p.limitForeign()
+	p.limitWatched()
 	p.limitOwners()
 	p.limitScripts()
 	p.limitExpiringJobs()

@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
+)
+
+// Watchers is what a site's other units may do when a pool or a host is edited in place.
+type Watchers struct {
+	// Words has every word in those units. One that lacks a label's words does not select by it.
+	Words map[string]bool
+	// Policies are their objects that edit or delete pools or hosts.
+	Policies []string
+}
+
+var word = regexp.MustCompile(`[A-Za-z0-9_-]+`)
+
+// WatchersOf returns those of all a site's releases. It goes through them once, and only if it is called.
+func WatchersOf(releases iter.Seq[*release.Release]) func() Watchers {
+	return sync.OnceValue(func() Watchers {
+		w := Watchers{Words: map[string]bool{}}
+		for r := range releases {
+			for _, u := range r.Units {
+				if u.Name != release.ClusterUnit {
+					w.add(u)
+				}
+			}
+		}
+		return w
+	})
+}
+
+func (w *Watchers) add(u release.Unit) {
+	texts := []string{fmt.Sprint(u.Spec.Patches)}
+	if u.Spec.PostBuild != nil {
+		texts = append(texts, fmt.Sprint(u.Spec.PostBuild.Substitute))
+	}
+	for _, s := range u.Secrets {
+		texts = append(texts, textsOf(s.Object)...)
+	}
+	for _, o := range u.Objects {
+		text := fmt.Sprint(o.Object)
+		deletesMachines := (strings.HasSuffix(o.GetKind(), "CleanupPolicy") || strings.HasSuffix(o.GetKind(), "DeletingPolicy")) && machineName.MatchString(text)
+		if texts = append(texts, text); deletesMachines || mutatesMachines(o) {
+			w.Policies = append(w.Policies, RefOf(o).String())
+		}
+	}
+	for _, text := range texts {
+		for _, found := range wordsOf(text) {
+			w.Words[found] = true
+		}
+	}
+}
+
+// wordsOf also parts them at the slash of a JSON pointer.
+func wordsOf(text string) []string {
+	return word.FindAllString(strings.ReplaceAll(text, "~1", "/"), -1)
+}
+
+// nodeLabel matches the keys that Cluster API copies from a machine to its Node, where any chart may select by them.
+var nodeLabel = regexp.MustCompile(`(^|\.)(node-role\.kubernetes\.io|node-restriction\.kubernetes\.io|node\.cluster\.x-k8s\.io)/`)
+
+// limitWatched tells of an edit of machines or hosts that stay, on which another unit may act although it does not change.
+func (p *planner) limitWatched() {
+	if !slices.ContainsFunc(p.out.Pools, func(pool Pool) bool { return pool.Staying() > 0 }) {
+		return
+	}
+	old, keys, isEdited := byRef(p.before.Objects), []string(nil), false
+	for _, o := range clusterObjects(p.after.Units) {
+		if was := old[RefOf(o)]; was != nil && p.differs(was, o) {
+			keys, isEdited = append(keys, editedMarks(was, o)...), true
+		}
+	}
+	if !isEdited {
+		return
+	}
+	// Without them, as with Sylva's chart, any label may be selected by.
+	if p.opts.Watchers != nil {
+		w := p.opts.Watchers()
+		if len(w.Policies) > 0 {
+			p.out.AddLimits(Limit{Code: "foreign-content", MayHideChange: true, Message: "these policies may act on any edit of a pool or a host: " + Names(slices.Compact(slices.Sorted(slices.Values(w.Policies))))})
+		}
+		keys = slices.DeleteFunc(keys, func(key string) bool {
+			return !nodeLabel.MatchString(key) && slices.ContainsFunc(wordsOf(key), func(part string) bool { return !w.Words[part] })
+		})
+	}
+	if slices.Sort(keys); len(keys) > 0 {
+		p.out.AddLimits(Limit{Code: "foreign-content", MayHideChange: true,
+			Message: "another unit may select machines, Nodes or hosts by these labels or annotations, and what it then does is not listed: " + Names(slices.Compact(keys))})
+	}
+}
+
+// editedMarks returns the keys of the labels and the annotations that differ on an object, or on the machines that it has.
+func editedMarks(was, will *unstructured.Unstructured) (keys []string) {
+	for _, metadata := range []string{"metadata", "spec.template.metadata", "spec.machineTemplate.metadata"} {
+		for _, section := range []string{".labels", ".annotations"} {
+			before, _ := rollout.Field(was, metadata+section).(map[string]any)
+			after, _ := rollout.Field(will, metadata+section).(map[string]any)
+			for _, key := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
+				if before[key] != after[key] {
+					keys = append(keys, key)
+				}
+			}
+		}
+	}
+	return keys
+}

@@ -460,3 +460,12 @@ func TestAUnitThatDoesNotChangeMayActOnALabel(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExternallyProvisionedHostKeepsItsName(t *testing.T) {
+	site := func(name, spec string) *render.Site {
+		host := `    %s: {bmh_spec: {%sbootMACAddress: "52:54:00:00:00:09", bmc: {address: "redfish-virtualmedia://203.0.113.9/1"}}}` + "\n"
+		return files{"values.yaml": metalValues() + fmt.Sprintf(host, name, spec)}.site(t)
+	}
+	requireBlocked(t, offline(t, site("db0", "externallyProvisioned: true, "), site("db1", ""), ""), "host-in-use", "db0 is externally provisioned")
+	requireBlocked(t, offline(t, site("db0", ""), site("db1", ""), ""), "", "all disks of a new host are erased")
+}

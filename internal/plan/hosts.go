@@ -178,10 +178,13 @@ func (p *planner) removedHosts(old, removed []*unstructured.Unstructured) {
 	if len(removed) > 0 {
 		p.note("with a host, Kubernetes also deletes any Secret that it named earlier and still owns. This plan does not list those")
 	}
+	kept := slices.Collect(maps.Values(sameServers(old, allOfKind(clusterObjects(p.after.Units), hostKind))))
 	for _, host := range removed {
 		switch {
 		case rollout.Field(host, "spec.consumerRef") != nil:
 			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "the host %s is in use, and the site no longer has it. %s", host.GetName(), advice)
+		case rollout.Field(host, "spec.externallyProvisioned") == true && slices.Contains(kept, host):
+			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "the host %s is externally provisioned, and under another name it would be switched off and may be wiped: keep its name", host.GetName())
 		case tooFew:
 			p.block("host-in-use", p.blame(edit(RefOf(host), "metadata.name")), "without the host %s there are too few for the machines, so a host in use would be removed. %s", host.GetName(), advice)
 		case !p.before.Live:

@@ -119,3 +119,13 @@ func TestEachClusterIsCheckedForWhatDiffersAtTheNextApply(t *testing.T) {
 		}
 	}
 }
+
+func TestAUsersSecretIsNotTakenForTheCharts(t *testing.T) {
+	catalog, site := checkout(t, latest), t.TempDir()
+	write(t, filepath.Join(site, "values.yaml"), cloud+"units: {cluster: {helmrelease_spec: {valuesFrom: [{kind: Secret, name: helm-unit-values-site}]}}}\n")
+	var out bytes.Buffer
+	code := cli.Run(t.Context(), []string{"plan", site, "--from", site, "--catalog", catalog, "--set", "cluster.prevent_deletion=false"}, cli.Streams{Out: &out, Err: &out})
+	if code != 0 || !strings.Contains(out.String(), "Secret helm-unit-values-site") {
+		t.Errorf("got %d and\n%s", code, &out)
+	}
+}

@@ -48,17 +48,18 @@ func (r *Release) Carrier(name string) (string, error) {
 	for _, key := range []string{"path", "sourceRef", "targetNamespace", "namePrefix", "nameSuffix", "kubeConfig"} {
 		parts = append(parts, spec[key])
 	}
-	return release.Hash(append(parts, carrierChart(u.HelmRelease))), nil
+	return release.Hash(append(parts, u.carrierChart())), nil
 }
 
 // carrierChart returns what decides the objects of such a unit's chart, less how it reaches the images and which it is asked for.
-func carrierChart(spec map[string]any) []any {
+func (u *Unit) carrierChart() []any {
+	spec := u.HelmRelease
 	values := maps.Clone(release.Map(spec, "values"))
 	for _, key := range []string{"downloader", "job", "os_image_selectors"} {
 		delete(values, key)
 	}
 	from := slices.DeleteFunc(release.Maps(spec, "valuesFrom"), func(ref map[string]any) bool {
-		return strings.HasPrefix(release.Text(ref, "name"), HelmSecretPrefix)
+		return release.Text(ref, "name") == u.HelmSecret()
 	})
 	return []any{values, from, spec["postRenderers"], spec["targetNamespace"]}
 }

@@ -95,7 +95,7 @@ func (r *Release) FeedOf(u *Unit) (*Feed, error) {
 	}
 	for _, ref := range release.Maps(u.HelmRelease, "valuesFrom") {
 		name := release.Text(ref, "name")
-		if strings.HasPrefix(name, HelmSecretPrefix) {
+		if name == u.HelmSecret() && name != "" {
 			content, _ := base64.StdEncoding.DecodeString(u.Variables[HelmSecretVariable]) // what is missing or malformed is refused next
 			if len(content) == 0 {
 				return nil, fmt.Errorf("the Secret with the values of the unit %s is missing from %s", u.Name, r.Namespace)

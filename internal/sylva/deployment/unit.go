@@ -34,6 +34,18 @@ type Unit struct {
 	Unbuilt string
 }
 
+// HelmSecret returns the name of the Secret in which the chart hands the unit's HelmRelease its secret values, or "".
+// Recent releases of Sylva end it with a hash, which a user's Secret of a similar name lacks.
+func (u *Unit) HelmSecret() (name string) {
+	for _, ref := range release.Maps(u.HelmRelease, "valuesFrom") {
+		rest, isLike := strings.CutPrefix(release.Text(ref, "name"), HelmSecretPrefix+u.Name)
+		if isLike && strings.Trim(rest, "-0123456789abcdef") == "" && len(release.Text(ref, "name")) > len(name) {
+			name = release.Text(ref, "name")
+		}
+	}
+	return name
+}
+
 // Units returns the release's units, by name. The gate of an earlier release is left out.
 func (r *Release) Units() (units []*Unit, err error) {
 	named := map[string]bool{}

@@ -92,7 +92,7 @@ func foreignSettings(u *deployment.Unit) (objects []string) {
 		isOwn := slices.ContainsFunc(slices.Concat(u.Inputs, u.ValuesFrom), func(o *unstructured.Unstructured) bool {
 			return o.GetKind() == kind && o.GetName() == name && o.GetLabels()["app.kubernetes.io/managed-by"] == "Helm"
 		})
-		if (!isOwn || name == valuesObject) && !strings.HasPrefix(name, deployment.HelmSecretPrefix) {
+		if (!isOwn || name == valuesObject) && name != u.HelmSecret() {
 			objects = append(objects, kind+" "+name)
 		}
 	}

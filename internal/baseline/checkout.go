@@ -55,13 +55,32 @@ func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 	if now == catalog || !exists(then) {
 		return
 	}
-	isPlanned := s.plannedIn(now, then)
-	names := slices.DeleteFunc(trackedEdits(ctx, then, now), func(name string) bool {
+	isPlanned, edits := s.plannedIn(now, then), trackedEdits(ctx, then, now)
+	if len(edits) > 0 || s.isEdited() || !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) {
+		s.checkUnfound(ctx, now, catalog)
+	}
+	names := slices.DeleteFunc(edits, func(name string) bool {
 		inCatalog := revision.Within(catalog, now) && revision.Within(filepath.Join(now, name), catalog)
 		return notDeployed.MatchString(name) || inCatalog || isPlanned(name)
 	})
 	if len(names) > 0 {
 		s.hide("checkout-changed", "these files change, and no cluster of this plan reads them. If one is a workload cluster's, give its directory with --workload: %s", plan.Names(names))
+	}
+}
+
+// checkUnfound names the workload clusters that a repository keeps outside Sylva's layout. An edit of what they share or inherit reaches them.
+func (s *Sides) checkUnfound(ctx context.Context, top, catalog string) {
+	patterns, known := site.ChosenNeighbours(ctx, s.New.Dir), realPaths(slices.Concat(s.neighbours, s.New.Workloads))
+	read := realPaths(s.New.Trace.Read)
+	var names []string
+	for _, dir := range site.WorkloadsBelow(top) {
+		isRead := slices.ContainsFunc(read, func(file string) bool { return filepath.Dir(file) == revision.Real(dir) })
+		if !isRead && !slices.Contains(known, revision.Real(dir)) && !revision.Within(dir, catalog) && (patterns == nil || matches(patterns, filepath.Base(dir))) {
+			names = append(names, shown(dir))
+		}
+	}
+	if len(names) > 0 {
+		s.hide("workload-left-out", "these look like workload clusters, and are not where a plan looks for them: %s. Give each with --workload, or list this environment's under workload_clusters", plan.Names(names))
 	}
 }
 
@@ -140,7 +159,7 @@ func (s *Sides) plannedIn(tops ...string) func(name string) bool {
 
 // topOf returns the checkout of a catalog. A chart that is kept elsewhere stands alone.
 func topOf(catalog string) string {
-	if top := filepath.Join(revision.Real(catalog), "..", ".."); chartOf(catalog) == catalog && same(chartOf(top), catalog) {
+	if top := filepath.Join(revision.Real(catalog), "..", ".."); catalog != "" && chartOf(catalog) == catalog && same(chartOf(top), catalog) {
 		return top
 	}
 	return catalog

@@ -59,7 +59,7 @@ func (s *Sides) Limits(ctx context.Context, own ...string) []plan.Limit {
 	s.checkBases()
 	s.checkScripts(ctx)
 	s.checkCheckout(ctx, own)
-	s.checkOldCheckout(ctx)
+	s.checkOldCheckout(ctx, own)
 	s.checkBuilt()
 	s.checkRestored(ctx)
 	s.checkVersion(ctx)

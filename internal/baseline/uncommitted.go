@@ -12,7 +12,7 @@ import (
 // deployed returns the folders of a checkout of Sylva that Flux reads. The catalog may also be the chart itself.
 // own are the other paths below it that the clusters name.
 func deployed(catalog string, own []string) (paths []string) {
-	if chartOf(catalog) == catalog {
+	if catalog = topOf(catalog); chartOf(catalog) == catalog {
 		return []string{catalog}
 	}
 	for _, name := range append([]string{"charts", "kustomize-units", ".sourceignore"}, own...) {
@@ -25,7 +25,7 @@ func deployed(catalog string, own []string) (paths []string) {
 // That hides nothing if the commit has the chart and the units of the old side's checkout, which may be "".
 // own are the paths of the checkout that the clusters name beside those.
 func Uncommitted(ctx context.Context, catalog, old string, own []string) []plan.Limit {
-	if catalog == "" || !revision.Edited(ctx, deployed(catalog, own)...) {
+	if catalog, old = topOf(catalog), topOf(old); catalog == "" || !revision.Edited(ctx, deployed(catalog, own)...) {
 		return nil
 	}
 	return []plan.Limit{{
@@ -35,19 +35,32 @@ func Uncommitted(ctx context.Context, catalog, old string, own []string) []plan.
 }
 
 // checkOldCheckout finds what another checkout of Sylva has that its scripts would not have deployed, or not from the same place.
-func (s *Sides) checkOldCheckout(ctx context.Context) {
+func (s *Sides) checkOldCheckout(ctx context.Context, own []string) {
 	old, top := s.Old.Catalog, topOf(s.Old.Catalog)
 	if old == "" || same(old, s.New.Catalog) || s.checkout != nil && s.opts.FromCatalog == "" {
 		return
 	}
 	// A copy that git knows nothing of has no last commit.
-	isTracked := same(revision.WorkTree(old), top) || len(revision.Uncommitted(ctx, old)) > 0
-	if isTracked && revision.Edited(ctx, deployed(old, nil)...) {
+	isTracked := same(revision.WorkTree(old), top) || len(revision.Uncommitted(ctx, top)) > 0
+	if isTracked && revision.Edited(ctx, deployed(top, own)...) {
 		s.hide("chart-uncommitted", "the old side has uncommitted edits of Sylva's chart or units in %s, and Sylva's scripts have deployed a commit. Undo them, or name that commit with --from git:", shown(absolute(old)))
+	}
+	// A unit may read any other file too. Only the environments are taken from the working tree.
+	others := slices.DeleteFunc(revision.Uncommitted(ctx, top), func(name string) bool {
+		isRead := func(read string) bool { return same(read, filepath.Join(top, name)) }
+		return notDeployed.MatchString(name) || slices.ContainsFunc(s.Old.Trace.Read, isRead) || isDeployed(top, own, name)
+	})
+	if len(others) > 0 {
+		s.hide("checkout-changed", "the old checkout has not committed these files, so a cluster may have another version of them: %s", plan.Names(others))
 	}
 	if was, will := revision.Origin(ctx, top), revision.Origin(ctx, topOf(s.New.Catalog)); was != "" && will != "" && was != will {
 		s.hide("scripts-changed", "the checkouts have different remotes as origin, and Sylva's scripts make that Flux's source")
 	}
+}
+
+// isDeployed reports whether a file of a checkout is in one of the folders that deployed returns.
+func isDeployed(top string, own []string, name string) bool {
+	return slices.ContainsFunc(deployed(top, own), func(dir string) bool { return revision.Within(filepath.Join(top, name), dir) })
 }
 
 func committedAs(ctx context.Context, catalog, other string, own []string) bool {

@@ -158,13 +158,18 @@ func (s *Sides) findCharts(ctx context.Context) {
 // oldChart returns the old side's checkout or chart. If it has none, that is the new side's.
 func (s *Sides) oldChart(ctx context.Context, dir, flag string) string {
 	then := s.then(dir)
+	if s.opts.FromCatalog != "" && s.inOldCatalog(dir) != "" && exists(s.inOldCatalog(dir)) {
+		then = s.inOldCatalog(dir)
+	}
+	// A submodule that is not checked out is an empty directory.
+	isLacking := !same(then, dir) && (exists(then) || s.oldTree != "" && s.oldTree != s.newTree && revision.WorkTree(filepath.Dir(absolute(dir))) == s.newTree)
 	found := exists(filepath.Join(then, "Chart.yaml")) || exists(filepath.Join(then, "charts", "sylva-units"))
 	switch {
 	case found && !same(then, dir):
 		return then
+	case isLacking, s.checkout != nil && s.checkout.Holds(then):
+		s.hide("chart-shared", "%s does not have %s, so both sides use it as it is now. Give the old one with %s", cmp.Or(s.opts.From, s.opts.FromCatalog), dir, flag)
 	case s.oneSite():
-	case s.checkout != nil && s.checkout.Holds(then):
-		s.hide("chart-shared", "%s does not have %s, so both sides use it as it is now. Give the old one with %s", s.opts.From, dir, flag)
 	case revision.Edited(ctx, deployed(dir, nil)...):
 		s.hide("chart-shared", "%s has uncommitted edits, and is not part of %s, so both sides use it with them. Give the old one with %s", dir, s.opts.From, flag)
 	default:

@@ -52,14 +52,14 @@ func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 	}
 	now := cmp.Or(revision.WorkTree(s.New.Dir), filepath.Dir(dirs[len(dirs)-1]))
 	then := revision.Real(s.then(now))
+	if s.isEdited() || !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) {
+		s.checkUnfound(ctx, now)
+	}
 	if now == catalog || !exists(then) {
 		return
 	}
-	isPlanned, edits := s.plannedIn(now, then), trackedEdits(ctx, then, now)
-	if len(edits) > 0 || s.isEdited() || !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) {
-		s.checkUnfound(ctx, now, catalog)
-	}
-	names := slices.DeleteFunc(edits, func(name string) bool {
+	isPlanned := s.plannedIn(now, then)
+	names := slices.DeleteFunc(trackedEdits(ctx, then, now), func(name string) bool {
 		inCatalog := revision.Within(catalog, now) && revision.Within(filepath.Join(now, name), catalog)
 		return notDeployed.MatchString(name) || inCatalog || isPlanned(name)
 	})
@@ -69,13 +69,13 @@ func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 }
 
 // checkUnfound names the workload clusters that a repository keeps outside Sylva's layout. An edit of what they share or inherit reaches them.
-func (s *Sides) checkUnfound(ctx context.Context, top, catalog string) {
+func (s *Sides) checkUnfound(ctx context.Context, top string) {
 	patterns, known := site.ChosenNeighbours(ctx, s.New.Dir), realPaths(slices.Concat(s.neighbours, s.New.Workloads))
 	read := realPaths(s.New.Trace.Read)
 	var names []string
 	for _, dir := range site.WorkloadsBelow(top) {
 		isRead := slices.ContainsFunc(read, func(file string) bool { return filepath.Dir(file) == revision.Real(dir) })
-		if !isRead && !slices.Contains(known, revision.Real(dir)) && !revision.Within(dir, catalog) && (patterns == nil || matches(patterns, filepath.Base(dir))) {
+		if !isRead && !slices.Contains(known, revision.Real(dir)) && (patterns == nil || matches(patterns, filepath.Base(dir))) {
 			names = append(names, shown(dir))
 		}
 	}
@@ -142,7 +142,8 @@ func (s *Sides) plannedIn(tops ...string) func(name string) bool {
 		clusters[revision.Real(dir)] = true
 	}
 	// With --from-catalog, the old side's site may be elsewhere, and not read that checkout's values and bases.
-	isApart := s.opts.FromCatalog != "" && same(tops[1], topOf(s.opts.FromCatalog)) && !revision.Within(revision.Real(s.Old.Dir), tops[1])
+	isApart := s.opts.FromCatalog != "" && same(tops[1], topOf(s.opts.FromCatalog)) &&
+		(!revision.Within(revision.Real(s.Old.Dir), tops[1]) || !revision.Within(revision.Real(s.New.Dir), tops[0]))
 	return func(name string) bool {
 		if old := filepath.Join(tops[1], name); isApart && (exists(old) || s.oldCatalogHasSite()) {
 			return isPlanned(tops[1], old)

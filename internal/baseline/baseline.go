@@ -59,6 +59,10 @@ func Open(ctx context.Context, opts Options) (_ *Sides, err error) {
 	s.Old.Dir = cmp.Or(opts.From, s.New.Dir)
 	if rev, ok := strings.CutPrefix(opts.From, "git:"); ok {
 		others := slices.Concat(s.New.Workloads, opts.Files, []string{s.New.Catalog, s.New.ClusterChart, s.New.Facts})
+		if s.New.Catalog != "" {
+			// Any file of the repository may be another cluster's.
+			others = append(others, revision.WorkTree(s.New.Dir))
+		}
 		others = slices.DeleteFunc(others, func(path string) bool { return path == "" })
 		if s.checkout, err = revision.Open(ctx, rev, s.New.Dir, others...); err != nil {
 			return nil, err

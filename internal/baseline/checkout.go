@@ -1,7 +1,6 @@
 package baseline
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"regexp"
@@ -46,11 +45,10 @@ func Since(ctx context.Context, installed string, side Side, own []string) []pla
 
 // checkEnvironments does the same for a repository of environments that is not Sylva's checkout. It may describe a cluster that was not found, or be a unit's source.
 func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
-	dirs := site.NeighbourDirs(s.New.Dir)
-	if dirs == nil || s.opts.From == "" {
+	now := s.repository()
+	if now == "" || s.opts.From == "" {
 		return
 	}
-	now := cmp.Or(revision.WorkTree(s.New.Dir), filepath.Dir(dirs[len(dirs)-1]))
 	then := revision.Real(s.then(now))
 	if s.isEdited() || !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) {
 		s.checkUnfound(ctx, now)
@@ -65,22 +63,6 @@ func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 	})
 	if len(names) > 0 {
 		s.hide("checkout-changed", "these files change, and no cluster of this plan reads them. If one is a workload cluster's, give its directory with --workload: %s", plan.Names(names))
-	}
-}
-
-// checkUnfound names the workload clusters that a repository keeps outside Sylva's layout. An edit of what they share or inherit reaches them.
-func (s *Sides) checkUnfound(ctx context.Context, top string) {
-	patterns, known := site.ChosenNeighbours(ctx, s.New.Dir), realPaths(slices.Concat(s.neighbours, s.New.Workloads))
-	read := realPaths(s.New.Trace.Read)
-	var names []string
-	for _, dir := range site.WorkloadsBelow(top) {
-		isRead := slices.ContainsFunc(read, func(file string) bool { return filepath.Dir(file) == revision.Real(dir) })
-		if !isRead && !slices.Contains(known, revision.Real(dir)) && (patterns == nil || matches(patterns, filepath.Base(dir))) {
-			names = append(names, shown(dir))
-		}
-	}
-	if len(names) > 0 {
-		s.hide("workload-left-out", "these look like workload clusters, and are not where a plan looks for them: %s. Give each with --workload, or list this environment's under workload_clusters", plan.Names(names))
 	}
 }
 

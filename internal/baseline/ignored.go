@@ -107,12 +107,11 @@ var (
 // clustersInRules returns the values of the workload clusters that a .gitignore may keep out of a clone. An x stands for a wildcard.
 // Only a rule about their directory counts: any other name, such as bin, could be a cluster's too.
 func clustersInRules(siteDir string) (files []string) {
-	const workloads = "workload-clusters"
-	for _, parent := range append(site.NeighbourDirs(siteDir), filepath.Join(absolute(siteDir), workloads)) {
+	for _, parent := range append(site.NeighbourDirs(siteDir), filepath.Join(absolute(siteDir), workloadsDir)) {
 		for dir := parent; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			rules, _ := os.ReadFile(filepath.Join(dir, ".gitignore")) // most directories have none
 			for rule := range strings.Lines(string(rules)) {
-				if dir != parent && !strings.Contains(rule, workloads) {
+				if dir != parent && !strings.Contains(rule, workloadsDir) {
 					continue
 				}
 				for name := range strings.SplitSeq(wildcard.ReplaceAllString(charClass.ReplaceAllString(strings.TrimSpace(rule), "$1"), "x"), "/") {

@@ -12,6 +12,8 @@ import (
 	"coppice.dev/coppice/internal/site"
 )
 
+const workloadsDir = "workload-clusters"
+
 // candidate is a directory beside the environment that may be one of its workload clusters. One side may lack it.
 type candidate struct {
 	name     string
@@ -114,7 +116,7 @@ func matches(patterns []string, name string) bool {
 
 // hasNamed reports whether a side reads a workload cluster whose directory has this name.
 func (side Side) hasNamed(name string) bool {
-	return exists(filepath.Join(side.Dir, "workload-clusters", name)) ||
+	return exists(filepath.Join(side.Dir, workloadsDir, name)) ||
 		slices.ContainsFunc(side.Workloads, func(dir string) bool { return filepath.Base(absolute(dir)) == name })
 }
 
@@ -192,7 +194,7 @@ func neighbours(side Side) ([]site.Neighbour, error) {
 	found, err := site.Neighbours(side.Dir)
 	return slices.DeleteFunc(found, func(n site.Neighbour) bool {
 		name := filepath.Base(n.Dir)
-		return slices.ContainsFunc(append([]string{filepath.Join(side.Dir, "workload-clusters", name)}, side.Workloads...), func(dir string) bool {
+		return slices.ContainsFunc(append([]string{filepath.Join(side.Dir, workloadsDir, name)}, side.Workloads...), func(dir string) bool {
 			return filepath.Base(absolute(dir)) == name && same(dir, n.Dir)
 		})
 	}), err

@@ -159,14 +159,6 @@ func (s *neighbourSearch) inCheckout(root string) {
 	}
 }
 
-// WorkloadsBelow returns the kustomizations anywhere below a directory that describe a workload cluster, less Sylva's bases and other clones.
-func WorkloadsBelow(root string) []string {
-	s := neighbourSearch{bases: map[string]bool{}, aside: map[string]bool{}}
-	// A broken link is not meant as a cluster.
-	_ = walkDirs(root, nil, func(dir string) bool { return !isDir(filepath.Join(dir, "charts", "sylva-units")) && s.elsewhere(dir) })
-	return slices.DeleteFunc(s.dirs, func(dir string) bool { return IsSylvasBase(filepath.Base(dir)) })
-}
-
 func (s *neighbourSearch) add(dir, file string) {
 	var k struct {
 		Kind             string

@@ -13,6 +13,7 @@ import (
 	"coppice.dev/coppice/internal/helm/codec"
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/release"
+	"coppice.dev/coppice/internal/rollout"
 	"coppice.dev/coppice/internal/sylva/deployment"
 	"coppice.dev/coppice/internal/sylva/machines"
 )
@@ -212,8 +213,10 @@ func (c *comparison) doubtVanished(before, after []plan.Content) {
 			continue
 		}
 		// Pools and their templates are compared by kind and name, so one in another namespace or group looks like the old one.
+		// So does a pool's object under another name, whose machines all go at once.
 		moves := slices.ContainsFunc(will.Installs, func(next *unstructured.Unstructured) bool {
-			return next.GetKind() == ref.Kind && next.GetName() == ref.Name
+			samePool := rollout.IsOwner(o) && rollout.IsOwner(next) && machines.PoolName(c.oldFeed.Values, o) == machines.PoolName(c.newFeed.Values, next)
+			return samePool || next.GetKind() == ref.Kind && next.GetName() == ref.Name
 		})
 		if moves || strings.HasSuffix(ref.Kind, "Cluster") || slices.Contains([]string{"IPPool", "BareMetalHost", "Namespace"}, ref.Kind) {
 			c.doubt("the cluster chart no longer makes the %s, so Helm deletes it, and the machines rest on it", c.secrets().Hide(ref.String()))

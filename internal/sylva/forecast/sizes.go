@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"maps"
 	"slices"
 
 	"coppice.dev/coppice/internal/plan"
@@ -13,6 +14,7 @@ const machineCount = "machine-count"
 
 // limitSizes names the pools whose size is left to a default, or to an autoscaler, on either side.
 func (c *comparison) limitSizes(before, after []plan.Content) {
+	c.limitSpecSizes()
 	var pools []string
 	if c.guess != nil && !c.exact {
 		pools = c.guess.Unsized()
@@ -28,5 +30,19 @@ func (c *comparison) limitSizes(before, after []plan.Content) {
 	}
 	if len(pools) > 0 {
 		c.limitIfChanged(machineCount, "the values of one side or both give these pools no number of replicas, so they may have more machines: %s", plan.Names(slices.Compact(slices.Sorted(slices.Values(pools)))))
+	}
+}
+
+// limitSpecSizes tells of a size that only the cluster chart reads.
+func (c *comparison) limitSpecSizes() {
+	if c.exact || c.newFeed == nil {
+		return
+	}
+	pools := slices.Collect(maps.Values(release.Map(c.newFeed.Values, "machine_deployments")))
+	if slices.ContainsFunc(append(pools, c.newFeed.Values["machine_deployment_default"]), func(pool any) bool {
+		settings, _ := pool.(map[string]any)
+		return release.At(settings, "machine_deployment_spec", "replicas") != nil
+	}) {
+		c.limitIfChanged(machineCount, "a pool has replicas under machine_deployment_spec, which this estimate does not read, so it may have another number of machines")
 	}
 }

@@ -50,9 +50,7 @@ func (s *Sides) checkEnvironments(ctx context.Context, catalog string) {
 		return
 	}
 	then := revision.Real(s.then(now))
-	if s.isEdited() || !sameTree(chartOf(s.Old.Catalog), chartOf(s.New.Catalog)) {
-		s.checkUnfound(ctx, now)
-	}
+	s.checkUnfound(ctx, now)
 	if now == catalog || !exists(then) {
 		return
 	}

@@ -139,7 +139,7 @@ func (s *neighbourSearch) elsewhere(dir string) bool {
 
 // inCheckout searches the rest of a checkout of Sylva, whose script takes a workload cluster from any directory.
 func (s *neighbourSearch) inCheckout(root string) {
-	if !isDir(filepath.Join(root, "charts", "sylva-units")) {
+	if !isCheckout(root) {
 		return
 	}
 	entries, _ := os.ReadDir(root) // it holds the environment, which has been read

@@ -103,6 +103,7 @@ func (f *forecast) plan(ctx context.Context) (*plan.Plan, error) {
 		clusters = append(clusters, planned)
 	}
 	f.blockClashes(clusters)
+	doubtReaders(clusters)
 	return f.selected(clusters)
 }
 

@@ -29,6 +29,22 @@ func (c *comparison) addLimits(planned *plan.Cluster) {
 	planned.AddLimits(c.limits...)
 }
 
+// readsOutside are the codes of the limits for what a cluster takes from objects that may be another cluster's.
+var readsOutside = []string{"lookup-unanswered", "values-unread"}
+
+// doubtReaders makes those limits hide a change in every cluster, once any of them is edited.
+func doubtReaders(clusters []plan.Cluster) {
+	if !slices.ContainsFunc(clusters, plan.Cluster.Changes) {
+		return
+	}
+	for _, c := range clusters {
+		for i, l := range c.Limits {
+			// Those of one that changes have been judged.
+			c.Limits[i].MayHideChange = l.MayHideChange || !c.Changes() && slices.Contains(readsOutside, l.Code)
+		}
+	}
+}
+
 // unseen records that there may be a change which the plan does not show.
 func (c *comparison) unseen(code, format string, args ...any) {
 	c.limits = append(c.limits, plan.Limit{Code: code, Message: fmt.Sprintf(format, args...), MayHideChange: true})

@@ -24,8 +24,7 @@ func (s *Sides) checkCheckout(ctx context.Context, own []string) {
 	isPlanned, units := s.plannedIn(now, then), deployed(now, own)
 	// Sylva's scripts deploy the last commit, which may have an edit that the working tree undoes.
 	names := slices.DeleteFunc(sorted(trackedEdits(ctx, then, now), revision.Uncommitted(ctx, now), untracked(ctx, then, now, units)), func(name string) bool {
-		inUnit := slices.ContainsFunc(units, func(dir string) bool { return revision.Within(filepath.Join(now, name), dir) })
-		return notDeployed.MatchString(name) || !inUnit && isPlanned(name)
+		return notDeployed.MatchString(name) || !isDeployed(now, own, name) && isPlanned(name)
 	})
 	if len(names) > 0 {
 		s.hide("checkout-changed", "these files of Sylva's checkout change. This plan shows what it sees the chart and the units make of them, and a cluster may make more: %s", plan.Names(names))

@@ -41,12 +41,13 @@ func (s *Sides) checkOldCheckout(ctx context.Context, own []string) {
 		return
 	}
 	// A copy that git knows nothing of has no last commit.
-	isTracked := same(revision.WorkTree(old), top) || len(revision.Uncommitted(ctx, top)) > 0
+	uncommitted := revision.Uncommitted(ctx, top)
+	isTracked := same(revision.WorkTree(old), top) || len(uncommitted) > 0
 	if isTracked && revision.Edited(ctx, deployed(top, own)...) {
 		s.hide("chart-uncommitted", "the old side has uncommitted edits of Sylva's chart or units in %s, and Sylva's scripts have deployed a commit. Undo them, or name that commit with --from git:", shown(absolute(old)))
 	}
 	// A unit may read any other file too. Only the environments are taken from the working tree.
-	others := slices.DeleteFunc(revision.Uncommitted(ctx, top), func(name string) bool {
+	others := slices.DeleteFunc(uncommitted, func(name string) bool {
 		isRead := func(read string) bool { return same(read, filepath.Join(top, name)) }
 		return notDeployed.MatchString(name) || slices.ContainsFunc(s.Old.Trace.Read, isRead) || isDeployed(top, own, name)
 	})

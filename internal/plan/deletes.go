@@ -51,6 +51,10 @@ func isJob(o *unstructured.Unstructured) bool {
 	return slices.Contains([]string{"Job", "CronJob", "Pod"}, o.GetKind())
 }
 
+func isCleanupPolicy(o *unstructured.Unstructured) bool {
+	return strings.HasSuffix(o.GetKind(), "CleanupPolicy") || strings.HasSuffix(o.GetKind(), "DeletingPolicy")
+}
+
 // mutatesMachines reports whether an object is a policy or a webhook that edits pools or hosts.
 func mutatesMachines(o *unstructured.Unstructured) bool {
 	if kind := o.GetKind(); !strings.HasSuffix(kind, "Policy") && kind != "MutatingWebhookConfiguration" {
@@ -71,7 +75,7 @@ func hasCredentials(o *unstructured.Unstructured) bool {
 func deletionsIn(objects []*unstructured.Unstructured) (found []string) {
 	for _, o := range objects {
 		switch kind := o.GetKind(); {
-		case strings.HasSuffix(kind, "CleanupPolicy"), strings.HasSuffix(kind, "DeletingPolicy"):
+		case isCleanupPolicy(o):
 			found = append(found, fmt.Sprint(o.Object["spec"]))
 		case mutatesMachines(o):
 			found = append(found, fmt.Sprint(o.Object["spec"], o.Object["webhooks"]))

@@ -50,8 +50,8 @@ func (w *Watchers) add(u release.Unit) {
 	}
 	for _, o := range u.Objects {
 		text := fmt.Sprint(o.Object)
-		deletesMachines := (strings.HasSuffix(o.GetKind(), "CleanupPolicy") || strings.HasSuffix(o.GetKind(), "DeletingPolicy")) && machineName.MatchString(text)
-		if texts = append(texts, text); deletesMachines || mutatesMachines(o) {
+		texts = append(texts, text)
+		if isCleanupPolicy(o) && machineName.MatchString(text) || mutatesMachines(o) {
 			w.Policies = append(w.Policies, RefOf(o).String())
 		}
 	}

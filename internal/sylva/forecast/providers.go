@@ -170,7 +170,7 @@ func (c *comparison) doubtPolicies() error {
 			c.doubt("the unit %s changes a policy that may rewrite what the machines are made from, and only Kyverno would tell how", name)
 		}
 		for _, name := range side[1].Given.At("units").Keys() {
-			if unit := side[1].Given.At("units", name); after[name] != "" && slices.ContainsFunc(unit.Keys(), func(key string) bool { return key != "enabled" }) {
+			if after[name] != "" && isAltered(side[1], name) {
 				c.limitIfChanged("foreign-content", "the unit %s has settings of yours and a policy that may act on any edit of a pool or a host", name)
 			}
 		}

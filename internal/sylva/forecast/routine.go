@@ -7,6 +7,7 @@ import (
 
 	"coppice.dev/coppice/internal/plan"
 	"coppice.dev/coppice/internal/rollout"
+	"coppice.dev/coppice/internal/sylva/deployment"
 )
 
 // jobChecksum is the variable with a hash of all the values, by which Sylva runs a job again at every apply.
@@ -37,8 +38,12 @@ func (c *comparison) markRoutine(before, after []plan.Content) {
 
 // isSylvasJob reports whether a unit is as the chart defines it, and deletes nothing for being run again.
 func (c *comparison) isSylvasJob(change unitChange) bool {
-	altered := slices.ContainsFunc(c.new.Given.At("units", change.name).Keys(), func(key string) bool { return key != "enabled" })
-	return !altered && !change.will.Failed && !change.will.Foreign && (slices.Contains(cleanupJobs, change.name) || !plan.Deletes(change.will.Objects))
+	return !isAltered(c.new, change.name) && !change.will.Failed && !change.will.Foreign && (slices.Contains(cleanupJobs, change.name) || !plan.Deletes(change.will.Objects))
+}
+
+// isAltered reports whether the user's values do more to a unit than turn it on or off.
+func isAltered(r *deployment.Release, unit string) bool {
+	return slices.ContainsFunc(r.Given.At("units", unit).Keys(), func(key string) bool { return key != "enabled" })
 }
 
 // runsAgain reports whether a unit's objects differ in no more than the checksum and the timing.
